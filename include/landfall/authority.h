@@ -1,0 +1,41 @@
+#pragma once
+
+/*
+ * The policy in force, and which principal each process acts as. A process acts as the principal
+ * of its nearest bound ancestor (a task's supervisor, or `landfall as`), else as that of its uid.
+ * Thread-safe; its lock is the innermost.
+ */
+
+#include "landfall/policy.h"
+
+typedef struct Authority Authority;
+
+typedef struct {
+    uid_t uid;
+    gid_t gid;
+    pid_t thread;          /* 0 if it lives outside the daemon's pid namespace */
+    const char *principal; /* interned, or NULL */
+    bool bound;            /* the principal comes from an ancestor, and not from the uid */
+} Caller;
+
+/* Both take their own reference. */
+Authority *authority_new(Policy *policy);
+void authority_set_policy(Authority *authority, Policy *policy);
+void authority_free(Authority *authority);
+
+/* A new reference to the policy in force. */
+Policy *authority_policy(Authority *authority);
+
+/* Runs for every filesystem request, so it reads /proc only once for each thread. */
+Caller authority_identify(Authority *authority, uid_t uid, gid_t gid, pid_t thread);
+
+/*
+ * Makes `process` and its descendants act as `principal` for as long as it lives. It should be a
+ * subreaper, so that orphans stay below it, and should start no child before this returns.
+ */
+int authority_bind(Authority *authority, pid_t process, const char *principal);
+
+/* Ends a binding early. One whose process has died is dropped without this. */
+void authority_unbind(Authority *authority, pid_t process);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Authority, authority_free)

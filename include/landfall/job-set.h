@@ -1,0 +1,36 @@
+#pragma once
+
+/* The jobs that a list of job files defines. Immutable once loaded, and reference-counted. */
+
+#include "landfall/policy.h"
+
+typedef struct JobSet JobSet;
+
+typedef struct {
+    const char *const *paths; /* files or folders, ending in NULL; later ones merge over earlier */
+    bool strict;
+} JobSources;
+
+/* All or nothing. An error gives file, line and column. */
+int job_set_load(const JobSources *sources, JobSet **jobs, GError **error);
+JobSet *job_set_ref(JobSet *jobs);
+void job_set_unref(JobSet *jobs);
+
+size_t job_set_count(const JobSet *jobs);
+
+/* What the user should hear about jobs that load all the same. Ends in NULL. */
+const char *const *job_set_warnings(const JobSet *jobs);
+
+/* For use with no policy file: adds the principals, and unless strict the volumes, and logs each.
+ */
+void job_set_imply(const JobSet *jobs, PolicyDraft *draft);
+
+/*
+ * Refuses a job whose run-as is unknown, whose url is in no volume, or who cannot read its url.
+ * `default_run_as` may be NULL. A job that is in `running` (which may be NULL) with the same url
+ * and run-as passes with a warning instead: a revocation must not be refused for its sake.
+ */
+int job_set_check(const JobSet *jobs, const Policy *policy, const char *default_run_as,
+                  const JobSet *running, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSet, job_set_unref)

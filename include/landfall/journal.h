@@ -1,0 +1,50 @@
+#pragma once
+
+/*
+ * Everything durable but file contents, in one SQLite database with one connection. This header
+ * has the database itself and its events; other records have their own beside it. Thread-safe.
+ * What was committed survives a crash of the daemon, and after journal_sync() a power loss too.
+ */
+
+#include "landfall/event.h"
+
+typedef struct Journal Journal;
+
+/* Opens or makes the journal of a state folder, and migrates it to the present schema. */
+int journal_open(const char *state_dir, Journal **journal, GError **error);
+void journal_free(Journal *journal);
+
+/*
+ * Makes the calls of this thread up to journal_end() one transaction, and keeps other threads out
+ * meanwhile: call nothing in between that takes a volume's lock. Transactions may nest.
+ */
+int journal_begin(Journal *journal, GError **error);
+
+/* Commits if `result` is not negative, else rolls back. Returns `result`, or why it could not. */
+int journal_end(Journal *journal, int result, GError **error);
+
+int journal_sync(Journal *journal, GError **error);
+
+/* Named numbers, such as where a manual clock stands. Reading leaves `value` alone if unset. */
+int journal_get_number(Journal *journal, const char *name, int64_t *value, GError **error);
+int journal_set_number(Journal *journal, const char *name, int64_t value, GError **error);
+
+/* Up to `limit` events after `after_seq`, oldest first, temporary and discarded ones included. */
+int journal_read_events(Journal *journal, int64_t after_seq, unsigned limit, GPtrArray **events,
+                        GError **error);
+
+/* The highest `seq` ever given, or 0. */
+int journal_last_seq(Journal *journal, int64_t *seq, GError **error);
+
+/* Drops the events that are both older than `before_ms` and no later than `through_seq`. */
+int journal_prune_events(Journal *journal, int64_t before_ms, int64_t through_seq, GError **error);
+
+/*
+ * Calls `wake` whenever there are new events to read. It runs under the locks of whoever made
+ * them, so it must only signal, as by writing to an eventfd. After journal_unwatch() it is not
+ * called again.
+ */
+void journal_watch(Journal *journal, void (*wake)(void *data), void *data);
+void journal_unwatch(Journal *journal, void *data);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)

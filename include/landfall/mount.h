@@ -1,0 +1,33 @@
+#pragma once
+
+/* The volumes as a FUSE filesystem, served by threads of its own. */
+
+#include "landfall/volumes.h"
+
+typedef struct Mount Mount;
+
+typedef struct {
+    const char *mountpoint; /* absolute; an existing folder */
+    Volumes *volumes;
+    Authority *authority;
+    /* Called once, on one of the mount's threads, if someone else unmounts it. May be NULL. */
+    void (*on_lost)(void *data);
+    void *data;
+} MountConfig;
+
+/*
+ * Detaches a mount that a dead daemon left at `mountpoint`, and refuses one that is alive. Call it
+ * before anything else looks at that path.
+ */
+int mount_clear_stale(const char *mountpoint, GError **error);
+
+/* Returns once the mount answers. Other users are let in wherever the system allows it. */
+int mount_start(const MountConfig *config, Mount **mount, GError **error);
+
+/* Returns once every file that was closed before the call is published and has its event. */
+void mount_barrier(Mount *mount);
+
+/* Unmounts. What is still being written is treated as it would be after a crash. */
+void mount_free(Mount *mount);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Mount, mount_free)

@@ -1,0 +1,102 @@
+#pragma once
+
+/*
+ * Who may do what, by Unity Catalog's rules. A Policy is an immutable, reference-counted snapshot,
+ * and every decision is a pure function of one. A PolicyDraft gathers what goes into it.
+ *
+ * Securables go by their full names in lower case: "main", "main.landing", "main.landing.orders".
+ * Principals go by interned names (g_intern_string), which outlive every snapshot. A NULL
+ * principal is a caller whom the policy does not know, and who may do nothing.
+ */
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "landfall/volume-path.h"
+
+typedef struct Policy Policy;
+typedef struct PolicyDraft PolicyDraft;
+
+typedef enum {
+    ACCESS_READ,
+    ACCESS_WRITE,
+} Access;
+
+typedef enum {
+    VERDICT_ALLOWED,
+    VERDICT_DENIED,
+    VERDICT_NO_SUCH_OBJECT,
+} Verdict;
+
+typedef struct {
+    Verdict verdict;
+    char *reason; /* one sentence: the grant that allows it, or principal, privilege and object */
+    GStrv fixes;  /* a GRANT statement for each missing privilege; never NULL */
+} Explanation;
+
+typedef struct {
+    bool strict;
+    bool require_close;
+    /* Globs for a file's own name, or for a folder's where the pattern ends in a slash. */
+    const GPtrArray *temporary_files;   /* of Glob; both are NULL where the default list holds */
+    const GPtrArray *temporary_folders; /* of Glob, without the slash */
+} VolumeSettings;
+
+/* Starts from a policy file, in which everything must be declared. */
+int policy_draft_load(const char *path, PolicyDraft **draft, GError **error);
+
+/* Starts with the schema main.default and no file: each principal added has every privilege. */
+PolicyDraft *policy_draft_new_open(void);
+
+void policy_draft_free(PolicyDraft *draft);
+
+/* Declares a managed volume with its schema and catalog, and grants nothing. True if it is new. */
+bool policy_draft_add_volume(PolicyDraft *draft, const VolumePath *volume);
+
+/* Only on an open draft. True if the principal is new. */
+bool policy_draft_add_principal(PolicyDraft *draft, const char *principal);
+
+/* Makes `uid` act as a declared principal, whatever `os_users` says. */
+int policy_draft_assign_user(PolicyDraft *draft, uid_t uid, const char *principal, GError **error);
+
+/* Consumes the draft. */
+Policy *policy_draft_finish(PolicyDraft *draft);
+
+Policy *policy_ref(Policy *policy);
+void policy_unref(Policy *policy);
+
+/* Allocates nothing, and costs the same however many grants there are. */
+Verdict policy_check(const Policy *policy, const char *principal, Access access,
+                     const char *volume);
+
+/* The same verdict, in words. */
+Explanation policy_explain(const Policy *policy, const char *principal, Access access,
+                           const char *volume);
+void explanation_clear(Explanation *explanation);
+
+bool policy_has_securable(const Policy *policy, const char *full_name);
+
+/* Whether a listing of its parent shows this catalog, schema or volume to `principal`. */
+bool policy_can_see(const Policy *policy, const char *principal, const char *full_name);
+
+/* The sorted short names that `principal` sees in a catalog or schema, or with "" the catalogs. */
+GStrv policy_list(const Policy *policy, const char *principal, const char *parent);
+
+/* NULL if there is no such volume. Lasts as long as the snapshot. */
+const VolumeSettings *policy_volume_settings(const Policy *policy, const char *volume);
+
+/* The interned name of a declared principal. The error names the nearest one. */
+int policy_find_principal(const Policy *policy, const char *name, const char **principal,
+                          GError **error);
+
+const char *policy_principal_of_user(const Policy *policy, uid_t uid);
+
+/* False if the principal has no OS user. */
+bool policy_first_user(const Policy *policy, const char *principal, uid_t *uid);
+
+bool policy_is_admin(const Policy *policy, const char *principal);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PolicyDraft, policy_draft_free)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Explanation, explanation_clear)

@@ -1,0 +1,103 @@
+#pragma once
+
+/*
+ * Reads the journal's events, fires triggers and sees runs through, on a thread of its own.
+ * Every function is thread-safe. None checks who is asking: that is the API's part.
+ * A job or run that does not exist is -ENOENT; a request that makes no sense is -EINVAL.
+ */
+
+#include "landfall/authority.h"
+#include "landfall/job-set.h"
+#include "landfall/journal.h"
+#include "landfall/util/clock.h"
+
+typedef struct Scheduler Scheduler;
+
+typedef struct {
+    const char *state_dir;
+    const char *mountpoint; /* where tasks find the volumes */
+    Authority *authority;
+    Journal *journal;
+    Clock *clock;
+    int64_t retention_ms; /* of events and finished runs; 0 keeps them for ever */
+    /* Returns once every file closed so far is journalled. Called with no lock held. */
+    void (*barrier)(void *data);
+    void *data;
+} SchedulerConfig;
+
+/* The journal's number under which the scheduler saves a manual clock whenever it moves it. */
+#define MANUAL_CLOCK_NUMBER "manual_clock_ms"
+
+/* Ends the runs that a crash cut off. Starts nothing until scheduler_set_jobs(). */
+int scheduler_new(const SchedulerConfig *config, Scheduler **scheduler, GError **error);
+
+/* All or nothing. Takes its own reference. `default_run_as` is interned, or NULL. */
+int scheduler_set_jobs(Scheduler *scheduler, JobSet *jobs, const char *default_run_as,
+                       GError **error);
+
+/* Looks again at jobs that were denied. Call it after the policy has changed. */
+void scheduler_policy_changed(Scheduler *scheduler);
+
+typedef enum {
+    STOP_INTERRUPT, /* active runs end as INTERNAL_ERROR, and their files return to pending */
+    STOP_CANCEL,    /* active runs end as CANCELED */
+} StopMode;
+
+/* Returns once all tasks' processes are gone. Calls that wait, now or later, get -ECANCELED. */
+void scheduler_stop(Scheduler *scheduler, StopMode mode);
+void scheduler_free(Scheduler *scheduler);
+
+/* `name` is a key, an id or a unique name, tried in that order. `run_as` is interned. */
+int scheduler_find_job(Scheduler *scheduler, const char *name, int64_t *job_id, const char **run_as,
+                       GError **error);
+
+/*
+ * An array of {job_id, key, name, run_as, url, paused, pending, next_fire_time, active_runs}, which
+ * reflects every event journalled before the call.
+ */
+int scheduler_list_jobs(Scheduler *scheduler, json_t **jobs, GError **error);
+int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GError **error);
+
+/* `parameters` is an object of strings that override the job's, or NULL. */
+int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const json_t *parameters,
+                      int64_t *run_id, GError **error);
+
+/* Whether the job's tasks run as the daemon's own OS user. */
+bool scheduler_runs_as_daemon(Scheduler *scheduler, int64_t job_id);
+
+/* Run objects of the Jobs API, each with `run_as_user_name`. A `job_id` of 0 means every job. */
+int scheduler_get_run(Scheduler *scheduler, int64_t run_id, json_t **run, GError **error);
+int scheduler_list_runs(Scheduler *scheduler, int64_t job_id, int64_t after_run_id, unsigned limit,
+                        json_t **runs, GError **error);
+
+/* Returns once the run has ended, or with -ETIMEDOUT after `timeout_ms` of real time. */
+int scheduler_wait_run(Scheduler *scheduler, int64_t run_id, int64_t timeout_ms, GError **error);
+
+/* Pages of Event, oldest first: a run's arrivals, and those that no successful run has had. */
+int scheduler_run_files(Scheduler *scheduler, int64_t run_id, int64_t after_seq, unsigned limit,
+                        GPtrArray **events, GError **error);
+int scheduler_unprocessed_files(Scheduler *scheduler, int64_t job_id, int64_t after_seq,
+                                unsigned limit, GPtrArray **events, GError **error);
+
+/* Opens a task's output for reading. `fd` is -1 if the task has not started. */
+int scheduler_open_log(Scheduler *scheduler, int64_t run_id, const char *task_key, int *fd,
+                       GError **error);
+
+/*
+ * Returns once closed files are journalled, due triggers have fired and no task is running; with
+ * `drain`, also once the timers of pending arrivals have run out. `held` is an array of
+ * {key, pending, reason} for the jobs that still hold arrivals because they are paused or denied.
+ * After `timeout_ms` of real time it is -ETIMEDOUT, and the error says what is still going on.
+ */
+int scheduler_settle(Scheduler *scheduler, bool drain, int64_t timeout_ms, json_t **held,
+                     GError **error);
+
+/* Moves a manual clock, settling at each timer on the way; without `wait`, not for tasks. */
+int scheduler_advance(Scheduler *scheduler, int64_t duration_ms, bool wait, int64_t timeout_ms,
+                      GError **error);
+
+/* The scheduler runs each task below `/proc/self/exe SUPERVISOR_COMMAND`, which must call this. */
+#define SUPERVISOR_COMMAND "supervise-task"
+int supervisor_main(void);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scheduler, scheduler_free)

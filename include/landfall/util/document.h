@@ -1,0 +1,77 @@
+#pragma once
+
+/*
+ * A YAML or JSON file as a tree of values, each of which knows where it was written. Loading
+ * settles everything about how the file was saved (encoding, line ends, anchors, merge keys,
+ * duplicate keys, limits), so that a reader only has to say what it expects.
+ */
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "landfall/util/error.h"
+
+typedef enum {
+    VALUE_NULL,
+    VALUE_BOOLEAN,
+    VALUE_NUMBER,
+    VALUE_STRING,
+    VALUE_LIST,
+    VALUE_MAP,
+} ValueKind;
+
+typedef struct {
+    const char *file; /* interned */
+    unsigned line;    /* from 1 */
+    unsigned column;  /* from 1 */
+} Place;
+
+typedef struct Value Value;
+
+struct Value {
+    ValueKind kind;
+    Place place;
+    char *text;       /* of a scalar, as written: the number 007 is "007" */
+    GPtrArray *items; /* of a list or a map: Value, in the file's order */
+    char *key;        /* of a member of a map */
+    Place key_place;
+};
+
+/* An empty file gives a VALUE_NULL. */
+int document_load(const char *path, Value **root, GError **error);
+int document_parse(const char *name, const char *bytes, size_t size, Value **root, GError **error);
+
+Value *value_copy(const Value *value);
+void value_free(Value *value);
+json_t *value_to_json(const Value *value);
+
+/* Lays a copy of `overlay` over `base`. Maps merge by key, lists join, anything else replaces. */
+void value_merge(Value *base, const Value *overlay);
+
+/* The member `key`. NULL if it is absent or null, or if `map` is NULL or no map. */
+Value *value_get(const Value *map, const char *key);
+
+/* The number of items; 0 for NULL or a scalar. */
+size_t value_count(const Value *value);
+Value *value_at(const Value *value, size_t index);
+
+/* Sets an error that starts "FILE:LINE:COLUMN: ", and returns -EINVAL. */
+#define place_error(place, error, ...) error_code(place_format_error((place), (error), __VA_ARGS__))
+int place_format_error(Place place, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/*
+ * Readers. Each succeeds and leaves its result alone when `value` is NULL or null, so a default is
+ * whatever the result held before. Numbers and booleans may be quoted, and any scalar is a string.
+ */
+int value_read_string(const Value *value, const char **result, GError **error);
+int value_read_boolean(const Value *value, bool *result, GError **error);
+int value_read_integer(const Value *value, int64_t min, int64_t max, int64_t *result,
+                       GError **error);
+int value_expect_list(const Value *value, GError **error);
+
+/* Unless `keys` (ending in NULL) is NULL, any other key is an error that names the nearest. */
+int value_expect_map(const Value *value, const char *const *keys, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Value, value_free)

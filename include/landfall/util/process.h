@@ -1,0 +1,28 @@
+#pragma once
+
+/* What /proc tells about other processes. Every id is one of this process's pid namespace. */
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct {
+    pid_t parent;
+    uint64_t start_ticks; /* since boot; tells a process from a later one with the same id */
+    bool exiting;
+    int wait_status; /* while exiting; 0 for a process that this one may not trace */
+} ProcessStatus;
+
+/* `id` is a process or a thread. -ESRCH if it is gone. */
+int process_read_status(pid_t id, ProcessStatus *status);
+
+/* Parses the text of /proc/ID/stat. */
+int process_parse_status(const char *text, ProcessStatus *status);
+
+/* The process that a thread belongs to, or 0 if it is gone. */
+pid_t process_of_thread(pid_t thread);
+
+bool process_has_thread(pid_t process, pid_t thread);
+
+/* The present moment, in the unit of `start_ticks`. */
+uint64_t process_ticks_now(void);

@@ -1,0 +1,4 @@
+#pragma once
+
+/* The candidate that `word` is most likely a slip for, or NULL if none is close. */
+const char *spelling_nearest(const char *word, const char *const *candidates);

@@ -1,0 +1,15 @@
+#pragma once
+
+/* Users' text on its way into a terminal, a log or JSON. File names may hold any byte. */
+
+#include <glib.h>
+#include <jansson.h>
+
+/* One printable line: control characters and bytes that are not UTF-8 become \n, \t or \xNN. */
+char *text_escape(const char *text);
+
+/* A JSON string, with a replacement character for each byte that is not UTF-8. NULL gives null. */
+json_t *text_to_json(const char *text);
+
+/* Sets `key` to such a string, and `key`_base64 to the exact bytes where any were replaced. */
+void text_set_json_exact(json_t *object, const char *key, const char *text);

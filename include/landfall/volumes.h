@@ -1,0 +1,30 @@
+#pragma once
+
+/* All volumes of one state folder. The operations on their files are in volume-ops.h. */
+
+#include "landfall/authority.h"
+#include "landfall/journal.h"
+#include "landfall/util/clock.h"
+
+typedef struct Volumes Volumes;
+
+typedef struct {
+    const char *state_dir;
+    const char *mountpoint; /* absolute, or NULL: tells which absolute symlinks stay inside */
+    Authority *authority;
+    Journal *journal;
+    Clock *clock;
+    bool strict; /* on every volume */
+} VolumesConfig;
+
+/* Also settles what a crash left behind. The objects in `config` must outlive the result. */
+int volumes_open(const VolumesConfig *config, Volumes **volumes, GError **error);
+void volumes_free(Volumes *volumes);
+
+/*
+ * The stages kept in recovered/, oldest first, as a JSON array. Each has `file`, `size`, `time`
+ * and `reason`, and, unless they are unknown, the `path` that it was meant for and its `principal`.
+ */
+int volumes_list_recovered(Volumes *volumes, json_t **list, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Volumes, volumes_free)

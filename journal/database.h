@@ -1,0 +1,36 @@
+#pragma once
+
+/*
+ * How the files of this part talk to SQLite. Nothing outside the part includes this.
+ *
+ * `sql` must be a string literal: its address is the key of the prepared statement. `types` has a
+ * letter for each `?`, and the arguments follow in that order:
+ *
+ *   i  int64_t    d  int, an enum or bool    t  UTF-8 text    b  any bytes, such as a path
+ *
+ * `t` and `b` take a C string, or NULL for SQL's NULL. Each call is a transaction of its own
+ * unless journal_begin() came first.
+ */
+
+#include <sqlite3.h>
+
+#include "landfall/journal.h"
+
+/* Called for each row. A negative result stops the query and is returned from it. */
+typedef int (*RowReader)(sqlite3_stmt *row, void *data, GError **error);
+
+int database_run(Journal *journal, GError **error, const char *sql, const char *types, ...);
+int database_query(Journal *journal, RowReader reader, void *data, GError **error, const char *sql,
+                   const char *types, ...);
+
+/* A RowReader that stores the first column in an int64_t, unless it is NULL. */
+int row_read_number(sqlite3_stmt *row, void *number, GError **error);
+
+/* A text or bytes column, which lasts until the reader returns. NULL for SQL's NULL. */
+static inline const char *row_string(sqlite3_stmt *row, int column) {
+    return (const char *)sqlite3_column_text(row, column);
+}
+
+/* A RowReader that adds an Event to a GPtrArray. The query selects EVENT_COLUMNS. */
+#define EVENT_COLUMNS "seq, time_ms, type, via, path, size, principal, temporary_at, provisional"
+int row_read_event(sqlite3_stmt *row, void *events, GError **error);

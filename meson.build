@@ -1,0 +1,49 @@
+project(
+  'landfall',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DLANDFALL_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wimplicit-fallthrough',
+    '-Wmissing-prototypes',
+    '-Wpointer-arith',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+    '-Wno-missing-field-initializers',
+    '-Wno-unused-parameter',
+  ),
+  language: 'c',
+)
+
+curl = dependency('libcurl', include_type: 'system')
+fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')
+glib = dependency('glib-2.0', version: '>=2.74', include_type: 'system')
+jansson = dependency('jansson', version: '>=2.14', include_type: 'system')
+libcrypto = dependency('libcrypto', include_type: 'system')
+microhttpd = dependency('libmicrohttpd', include_type: 'system')
+sqlite = dependency('sqlite3', version: '>=3.37', include_type: 'system')
+threads = dependency('threads')
+yaml = dependency('yaml-0.1', include_type: 'system')
+
+# Each part depends only on parts above it in this list.
+subdir('util')
+subdir('policy')
+subdir('journal')
+subdir('fs')
+subdir('jobs')
+subdir('api')
+subdir('cli')
+subdir('tests')

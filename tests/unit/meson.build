@@ -1,0 +1,7 @@
+unit = declare_dependency(include_directories: '.', dependencies: cmocka)
+
+subdir('util')
+subdir('policy')
+subdir('journal')
+subdir('fs')
+subdir('jobs')

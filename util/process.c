@@ -1,0 +1,92 @@
+#include "landfall/util/process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+
+/* Fields of /proc/ID/stat, numbered as in proc(5). */
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_START_TIME = 22,
+    FIELD_EXIT_CODE = 52,
+};
+
+#define PF_EXITING 0x4
+
+static int read_proc_file(pid_t id, const char *name, char *text, size_t size) {
+    char path[64];
+
+    g_snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", id, id, name);
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? -ESRCH : error_from_errno();
+
+    ssize_t length = read(fd, text, size - 1);
+    if (length < 0)
+        return error_from_errno();
+    text[length] = '\0';
+    return 0;
+}
+
+int process_parse_status(const char *text, ProcessStatus *status) {
+    ProcessStatus parsed = {0};
+
+    /* The command's name comes before, and may itself hold spaces and brackets. */
+    const char *field = strrchr(text, ')');
+    for (int number = FIELD_STATE; number <= FIELD_EXIT_CODE; number++) {
+        field = field ? strchr(field + 1, ' ') : NULL;
+        if (!field)
+            return -EBADMSG;
+
+        if (number == FIELD_PARENT)
+            parsed.parent = (pid_t)strtol(field, NULL, 10);
+        else if (number == FIELD_FLAGS)
+            parsed.exiting = strtoul(field, NULL, 10) & PF_EXITING;
+        else if (number == FIELD_START_TIME)
+            parsed.start_ticks = strtoull(field, NULL, 10);
+        else if (number == FIELD_EXIT_CODE)
+            parsed.wait_status = (int)strtol(field, NULL, 10);
+    }
+    *status = parsed;
+    return 0;
+}
+
+int process_read_status(pid_t id, ProcessStatus *status) {
+    char text[2048];
+
+    int r = read_proc_file(id, "stat", text, sizeof(text));
+    return r < 0 ? r : process_parse_status(text, status);
+}
+
+bool process_has_thread(pid_t process, pid_t thread) {
+    /* Signal 0 is never delivered, and this costs a fraction of a read from /proc. */
+    return process > 0 && thread > 0 && (tgkill(process, thread, 0) == 0 || errno == EPERM);
+}
+
+pid_t process_of_thread(pid_t thread) {
+    static const char label[] = "\nTgid:";
+    char text[512];
+
+    if (process_has_thread(thread, thread))
+        return thread;
+    if (read_proc_file(thread, "status", text, sizeof(text)) < 0)
+        return 0;
+
+    const char *line = strstr(text, label);
+    return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
+}
+
+uint64_t process_ticks_now(void) {
+    uint64_t per_second = sysconf(_SC_CLK_TCK);
+    struct timespec now;
+
+    (void)clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec * per_second + now.tv_nsec * per_second / 1000000000;
+}

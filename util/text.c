@@ -1,0 +1,43 @@
+#include "landfall/util/text.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+char *text_escape(const char *text) {
+    GString *escaped = g_string_sized_new(strlen(text));
+
+    while (*text) {
+        gunichar character = g_utf8_get_char_validated(text, -1);
+        bool printable = g_unichar_validate(character) && !g_unichar_iscntrl(character);
+        const char *next = printable ? g_utf8_next_char(text) : text + 1;
+
+        if (printable)
+            g_string_append_len(escaped, text, next - text);
+        else if (*text == '\n')
+            g_string_append(escaped, "\\n");
+        else if (*text == '\t')
+            g_string_append(escaped, "\\t");
+        else
+            g_string_append_printf(escaped, "\\x%02x", (unsigned char)*text);
+        text = next;
+    }
+    return g_string_free(escaped, FALSE);
+}
+
+json_t *text_to_json(const char *text) {
+    if (!text)
+        return json_null();
+
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+void text_set_json_exact(json_t *object, const char *key, const char *text) {
+    json_object_set_new(object, key, text_to_json(text));
+    if (!text || g_utf8_validate(text, -1, NULL))
+        return;
+
+    g_autofree char *exact_key = g_strconcat(key, "_base64", NULL);
+    g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
+    json_object_set_new(object, exact_key, json_string(encoded));
+}
