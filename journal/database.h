@@ -34,3 +34,6 @@ static inline const char *row_string(sqlite3_stmt *row, int column) {
 /* A RowReader that adds an Event to a GPtrArray. The query selects EVENT_COLUMNS. */
 #define EVENT_COLUMNS "seq, time_ms, type, via, path, size, principal, temporary_at, provisional"
 int row_read_event(sqlite3_stmt *row, void *events, GError **error);
+
+/* The Event that such a row starts with. The caller owns its path. */
+Event row_event(sqlite3_stmt *row);

@@ -1,0 +1,54 @@
+#pragma once
+
+/*
+ * A change to storage and its event cannot be made in one step, so they are made in three: record
+ * the intent, act, conclude. After a crash, storage itself tells whether each open intent came
+ * true.
+ *
+ * Conclusions are committed in groups: with the next transaction, whoever makes it. Since reading
+ * events and recording an intent are both transactions, nobody can see that one is outstanding, and
+ * no later change can disturb the evidence for it.
+ */
+
+#include "landfall/journal.h"
+
+typedef struct {
+    int64_t id; /* 0 until it is recorded */
+    Event event;
+    uint64_t inode;     /* that the event's path gains or, for EVENT_DELETED, loses */
+    int64_t changed_ns; /* for an edit in place, the file's ctime before it; otherwise 0 */
+    char *stage;        /* for EVENT_DISCARDED, the stage that a crash would leave behind */
+} Intent;
+
+void intent_free(Intent *intent);
+
+/* An empty array that owns its intents. */
+GPtrArray *intent_array_new(void);
+
+/* Commits all of `intents`, or none. */
+int journal_intend(Journal *journal, GPtrArray *intents, GError **error);
+
+/* Consumes an intent and, if it `happened`, adds its event. It need not have been recorded. */
+void journal_conclude(Journal *journal, Intent *intent, bool happened);
+
+/* The intents that were never concluded, oldest first. */
+int journal_read_intents(Journal *journal, GPtrArray **intents, GError **error);
+
+/*
+ * The journal keeps some disk space in reserve, so that on a full disk open files can still be
+ * closed and old ones deleted. This fails while the reserve is low: take on no new work then.
+ */
+int journal_check_room(Journal *journal, GError **error);
+
+/* Gives a little of the reserve back to the disk. False if none is left. */
+bool journal_make_room(Journal *journal);
+
+/* What is known of a stage that was kept instead of published: `event` is its EVENT_DISCARDED. */
+int journal_note_recovered(Journal *journal, const char *file, const Event *event,
+                           const char *reason, GError **error);
+
+/* Adds `path`, `principal`, `time` and `reason` to `description`, if the file has a note. */
+int journal_describe_recovered(Journal *journal, const char *file, json_t *description,
+                               GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intent, intent_free)

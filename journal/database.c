@@ -1,0 +1,140 @@
+/* Prepared statements, their arguments and their failures. */
+
+#include <assert.h>
+#include <string.h>
+
+#include "connection.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+
+int database_fail(Journal *journal, int status, GError **error) {
+    int cause = status == SQLITE_FULL ? ENOSPC : sqlite3_system_errno(journal->db);
+
+    switch (status) {
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+        return error_set(error, EIO,
+                         "the journal %s is damaged (%s). The files in the volumes are intact. "
+                         "With Landfall stopped, restore the journal from a backup, or move it and "
+                         "its -wal file aside to start with no history",
+                         journal->path, sqlite3_errmsg(journal->db));
+    case SQLITE_BUSY:
+        return error_set(error, EBUSY, "the journal %s is open in another process; close it there",
+                         journal->path);
+    case SQLITE_FULL:
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN:
+        if (cause != ENOSPC && cause != EDQUOT)
+            return error_set(error, EIO, "cannot use the journal %s: %s (%s); check its disk",
+                             journal->path, sqlite3_errmsg(journal->db), g_strerror(cause));
+        /* For the next try. */
+        (void)reserve_release(&journal->reserve);
+        return error_set(error, ENOSPC, "the disk that holds %s is full; free some space on it",
+                         journal->path);
+    default:
+        return error_set(error, EIO, "cannot use the journal %s: %s", journal->path,
+                         sqlite3_errmsg(journal->db));
+    }
+}
+
+static int database_prepare(Journal *journal, const char *sql, sqlite3_stmt **statement,
+                            GError **error) {
+    *statement = g_hash_table_lookup(journal->statements, sql);
+    if (*statement)
+        return 0;
+
+    int status =
+        sqlite3_prepare_v3(journal->db, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    if (status != SQLITE_OK)
+        return database_fail(journal, status, error);
+    g_hash_table_insert(journal->statements, (gpointer)sql, *statement);
+    return 0;
+}
+
+static int statement_bind_string(sqlite3_stmt *statement, int index, char type, const char *text) {
+    if (!text)
+        return sqlite3_bind_null(statement, index);
+    if (type == 't')
+        return sqlite3_bind_text(statement, index, text, -1, SQLITE_STATIC);
+    assert(type == 'b');
+    return sqlite3_bind_blob64(statement, index, text, strlen(text), SQLITE_STATIC);
+}
+
+static int statement_bind(sqlite3_stmt *statement, const char *types, va_list arguments) {
+    int status = SQLITE_OK;
+
+    assert((int)strlen(types) == sqlite3_bind_parameter_count(statement));
+    for (int i = 0; types[i] && status == SQLITE_OK; i++) {
+        if (types[i] == 'i')
+            status = sqlite3_bind_int64(statement, i + 1, va_arg(arguments, int64_t));
+        else if (types[i] == 'd')
+            status = sqlite3_bind_int(statement, i + 1, va_arg(arguments, int));
+        else
+            status =
+                statement_bind_string(statement, i + 1, types[i], va_arg(arguments, const char *));
+    }
+    return status;
+}
+
+static int statement_run(Journal *journal, sqlite3_stmt *statement, RowReader reader, void *data,
+                         GError **error) {
+    int status;
+    int r = 0;
+
+    while (r >= 0 && (status = sqlite3_step(statement)) == SQLITE_ROW)
+        r = reader ? reader(statement, data, error) : 0;
+    if (r >= 0)
+        r = status == SQLITE_DONE ? 0 : database_fail(journal, status, error);
+    (void)sqlite3_reset(statement);
+    return r;
+}
+
+int database_step(Journal *journal, const char *sql, GError **error) {
+    sqlite3_stmt *statement;
+
+    int r = database_prepare(journal, sql, &statement, error);
+    return r < 0 ? r : statement_run(journal, statement, NULL, NULL, error);
+}
+
+static int database_execute(Journal *journal, RowReader reader, void *data, GError **error,
+                            const char *sql, const char *types, va_list arguments) {
+    MUTEX_GUARD(&journal->lock);
+    sqlite3_stmt *statement;
+
+    /* Some failures make SQLite roll back by itself. What follows must not commit on its own. */
+    if (journal->depth > 0 && sqlite3_get_autocommit(journal->db))
+        return error_set(error, EIO, "a change to the journal %s was rolled back", journal->path);
+
+    int r = database_prepare(journal, sql, &statement, error);
+    if (r < 0)
+        return r;
+    int status = statement_bind(statement, types, arguments);
+    if (status != SQLITE_OK)
+        return database_fail(journal, status, error);
+    return statement_run(journal, statement, reader, data, error);
+}
+
+int database_run(Journal *journal, GError **error, const char *sql, const char *types, ...) {
+    va_list arguments;
+
+    va_start(arguments, types);
+    int r = database_execute(journal, NULL, NULL, error, sql, types, arguments);
+    va_end(arguments);
+    return r;
+}
+
+int database_query(Journal *journal, RowReader reader, void *data, GError **error, const char *sql,
+                   const char *types, ...) {
+    va_list arguments;
+
+    va_start(arguments, types);
+    int r = database_execute(journal, reader, data, error, sql, types, arguments);
+    va_end(arguments);
+    return r;
+}
+
+int row_read_number(sqlite3_stmt *row, void *number, GError **error) {
+    if (sqlite3_column_type(row, 0) != SQLITE_NULL)
+        *(int64_t *)number = sqlite3_column_int64(row, 0);
+    return 0;
+}

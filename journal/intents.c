@@ -1,0 +1,122 @@
+#include <assert.h>
+
+#include "connection.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+
+/* An event's own columns, with their types and values for database_run(). */
+#define FACT_COLUMNS "time_ms, type, via, path, size, principal, temporary_at, provisional"
+#define FACT_TYPES "iddbitdd"
+#define FACT_VALUES(event)                                                       \
+    (event)->time_ms, (event)->type, (event)->via, (event)->path, (event)->size, \
+        (event)->principal, (event)->temporary_at, (event)->provisional
+
+void intent_free(Intent *intent) {
+    if (!intent)
+        return;
+    g_free(intent->event.path);
+    g_free(intent->stage);
+    g_free(intent);
+}
+
+GPtrArray *intent_array_new(void) {
+    return g_ptr_array_new_with_free_func((GDestroyNotify)intent_free);
+}
+
+static int intents_commit(Journal *journal, GPtrArray *intents, GError **error) {
+    int r = journal_begin(journal, error);
+    if (r < 0)
+        return r;
+
+    for (guint i = 0; r >= 0 && i < intents->len; i++) {
+        Intent *intent = intents->pdata[i];
+
+        r = database_run(journal, error,
+                         "INSERT INTO intents (" FACT_COLUMNS ", inode, changed_ns, stage)"
+                         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                         FACT_TYPES "iit", FACT_VALUES(&intent->event), (int64_t)intent->inode,
+                         intent->changed_ns, intent->stage);
+        intent->id = sqlite3_last_insert_rowid(journal->db);
+    }
+    r = journal_end(journal, r, error);
+
+    for (guint i = 0; r < 0 && i < intents->len; i++)
+        ((Intent *)intents->pdata[i])->id = 0;
+    return r;
+}
+
+int journal_intend(Journal *journal, GPtrArray *intents, GError **error) {
+    MUTEX_GUARD(&journal->lock);
+
+    /* Each failure for lack of space gives up a slice of the reserve. */
+    for (;;) {
+        off_t reserved = journal->reserve.size;
+
+        int r = intents_commit(journal, intents, error);
+        if (r != -ENOSPC || journal->reserve.size == reserved)
+            return r;
+        g_clear_error(error);
+    }
+}
+
+void journal_conclude(Journal *journal, Intent *intent, bool happened) {
+    MUTEX_GUARD(&journal->lock);
+    Conclusion conclusion = {intent, happened};
+
+    assert(journal->depth == 0);
+    g_array_append_val(journal->conclusions, conclusion);
+    for (guint i = 0; happened && i < journal->watchers->len; i++) {
+        const Watcher *watcher = &g_array_index(journal->watchers, Watcher, i);
+        watcher->wake(watcher->data);
+    }
+}
+
+int conclusions_write(Journal *journal, GError **error) {
+    int r = 0;
+
+    for (guint i = 0; r >= 0 && i < journal->conclusions->len; i++) {
+        const Conclusion *conclusion = &g_array_index(journal->conclusions, Conclusion, i);
+        const Intent *intent = conclusion->intent;
+
+        if (intent->id > 0)
+            r = database_run(journal, error, "DELETE FROM intents WHERE id = ?", "i", intent->id);
+        if (r >= 0 && conclusion->happened)
+            r = database_run(journal, error,
+                             "INSERT INTO events (" FACT_COLUMNS
+                             ") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                             FACT_TYPES, FACT_VALUES(&intent->event));
+    }
+    return r;
+}
+
+static int row_read_intent(sqlite3_stmt *row, void *intents, GError **error) {
+    Intent *intent = g_new(Intent, 1);
+
+    *intent = (Intent){
+        .event = row_event(row),
+        .id = sqlite3_column_int64(row, 9),
+        .inode = sqlite3_column_int64(row, 10),
+        .changed_ns = sqlite3_column_int64(row, 11),
+        .stage = g_strdup(row_string(row, 12)),
+    };
+    g_ptr_array_add(intents, intent);
+    return 0;
+}
+
+int journal_read_intents(Journal *journal, GPtrArray **result, GError **error) {
+    g_autoptr(GPtrArray) intents = intent_array_new();
+
+    int r = journal_begin(journal, error);
+    if (r < 0)
+        return r;
+    r = database_query(journal, row_read_intent, intents, error,
+                       "SELECT 0, " FACT_COLUMNS ", id, inode, changed_ns, stage"
+                       " FROM intents ORDER BY id",
+                       "");
+    r = journal_end(journal, r, error);
+    if (r < 0)
+        return r;
+
+    *result = g_steal_pointer(&intents);
+    return 0;
+}

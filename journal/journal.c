@@ -1,0 +1,167 @@
+/*
+ * The connection and its transactions. There is one connection, for reads, writes and checkpoints
+ * alike: SQLite before 3.51.3 can lose a commit that races with a checkpoint on another.
+ */
+
+#include <fcntl.h>
+
+#include "connection.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+
+static void statement_free(gpointer statement) {
+    (void)sqlite3_finalize(statement);
+}
+
+static void conclusion_clear(gpointer conclusion) {
+    intent_free(((Conclusion *)conclusion)->intent);
+}
+
+static Journal *journal_new(const char *state_dir) {
+    Journal *journal = g_new0(Journal, 1);
+
+    journal->path = g_build_filename(state_dir, "journal.db", NULL);
+    journal->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    journal->statements = g_hash_table_new_full(NULL, NULL, NULL, statement_free);
+    journal->conclusions = g_array_new(FALSE, FALSE, sizeof(Conclusion));
+    g_array_set_clear_func(journal->conclusions, conclusion_clear);
+    journal->watchers = g_array_new(FALSE, FALSE, sizeof(Watcher));
+    journal->reserve.fd = -1;
+    return journal;
+}
+
+static int journal_connect(Journal *journal, GError **error) {
+    static const char settings[] = "PRAGMA locking_mode = EXCLUSIVE;"
+                                   "PRAGMA journal_mode = WAL;"
+                                   "PRAGMA synchronous = NORMAL;"
+                                   "PRAGMA journal_size_limit = 8388608;"
+                                   "PRAGMA foreign_keys = ON;";
+
+    /* SQLite would make it readable by everyone. Its log takes the same mode. */
+    int fd = open(journal->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot open the journal %s", journal->path);
+    fd_clear(&fd);
+
+    int status = sqlite3_open_v2(journal->path, &journal->db,
+                                 SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (status == SQLITE_OK)
+        status = sqlite3_exec(journal->db, settings, NULL, NULL, NULL);
+    return status == SQLITE_OK ? schema_migrate(journal, error)
+                               : database_fail(journal, status, error);
+}
+
+int journal_open(const char *state_dir, Journal **result, GError **error) {
+    g_autoptr(Journal) journal = journal_new(state_dir);
+
+    int r = journal_connect(journal, error);
+    if (r < 0)
+        return r;
+
+    g_autofree char *reserve_path = g_build_filename(state_dir, "journal.reserve", NULL);
+    r = reserve_init(&journal->reserve, reserve_path);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot open %s", reserve_path);
+
+    *result = g_steal_pointer(&journal);
+    return 0;
+}
+
+void journal_free(Journal *journal) {
+    if (!journal)
+        return;
+
+    /* If this fails, the next start concludes the same intents from storage. */
+    if (journal->conclusions->len > 0 && journal_begin(journal, NULL) >= 0)
+        (void)journal_end(journal, 0, NULL);
+
+    g_hash_table_unref(journal->statements);
+    (void)sqlite3_close(journal->db);
+    g_array_unref(journal->conclusions);
+    g_array_unref(journal->watchers);
+    reserve_clear(&journal->reserve);
+    pthread_mutex_destroy(&journal->lock);
+    g_free(journal->path);
+    g_free(journal);
+}
+
+int journal_begin(Journal *journal, GError **error) {
+    pthread_mutex_lock(&journal->lock);
+
+    bool outermost = journal->depth == 0;
+    int r = database_run(journal, error, outermost ? "BEGIN" : "SAVEPOINT nested", "");
+    if (r < 0) {
+        pthread_mutex_unlock(&journal->lock);
+        return r;
+    }
+
+    journal->depth++;
+    r = outermost ? conclusions_write(journal, error) : 0;
+    return r < 0 ? journal_end(journal, r, NULL) : 0;
+}
+
+int journal_end(Journal *journal, int result, GError **error) {
+    bool outermost = --journal->depth == 0;
+
+    if (result >= 0) {
+        int r = database_step(journal, outermost ? "COMMIT" : "RELEASE nested", error);
+        result = r < 0 ? r : result;
+    }
+
+    if (outermost && result >= 0) {
+        g_array_set_size(journal->conclusions, 0);
+    } else if (outermost) {
+        (void)database_step(journal, "ROLLBACK", NULL);
+    } else if (result < 0) {
+        (void)database_step(journal, "ROLLBACK TO nested", NULL);
+        (void)database_step(journal, "RELEASE nested", NULL);
+    }
+    pthread_mutex_unlock(&journal->lock);
+    return result;
+}
+
+int journal_sync(Journal *journal, GError **error) {
+    MUTEX_GUARD(&journal->lock);
+    sqlite3_file *log = NULL;
+
+    int r = journal_begin(journal, error);
+    if (r >= 0)
+        r = journal_end(journal, 0, error);
+    if (r < 0)
+        return r;
+
+    /* What a checkpoint moved out of the log, the checkpoint has synced. */
+    int status = sqlite3_file_control(journal->db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (status == SQLITE_OK && log && log->pMethods)
+        status = log->pMethods->xSync(log, SQLITE_SYNC_NORMAL);
+    if (status != SQLITE_OK)
+        return error_set(error, EIO, "cannot sync the journal %s: %s; check its disk",
+                         journal->path, sqlite3_errstr(status));
+    return 0;
+}
+
+int journal_check_room(Journal *journal, GError **error) {
+    MUTEX_GUARD(&journal->lock);
+
+    int r = reserve_refill(&journal->reserve);
+    if (r < 0)
+        return error_set_errno(error, r, "no new files until there is room beside %s",
+                               journal->path);
+    return 0;
+}
+
+bool journal_make_room(Journal *journal) {
+    MUTEX_GUARD(&journal->lock);
+
+    return reserve_release(&journal->reserve);
+}
+
+int journal_get_number(Journal *journal, const char *name, int64_t *value, GError **error) {
+    return database_query(journal, row_read_number, value, error,
+                          "SELECT value FROM numbers WHERE name = ?", "t", name);
+}
+
+int journal_set_number(Journal *journal, const char *name, int64_t value, GError **error) {
+    return database_run(journal, error, "REPLACE INTO numbers (name, value) VALUES (?, ?)", "ti",
+                        name, value);
+}
