@@ -8,11 +8,17 @@ util_library = static_library(
   files(
     'clock.c',
     'crash-point.c',
+    'document-json.c',
+    'document-yaml.c',
+    'document.c',
     'error.c',
+    'glob.c',
     'log.c',
     'process.c',
+    'spelling.c',
     'text.c',
     'timestamp.c',
+    'value.c',
   ),
   dependencies: [util_base, curl, libcrypto, yaml],
 )

@@ -13,6 +13,11 @@
 
 #include "landfall/util/error.h"
 
+#define DOCUMENT_MOST_BYTES ((size_t)16 << 20)
+#define DOCUMENT_MOST_DEPTH 100
+#define DOCUMENT_MOST_VALUES 1000000 /* keys count, and an alias counts as all that it stands for \
+                                      */
+
 typedef enum {
     VALUE_NULL,
     VALUE_BOOLEAN,
@@ -39,7 +44,7 @@ struct Value {
     Place key_place;
 };
 
-/* An empty file gives a VALUE_NULL. */
+/* A name that ends in .json must hold JSON; any other may hold either. Empty gives VALUE_NULL. */
 int document_load(const char *path, Value **root, GError **error);
 int document_parse(const char *name, const char *bytes, size_t size, Value **root, GError **error);
 
@@ -47,7 +52,10 @@ Value *value_copy(const Value *value);
 void value_free(Value *value);
 json_t *value_to_json(const Value *value);
 
-/* Lays a copy of `overlay` over `base`. Maps merge by key, lists join, anything else replaces. */
+/*
+ * Lays a copy of `overlay` over `base`. Maps merge by key, lists join, null changes nothing, and
+ * anything else replaces.
+ */
 void value_merge(Value *base, const Value *overlay);
 
 /* The member `key`. NULL if it is absent or null, or if `map` is NULL or no map. */

@@ -2,7 +2,8 @@
 
 /*
  * Globs over relative paths. `*`, `?` and `[a-z]` stay within one component, `{a,b}` is either,
- * and a component `**` is any number of components, or none. Immutable, so thread-safe.
+ * and a component `**` is any number of components, or none. `[!a-z]` is any other character, and a
+ * backslash makes the next one literal. Immutable, so thread-safe.
  */
 
 #include <glib.h>
@@ -10,6 +11,7 @@
 
 typedef struct Glob Glob;
 
+/* Refuses a malformed pattern, and one that is empty or has a slash at either end. */
 int glob_new(const char *pattern, Glob **glob, GError **error);
 void glob_free(Glob *glob);
 

@@ -2,3 +2,6 @@
 
 /* The candidate that `word` is most likely a slip for, or NULL if none is close. */
 const char *spelling_nearest(const char *word, const char *const *candidates);
+
+/* The end of a message: "did you mean 'NEAREST'?", or a copy of `otherwise`. */
+char *spelling_suggest(const char *word, const char *const *candidates, const char *otherwise);

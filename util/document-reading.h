@@ -1,0 +1,36 @@
+#pragma once
+
+/* What the YAML and JSON readers share. Their text is valid UTF-8, has no NUL, and uses LF. */
+
+#include "landfall/util/document.h"
+
+#define NO_BREAK_SPACE "\u00a0"
+
+/* One file on its way to a tree. The counts bound the memory that it may take. */
+typedef struct {
+    const char *file; /* interned */
+    const char *text;
+    size_t values;
+    size_t text_bytes;
+    unsigned depth; /* lists and maps now open */
+} Reading;
+
+int reading_parse_yaml(Reading *reading, Value **root, GError **error);
+int reading_parse_json(Reading *reading, Value **root, GError **error);
+
+/* Counts a value at the present depth against the limits, and fails if it passes one. */
+int reading_count(Reading *reading, Place place, const char *text, GError **error);
+
+/* Fails on the second of two members with one key. */
+int map_check_unique_keys(const Value *map, GError **error);
+
+/* Where `end` is, given that `start` is at `place`. */
+Place place_advance(Place place, const char *start, const char *end);
+
+bool starts_with_curly_quote(const char *text);
+
+/* `text` is NULL for a list or a map. */
+Value *value_new(ValueKind kind, Place place, const char *text);
+
+/* Whether `text` is a decimal number, such as -7, 900.0 or 1e3. */
+bool text_is_number(const char *text);

@@ -1,0 +1,207 @@
+/* Takes a file's bytes to clean text, picks the reader for it, and keeps the limits. */
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "document-reading.h"
+#include "landfall/util/cleanup.h"
+
+#define BYTE_ORDER_MARK "\ufeff"
+#define MOST_EXPANDED_BYTES (4 * DOCUMENT_MOST_BYTES)
+
+Place place_advance(Place place, const char *start, const char *end) {
+    for (const char *c = start; c < end; c++) {
+        if (*c == '\n') {
+            place.line++;
+            place.column = 1;
+        } else if ((*c & 0xc0) != 0x80) {
+            place.column++;
+        }
+    }
+    return place;
+}
+
+bool starts_with_curly_quote(const char *text) {
+    gunichar first = g_utf8_get_char(text);
+
+    return first >= 0x2018 && first <= 0x201f;
+}
+
+int reading_count(Reading *reading, Place place, const char *text, GError **error) {
+    reading->values++;
+    reading->text_bytes += text ? strlen(text) : 0;
+
+    if (reading->depth > DOCUMENT_MOST_DEPTH)
+        return place_error(place, error,
+                           "lists and maps nest more than %d deep; look for a missing bracket",
+                           DOCUMENT_MOST_DEPTH);
+    if (reading->values > DOCUMENT_MOST_VALUES)
+        return place_error(place, error,
+                           "the file has more than %d keys and values, counting what each alias "
+                           "stands for; make it smaller, or use fewer aliases",
+                           DOCUMENT_MOST_VALUES);
+    if (reading->text_bytes > MOST_EXPANDED_BYTES)
+        return place_error(place, error, "aliases stand for more than %zu MiB of text; use fewer",
+                           MOST_EXPANDED_BYTES >> 20);
+    return 0;
+}
+
+int map_check_unique_keys(const Value *map, GError **error) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (size_t i = 0; i < value_count(map); i++) {
+        Value *member = value_at(map, i);
+        const Value *first = g_hash_table_lookup(seen, member->key);
+
+        if (first)
+            return place_error(member->key_place, error,
+                               "duplicate key '%s', first written at line %u, column %u; keep one",
+                               member->key, first->key_place.line, first->key_place.column);
+        g_hash_table_insert(seen, member->key, member);
+    }
+    return 0;
+}
+
+/* By the byte order mark or, without one, by the zeros of a first character that is ASCII. */
+static const char *detect_wide_encoding(const char *bytes, size_t size) {
+    if (size >= 4 && memcmp(bytes, "\xff\xfe\0\0", 4) == 0)
+        return "UTF-32LE";
+    if (size >= 4 && memcmp(bytes, "\0\0\xfe\xff", 4) == 0)
+        return "UTF-32BE";
+    if (size < 2)
+        return NULL;
+    if (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1]))
+        return "UTF-16LE";
+    if (memcmp(bytes, "\xfe\xff", 2) == 0 || (!bytes[0] && bytes[1]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+static GString *clean_line_ends(const char *bytes, size_t size) {
+    const size_t mark_size = strlen(BYTE_ORDER_MARK);
+    GString *text = g_string_sized_new(size);
+    size_t i = 0;
+
+    while (size - i >= mark_size && memcmp(bytes + i, BYTE_ORDER_MARK, mark_size) == 0)
+        i += mark_size;
+    for (; i < size; i++) {
+        if (bytes[i] != '\r')
+            g_string_append_c(text, bytes[i]);
+        else if (i + 1 == size || bytes[i + 1] != '\n')
+            g_string_append_c(text, '\n');
+    }
+    return text;
+}
+
+static int decode(Place start, const char *bytes, size_t size, GString **result, GError **error) {
+    const char *encoding = detect_wide_encoding(bytes, size);
+    g_autofree char *converted = NULL;
+
+    if (encoding) {
+        converted = g_convert(bytes, (gssize)size, "UTF-8", encoding, NULL, &size, NULL);
+        if (!converted)
+            return place_error(start, error,
+                               "the file starts as %s, but is not valid in it; save it as UTF-8",
+                               encoding);
+    }
+
+    g_autoptr(GString) text = clean_line_ends(converted ? converted : bytes, size);
+    const char *bad = NULL;
+    if (g_utf8_validate_len(text->str, text->len, &bad)) {
+        *result = g_steal_pointer(&text);
+        return 0;
+    }
+
+    Place place = place_advance(start, text->str, bad);
+    if (!*bad)
+        return place_error(place, error,
+                           "a NUL byte: the file is damaged or is not text; save it as UTF-8 text");
+    return place_error(place, error,
+                       "the byte 0x%02x is not UTF-8: the file may be in Latin-1 or Windows-1252; "
+                       "save it as UTF-8",
+                       (unsigned char)*bad);
+}
+
+static bool has_extension(const char *name, const char *extension) {
+    const char *dot = strrchr(name, '.');
+
+    return dot && g_ascii_strcasecmp(dot + 1, extension) == 0;
+}
+
+static int parse_text(const Reading *start, Value **root, GError **error) {
+    char first = start->text[strspn(start->text, " \t\n")];
+    Reading as_json = *start;
+    Reading as_yaml = *start;
+
+    if (!first) {
+        *root = value_new(VALUE_NULL, (Place){start->file, 1, 1}, "");
+        return 0;
+    }
+    if (has_extension(start->file, "json"))
+        return reading_parse_json(&as_json, root, error);
+
+    /* libyaml refuses some valid JSON, so whatever may be JSON is tried as that first. */
+    if ((first == '{' || first == '[') && reading_parse_json(&as_json, root, NULL) == 0)
+        return 0;
+    return reading_parse_yaml(&as_yaml, root, error);
+}
+
+static int refuse_size(const char *name, GError **error) {
+    return error_set(error, EFBIG,
+                     "%s: the file is larger than the limit of %zu MiB; check that it is the right "
+                     "one, or make it smaller",
+                     name, DOCUMENT_MOST_BYTES >> 20);
+}
+
+int document_parse(const char *name, const char *bytes, size_t size, Value **root, GError **error) {
+    Place start = {g_intern_string(name), 1, 1};
+    g_autoptr(GString) text = NULL;
+
+    if (size > DOCUMENT_MOST_BYTES)
+        return refuse_size(name, error);
+
+    int r = decode(start, bytes, size, &text, error);
+    if (r < 0)
+        return r;
+    return parse_text(&(Reading){.file = start.file, .text = text->str}, root, error);
+}
+
+static int open_regular_file(const char *path, GError **error) {
+    /* O_NONBLOCK, or a pipe with no writer would hang a reload. */
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        int code = errno;
+        return error_set(error, code, "%s: %s; check %s", path, g_strerror(code),
+                         code == EACCES ? "that this user may read it" : "the path");
+    }
+    if (S_ISDIR(status.st_mode))
+        return error_set(error, EISDIR, "%s: is a folder; name a YAML or JSON file", path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, EINVAL,
+                         "%s: is a pipe or a device, which a reload could not read again; save "
+                         "its text in a file",
+                         path);
+    return g_steal_fd(&fd);
+}
+
+int document_load(const char *path, Value **root, GError **error) {
+    auto_fd int fd = open_regular_file(path, error);
+    if (fd < 0)
+        return fd;
+
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    while (bytes->len <= DOCUMENT_MOST_BYTES) {
+        char block[16384];
+        ssize_t length = TEMP_FAILURE_RETRY(read(fd, block, sizeof(block)));
+
+        if (length < 0)
+            return error_set_errno(error, errno, "%s: cannot be read", path);
+        if (length == 0)
+            return document_parse(path, bytes->str, bytes->len, root, error);
+        g_string_append_len(bytes, block, length);
+    }
+    return refuse_size(path, error);
+}
