@@ -1,0 +1,98 @@
+"""The fixtures. harness/__init__.py shows how to write a test with them."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Sandbox, system  # noqa: E402
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_configure(config):
+    system.isolate_mounts()
+
+
+def fail_if_skipped(report, config):
+    if report.skipped and config.getoption("--no-skips"):
+        report.outcome = "failed"
+        report.longrepr = f"--no-skips forbids this skip: {report.longrepr}"
+        vars(report).pop("wasxfail", None)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    fail_if_skipped((yield).get_result(), collector.config)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    fail_if_skipped(report, item.config)
+    if report.failed:
+        for sandbox in getattr(item, "sandboxes", []):
+            report.sections += [("The daemon's log", d.log()[-20000:]) for d in sandbox.daemons]
+
+
+@pytest.fixture(scope="session")
+def binary():
+    """A copy of the binary under test, since other users may be unable to read the checkout."""
+    built = Path(os.environ.get("LANDFALL_BINARY", CHECKOUT / "build/cli/landfall"))
+    if not built.is_file():
+        pytest.fail(f"{built} is missing: build it, or set LANDFALL_BINARY", pytrace=False)
+    with tempfile.TemporaryDirectory(prefix="landfall-bin-") as folder:
+        os.chmod(folder, 0o755)
+        copy = Path(shutil.copyfile(built, Path(folder, "landfall")))
+        copy.chmod(0o755)
+        yield copy
+
+
+@pytest.fixture
+def new_sandbox(request, binary):
+    """Makes sandboxes that last until the test ends."""
+    marker = request.node.get_closest_marker("timeout")
+    timeout = float(marker.args[0] if marker else request.config.getini("timeout"))
+    request.node.sandboxes = []
+
+    def make():
+        sandbox = Sandbox(binary, timeout)
+        request.node.sandboxes.append(sandbox)
+        request.addfinalizer(sandbox.close)
+        return sandbox
+
+    return make
+
+
+@pytest.fixture
+def sandbox(new_sandbox):
+    """A temporary folder, and the programs that run in it."""
+    return new_sandbox()
+
+
+@pytest.fixture
+def start(sandbox):
+    """Starts a daemon in the sandbox: see Sandbox.start()."""
+    return sandbox.start
+
+
+@pytest.fixture
+def ordinary(new_sandbox):
+    """A sandbox whose programs run as an ordinary user who may open /dev/fuse."""
+    sandbox = new_sandbox()
+    sandbox.become_ordinary()
+    return sandbox
+
+
+@pytest.fixture(params=["sandbox", "ordinary"], ids=["as this user", "as an ordinary user"])
+def anyone(request):
+    """Runs the test once with each of the two."""
+    return request.getfixturevalue(request.param)

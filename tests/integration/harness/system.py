@@ -1,0 +1,74 @@
+"""What the machine offers, and what is going on in it."""
+
+import ctypes
+import os
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+CLONE_NEWNS = 0x20000
+
+
+def need_root():
+    if os.geteuid() != 0:
+        pytest.skip("only root can act as other users and prepare mount namespaces")
+
+
+def need_fuse():
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        pytest.skip("this user cannot open /dev/fuse")
+
+
+def need_program(name):
+    if not shutil.which(name):
+        pytest.skip(f"{name} is not installed")
+
+
+def wait_until(condition, what="the condition holds", timeout=20):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + timeout
+    pause = 0.001
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout} s in vain until {what}"
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.05)
+    return value
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] not in b"ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def mount_points(pid="thread-self"):
+    """The mount points that a process sees, read without touching any of them."""
+    lines = Path(f"/proc/{pid}/mountinfo").read_bytes().splitlines()
+    return [
+        Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda m: bytes([int(m[1], 8)]), line.split()[4])))
+        for line in lines
+    ]
+
+
+def is_mounted(path, pid="thread-self"):
+    return Path(path) in mount_points(pid)
+
+
+def unmount(path):
+    command = ["umount", "-l", "-c"] if os.geteuid() == 0 else ["fusermount3", "-uz"]
+    subprocess.run([*command, path], check=False, capture_output=True)
+
+
+def isolate_mounts():
+    """Gives this process mounts of its own where it may.
+
+    A namespace that one test makes would otherwise copy, and so keep alive, the mounts of the
+    tests that run beside it.
+    """
+    if ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0:
+        subprocess.run(["mount", "--make-rslave", "/"], check=True)
