@@ -1,3 +1,16 @@
-policy_library = static_library('policy', files('volume-path.c'), dependencies: util)
+policy_library = static_library(
+  'policy',
+  files(
+    'authority.c',
+    'decide.c',
+    'explain.c',
+    'file-principals.c',
+    'file.c',
+    'model.c',
+    'privilege.c',
+    'volume-path.c',
+  ),
+  dependencies: util,
+)
 
 policy = declare_dependency(link_with: policy_library, dependencies: util)

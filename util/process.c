@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "landfall/util/cleanup.h"
@@ -81,6 +82,59 @@ pid_t process_of_thread(pid_t thread) {
 
     const char *line = strstr(text, label);
     return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
+}
+
+int process_pin(pid_t id) {
+    char path[64];
+
+    g_snprintf(path, sizeof(path), "/proc/%d/task/%d", id, id);
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        return fd;
+    if (errno != ENOENT && errno != ESRCH && errno != EPERM)
+        return error_from_errno();
+    return id > 0 && kill(id, 0) < 0 && errno == EPERM ? -EACCES : -ESRCH;
+}
+
+bool process_pin_holds(int fd) {
+    struct stat status;
+
+    return fstatat(fd, "stat", &status, 0) == 0;
+}
+
+int process_lineage_start(pid_t thread, ProcessLineage *lineage) {
+    lineage->process = process_of_thread(thread);
+    return lineage->process > 0 ? process_read_status(lineage->process, &lineage->status) : -ESRCH;
+}
+
+static bool is_out_of_sight(int r) {
+    return r == -ESRCH || r == -EACCES || r == -EPERM;
+}
+
+int process_lineage_ascend(ProcessLineage *lineage) {
+    const ProcessLineage child = *lineage;
+    ProcessStatus status = {0};
+
+    int r = child.status.parent > 0 ? process_read_status(child.status.parent, &status) : -ESRCH;
+    if (r < 0 && !is_out_of_sight(r))
+        return r;
+    /* A parent younger than its child has only taken over the id of the real one. */
+    if (r == 0 && status.start_ticks <= child.status.start_ticks) {
+        *lineage = (ProcessLineage){child.status.parent, status};
+        return 0;
+    }
+
+    /*
+     * Either the line ends here, or a death has cut it: a process being reaped shows no parent, and
+     * an orphan has a new one. Only at the true end does a second look at the child show the same.
+     */
+    r = process_read_status(child.process, &status);
+    if (r < 0)
+        return is_out_of_sight(r) ? -EAGAIN : r;
+    if (status.parent != child.status.parent || status.start_ticks != child.status.start_ticks)
+        return -EAGAIN;
+    *lineage = (ProcessLineage){0};
+    return 0;
 }
 
 uint64_t process_ticks_now(void) {

@@ -26,7 +26,10 @@ void authority_free(Authority *authority);
 /* A new reference to the policy in force. */
 Policy *authority_policy(Authority *authority);
 
-/* Runs for every filesystem request, so it reads /proc only once for each thread. */
+/*
+ * Runs for every filesystem request, so it reads /proc only once for each thread, and never while
+ * nothing is bound. While something is, a thread that is gone counts as bound to no principal.
+ */
 Caller authority_identify(Authority *authority, uid_t uid, gid_t gid, pid_t thread);
 
 /*

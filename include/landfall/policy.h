@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "landfall/util/document.h"
 #include "landfall/volume-path.h"
 
 typedef struct Policy Policy;
@@ -46,7 +47,10 @@ typedef struct {
 /* Starts from a policy file, in which everything must be declared. */
 int policy_draft_load(const char *path, PolicyDraft **draft, GError **error);
 
-/* Starts with the schema main.default and no file: each principal added has every privilege. */
+/* The same, from a file that is loaded already. */
+int policy_draft_read(const Value *root, PolicyDraft **draft, GError **error);
+
+/* Starts with the schema main.default and no file: each principal is an admin with all access. */
 PolicyDraft *policy_draft_new_open(void);
 
 void policy_draft_free(PolicyDraft *draft);
@@ -86,7 +90,10 @@ GStrv policy_list(const Policy *policy, const char *principal, const char *paren
 /* NULL if there is no such volume. Lasts as long as the snapshot. */
 const VolumeSettings *policy_volume_settings(const Policy *policy, const char *volume);
 
-/* The interned name of a declared principal. The error names the nearest one. */
+/* By its exact name. A group is not one. */
+bool policy_has_principal(const Policy *policy, const char *principal);
+
+/* The interned name of a declared principal, given in any case. The error names the nearest one. */
 int policy_find_principal(const Policy *policy, const char *name, const char **principal,
                           GError **error);
 

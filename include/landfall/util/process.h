@@ -24,5 +24,26 @@ pid_t process_of_thread(pid_t thread);
 
 bool process_has_thread(pid_t process, pid_t thread);
 
+/*
+ * A descriptor that stands for this very thread or process, whoever gets its id later. -ESRCH if it
+ * is gone, and -EACCES if /proc hides it from this user.
+ */
+int process_pin(pid_t id);
+
+/* True until what was pinned has been reaped. One system call, which reads nothing. */
+bool process_pin_holds(int fd);
+
+/* A walk from a process up through its ancestors. */
+typedef struct {
+    pid_t process; /* 0 once past the last ancestor that can be seen */
+    ProcessStatus status;
+} ProcessLineage;
+
+/* Starts at the process that `thread` belongs to. */
+int process_lineage_start(pid_t thread, ProcessLineage *lineage);
+
+/* Moves to the parent. -EAGAIN if a death has changed the line, and the walk must start again. */
+int process_lineage_ascend(ProcessLineage *lineage);
+
 /* The present moment, in the unit of `start_ticks`. */
 uint64_t process_ticks_now(void);

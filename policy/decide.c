@@ -1,0 +1,116 @@
+/*
+ * Unity Catalog's rules. Grants only add up, and flow from a catalog down to its volumes; an owner
+ * holds everything on the owned object alone. A decision takes a few table look-ups for each group
+ * that the principal is in, and allocates nothing.
+ */
+
+#include "decide.h"
+
+size_t access_needs(Access access, const Securable *volume, Need needs[MOST_NEEDS]) {
+    size_t count = 0;
+
+    needs[count++] = (Need){PRIVILEGE_USE_CATALOG, volume->parent->parent};
+    needs[count++] = (Need){PRIVILEGE_USE_SCHEMA, volume->parent};
+    needs[count++] = (Need){PRIVILEGE_READ_VOLUME, volume};
+    if (access == ACCESS_WRITE)
+        needs[count++] = (Need){PRIVILEGE_WRITE_VOLUME, volume};
+    return count;
+}
+
+bool principal_meets(const Principal *principal, Need need, Basis *basis) {
+    PrivilegeSet sources = privilege_sources(need.privilege);
+
+    for (const Securable *level = need.securable; level->parent; level = level->parent) {
+        /* The right to manage is all that reaches down from an owner. */
+        bool owning_counts = level == need.securable || need.privilege == PRIVILEGE_MANAGE;
+
+        for (guint i = 0; i < principal->identities->len; i++) {
+            const Principal *holder = principal->identities->pdata[i];
+            PrivilegeSet granted = securable_granted(level, holder) & sources;
+            bool owns = owning_counts && level->owner == holder;
+            bool named = granted & privilege_bit(need.privilege);
+
+            if (!granted && !owns)
+                continue;
+            if (basis)
+                *basis = (Basis){holder, level, named ? need.privilege : PRIVILEGE_ALL, owns};
+            return true;
+        }
+    }
+    return false;
+}
+
+Verdict policy_check(const Policy *policy, const char *principal, Access access,
+                     const char *volume) {
+    const Principal *actor = policy_actor(policy, principal);
+    const Securable *securable = policy_securable(policy, volume);
+    Need needs[MOST_NEEDS];
+
+    if (!actor)
+        return VERDICT_DENIED;
+    if (!securable || securable->kind != SECURABLE_VOLUME)
+        return VERDICT_NO_SUCH_OBJECT;
+    if (policy->open)
+        return VERDICT_ALLOWED;
+
+    size_t count = access_needs(access, securable, needs);
+    for (size_t i = 0; i < count; i++)
+        if (!principal_meets(actor, needs[i], NULL))
+            return VERDICT_DENIED;
+    return VERDICT_ALLOWED;
+}
+
+static bool principal_is_admin(const Principal *principal) {
+    for (guint i = 0; i < principal->identities->len; i++)
+        if (((const Principal *)principal->identities->pdata[i])->is_admin)
+            return true;
+    return false;
+}
+
+bool policy_is_admin(const Policy *policy, const char *principal) {
+    const Principal *actor = policy_actor(policy, principal);
+
+    return actor && principal_is_admin(actor);
+}
+
+static bool principal_sees(const Principal *principal, const Securable *securable) {
+    static const Privilege to_use[] = {
+        [SECURABLE_CATALOG] = PRIVILEGE_USE_CATALOG,
+        [SECURABLE_SCHEMA] = PRIVILEGE_USE_SCHEMA,
+        [SECURABLE_VOLUME] = PRIVILEGE_READ_VOLUME,
+    };
+    const Securable *catalog = securable;
+
+    while (catalog->kind != SECURABLE_CATALOG)
+        catalog = catalog->parent;
+    if (principal_is_admin(principal) ||
+        principal_meets(principal, (Need){PRIVILEGE_BROWSE, catalog}, NULL))
+        return true;
+
+    for (const Securable *level = securable; level->parent; level = level->parent)
+        if (!principal_meets(principal, (Need){to_use[level->kind], level}, NULL) &&
+            !principal_meets(principal, (Need){PRIVILEGE_MANAGE, level}, NULL))
+            return false;
+    return true;
+}
+
+bool policy_can_see(const Policy *policy, const char *principal, const char *full_name) {
+    const Principal *actor = policy_actor(policy, principal);
+    const Securable *securable = policy_securable(policy, full_name);
+
+    return actor && securable && securable->parent && principal_sees(actor, securable);
+}
+
+GStrv policy_list(const Policy *policy, const char *principal, const char *parent) {
+    const Principal *actor = policy_actor(policy, principal);
+    const Securable *securable = policy_securable(policy, parent);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+
+    for (guint i = 0; actor && securable && i < securable->children->len; i++) {
+        const Securable *child = securable->children->pdata[i];
+
+        if (principal_sees(actor, child))
+            g_strv_builder_add(names, child->name);
+    }
+    return g_strv_builder_end(names);
+}

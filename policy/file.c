@@ -1,0 +1,215 @@
+/*
+ * Reads a policy file into a draft: here its securables and grants, and in file-principals.c who
+ * there is. The first mistake refuses the whole file.
+ */
+
+#include "file.h"
+
+#include <string.h>
+
+#include "landfall/util/glob.h"
+
+/* What the file may say of each kind of securable. The file itself stands for the metastore. */
+static const struct {
+    const char *keys[7];
+    const char *unsupported[3];
+    const char *children;
+} layouts[] = {
+    [SECURABLE_METASTORE] = {{"principals", "groups", "admins", "catalogs", "comment"},
+                             {"external_locations", "notification_destinations"},
+                             "catalogs"},
+    [SECURABLE_CATALOG] = {{"owner", "grants", "schemas", "comment"}, {0}, "schemas"},
+    [SECURABLE_SCHEMA] = {{"owner", "grants", "volumes", "comment"}, {"tables"}, "volumes"},
+    [SECURABLE_VOLUME] = {{"owner", "grants", "strict", "require_close", "temporary_names",
+                           "comment"},
+                          {"storage_location"}},
+};
+
+int file_read_text(const Value *value, const char *what, const char **text, GError **error) {
+    if (value->kind == VALUE_NULL || (value->text && !*value->text))
+        return place_error(value->place, error, "expected %s, but there is nothing here", what);
+    if (!value->text)
+        return place_error(value->place, error, "expected %s, not a %s", what,
+                           value->kind == VALUE_MAP ? "map" : "list");
+    *text = value->text;
+    return 0;
+}
+
+int file_refuse_duplicate(const Value *member, Place first, GError **error) {
+    return place_error(member->key_place, error,
+                       "the name '%s' is already declared at line %u, column %u (case does not "
+                       "tell names apart); rename or remove one",
+                       member->key, first.line, first.column);
+}
+
+static int check_keys(const Value *value, SecurableKind kind, GError **error) {
+    const char *comment = NULL;
+
+    for (size_t i = 0; value->kind == VALUE_MAP && i < value_count(value); i++) {
+        const Value *member = value_at(value, i);
+
+        if (g_strv_contains(layouts[kind].unsupported, member->key))
+            return place_error(member->key_place, error,
+                               "this version of Landfall does not support '%s'; remove it",
+                               member->key);
+    }
+
+    int r = value_expect_map(value, layouts[kind].keys, error);
+    return r < 0 ? r : value_read_string(value_get(value, "comment"), &comment, error);
+}
+
+static int read_privilege(Securable *securable, const Principal *grantee, const Value *value,
+                          GError **error) {
+    g_autoptr(GError) cause = NULL;
+    const char *text = NULL;
+    Privilege privilege;
+
+    int r = file_read_text(value, "a privilege", &text, error);
+    if (r < 0)
+        return r;
+    if (privilege_parse(text, securable->kind, &privilege, &cause) < 0)
+        return place_error(value->place, error, "%s", cause->message);
+    securable_grant(securable, grantee, privilege);
+    return 0;
+}
+
+static int read_grant(const Policy *policy, Securable *securable, const Value *grant,
+                      GError **error) {
+    static const char *const keys[] = {"principal", "privileges", NULL};
+    const Value *name = value_get(grant, "principal");
+    const Value *privileges = value_get(grant, "privileges");
+    Principal *grantee = NULL;
+
+    int r = value_expect_map(grant, keys, error);
+    if (r < 0)
+        return r;
+    if (!name || !privileges)
+        return place_error(grant->place, error,
+                           "the grant has no '%s'; write it like {principal: etl, privileges: "
+                           "[READ VOLUME]}",
+                           name ? "privileges" : "principal");
+
+    r = file_read_principal_name(policy, name, &grantee, error);
+    if (r == 0)
+        r = value_expect_list(privileges, error);
+    for (size_t i = 0; r == 0 && i < value_count(privileges); i++)
+        r = read_privilege(securable, grantee, value_at(privileges, i), error);
+    return r;
+}
+
+static int read_access(const Policy *policy, Securable *securable, const Value *value,
+                       GError **error) {
+    const Value *owner_name = value_get(value, "owner");
+    const Value *grants = value_get(value, "grants");
+    Principal *owner = NULL;
+
+    int r = owner_name ? file_read_principal_name(policy, owner_name, &owner, error) : 0;
+    securable->owner = owner;
+    if (r == 0)
+        r = value_expect_list(grants, error);
+    for (size_t i = 0; r == 0 && i < value_count(grants); i++)
+        r = read_grant(policy, securable, value_at(grants, i), error);
+    return r;
+}
+
+static int read_temporary_name(const Value *value, GPtrArray *files, GPtrArray *folders,
+                               GError **error) {
+    g_autoptr(GError) cause = NULL;
+    const char *text = NULL;
+    Glob *glob = NULL;
+
+    int r = file_read_text(value, "a pattern, such as \"*.part\"", &text, error);
+    if (r < 0)
+        return r;
+
+    bool is_folder = g_str_has_suffix(text, "/");
+    g_autofree char *pattern = g_strndup(text, strlen(text) - is_folder);
+    if (strchr(pattern, '/'))
+        return place_error(value->place, error,
+                           "the pattern '%s' is matched against one name, at any depth, so it "
+                           "cannot hold a path; write \"*.part\" for files or \"staging/\" for a "
+                           "folder",
+                           text);
+    if (glob_new(pattern, &glob, &cause) < 0)
+        return place_error(value->place, error, "%s", cause->message);
+    g_ptr_array_add(is_folder ? folders : files, glob);
+    return 0;
+}
+
+static int read_settings(VolumeSettings *settings, const Value *value, GError **error) {
+    const Value *names = value_get(value, "temporary_names");
+
+    int r = value_read_boolean(value_get(value, "strict"), &settings->strict, error);
+    if (r == 0)
+        r = value_read_boolean(value_get(value, "require_close"), &settings->require_close, error);
+    if (r == 0)
+        r = value_expect_list(names, error);
+    if (r < 0 || !names)
+        return r;
+
+    GPtrArray *files = g_ptr_array_new_with_free_func((GDestroyNotify)glob_free);
+    GPtrArray *folders = g_ptr_array_new_with_free_func((GDestroyNotify)glob_free);
+    settings->temporary_files = files;
+    settings->temporary_folders = folders;
+    for (size_t i = 0; r == 0 && i < value_count(names); i++)
+        r = read_temporary_name(value_at(names, i), files, folders, error);
+    return r;
+}
+
+static int read_children(Policy *policy, Securable *parent, const Value *value, GError **error);
+
+static int read_securable(Policy *policy, Securable *parent, const Value *member, GError **error) {
+    g_autoptr(GError) cause = NULL;
+
+    if (securable_name_check(member->key, &cause) < 0)
+        return place_error(member->key_place, error, "%s", cause->message);
+
+    g_autofree char *name = securable_name_fold(member->key);
+    Securable *securable = policy_ensure_child(policy, parent, name);
+    if (securable->place.file)
+        return file_refuse_duplicate(member, securable->place, error);
+    securable->place = member->key_place;
+
+    int r = check_keys(member, securable->kind, error);
+    if (r == 0)
+        r = read_access(policy, securable, member, error);
+    if (r < 0)
+        return r;
+    return securable->kind == SECURABLE_VOLUME ? read_settings(&securable->settings, member, error)
+                                               : read_children(policy, securable, member, error);
+}
+
+static int read_children(Policy *policy, Securable *parent, const Value *value, GError **error) {
+    const Value *children = value_get(value, layouts[parent->kind].children);
+    int r = value_expect_map(children, NULL, error);
+
+    for (size_t i = 0; r == 0 && i < value_count(children); i++)
+        r = read_securable(policy, parent, value_at(children, i), error);
+    return r;
+}
+
+int policy_draft_read(const Value *root, PolicyDraft **result, GError **error) {
+    /* An editor or a full disk leaves such a file, and taking it would revoke everything. */
+    if (root->kind == VALUE_NULL)
+        return place_error(root->place, error,
+                           "the policy file is empty; declare 'principals' and 'catalogs', or "
+                           "write {} to allow nothing");
+
+    g_autoptr(PolicyDraft) draft = policy_draft_new();
+    int r = check_keys(root, SECURABLE_METASTORE, error);
+    if (r == 0)
+        r = file_read_principals(draft->policy, root, error);
+    if (r == 0)
+        r = read_children(draft->policy, draft->policy->metastore, root, error);
+    if (r < 0)
+        return r;
+    *result = g_steal_pointer(&draft);
+    return 0;
+}
+
+int policy_draft_load(const char *path, PolicyDraft **draft, GError **error) {
+    g_autoptr(Value) root = NULL;
+
+    int r = document_load(path, &root, error);
+    return r < 0 ? r : policy_draft_read(root, draft, error);
+}

@@ -1,0 +1,256 @@
+/* Builds a policy up in a draft, and looks things up in it. It decides nothing. */
+
+#include "model.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "landfall/util/spelling.h"
+
+static void principal_free(Principal *principal) {
+    g_ptr_array_unref(principal->identities);
+    g_free(principal);
+}
+
+static void securable_free(Securable *securable) {
+    if (securable->grants)
+        g_hash_table_unref(securable->grants);
+    if (securable->settings.temporary_files) {
+        g_ptr_array_unref((GPtrArray *)securable->settings.temporary_files);
+        g_ptr_array_unref((GPtrArray *)securable->settings.temporary_folders);
+    }
+    g_ptr_array_unref(securable->children);
+    g_free(securable->full_name);
+    g_free(securable);
+}
+
+static Securable *add_securable(Policy *policy, SecurableKind kind, const char *full_name) {
+    Securable *securable = g_new0(Securable, 1);
+
+    securable->kind = kind;
+    securable->full_name = g_strdup(full_name);
+    const char *period = strrchr(securable->full_name, '.');
+    securable->name = period ? period + 1 : securable->full_name;
+    securable->children = g_ptr_array_new();
+    g_hash_table_insert(policy->securables, securable->full_name, securable);
+    return securable;
+}
+
+Securable *policy_ensure_child(Policy *policy, Securable *parent, const char *name) {
+    g_autofree char *full_name =
+        parent->parent ? g_strconcat(parent->full_name, ".", name, NULL) : g_strdup(name);
+    Securable *child = g_hash_table_lookup(policy->securables, full_name);
+
+    if (!child) {
+        child = add_securable(policy, parent->kind + 1, full_name);
+        child->parent = parent;
+        g_ptr_array_add(parent->children, child);
+    }
+    return child;
+}
+
+const Securable *policy_securable(const Policy *policy, const char *full_name) {
+    return full_name ? g_hash_table_lookup(policy->securables, full_name) : NULL;
+}
+
+void securable_grant(Securable *securable, const Principal *grantee, Privilege privilege) {
+    PrivilegeSet granted = securable_granted(securable, grantee) | privilege_bit(privilege);
+
+    if (!securable->grants)
+        securable->grants = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_hash_table_insert(securable->grants, (void *)grantee, g_memdup2(&granted, sizeof(granted)));
+}
+
+PrivilegeSet securable_granted(const Securable *securable, const Principal *grantee) {
+    const PrivilegeSet *granted =
+        securable->grants ? g_hash_table_lookup(securable->grants, grantee) : NULL;
+
+    return granted ? *granted : 0;
+}
+
+Principal *policy_declare_principal(Policy *policy, const char *name, bool is_group) {
+    Principal *principal = g_new0(Principal, 1);
+
+    principal->name = g_intern_string(name);
+    principal->is_group = is_group;
+    principal->identities = g_ptr_array_new();
+    g_ptr_array_add(principal->identities, principal);
+    g_hash_table_insert(policy->principals, (char *)principal->name, principal);
+    g_hash_table_insert(policy->principals_by_folded_name, securable_name_fold(name), principal);
+    return principal;
+}
+
+Principal *policy_lookup_principal(const Policy *policy, const char *name) {
+    g_autofree char *folded = securable_name_fold(name);
+
+    return g_hash_table_lookup(policy->principals_by_folded_name, folded);
+}
+
+const Principal *policy_actor(const Policy *policy, const char *name) {
+    const Principal *principal = name ? g_hash_table_lookup(policy->principals, name) : NULL;
+
+    return principal && !principal->is_group ? principal : NULL;
+}
+
+bool policy_has_principal(const Policy *policy, const char *principal) {
+    return policy_actor(policy, principal) != NULL;
+}
+
+int policy_refuse_principal(const Policy *policy, const char *name, bool with_groups,
+                            GError **error) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    GHashTableIter iterator;
+    Principal *principal = NULL;
+
+    g_hash_table_iter_init(&iterator, policy->principals);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&principal))
+        if (with_groups || !principal->is_group)
+            g_ptr_array_add(names, (char *)principal->name);
+    g_ptr_array_add(names, NULL);
+
+    g_autofree char *advice = spelling_suggest(name, (const char *const *)names->pdata,
+                                               "declare it under 'principals' in the policy file");
+    return error_set(error, ENOENT, "unknown principal '%s'; %s", name, advice);
+}
+
+int policy_find_principal(const Policy *policy, const char *name, const char **principal,
+                          GError **error) {
+    const Principal *found = policy_lookup_principal(policy, name);
+
+    if (!found)
+        return policy_refuse_principal(policy, name, false, error);
+    if (found->is_group)
+        return error_set(error, EINVAL,
+                         "'%s' is a group, which cannot act; name one of its members", name);
+    *principal = found->name;
+    return 0;
+}
+
+const char *policy_principal_of_user(const Policy *policy, uid_t uid) {
+    const Principal *principal =
+        g_hash_table_lookup(policy->principals_by_user, GUINT_TO_POINTER(uid));
+
+    return principal ? principal->name : NULL;
+}
+
+bool policy_first_user(const Policy *policy, const char *principal, uid_t *uid) {
+    const Principal *actor = policy_actor(policy, principal);
+
+    if (!actor || !actor->has_user)
+        return false;
+    *uid = actor->first_user;
+    return true;
+}
+
+bool policy_has_securable(const Policy *policy, const char *full_name) {
+    const Securable *securable = policy_securable(policy, full_name);
+
+    return securable && securable != policy->metastore;
+}
+
+const VolumeSettings *policy_volume_settings(const Policy *policy, const char *volume) {
+    const Securable *securable = policy_securable(policy, volume);
+
+    return securable && securable->kind == SECURABLE_VOLUME ? &securable->settings : NULL;
+}
+
+Policy *policy_ref(Policy *policy) {
+    atomic_fetch_add(&policy->references, 1);
+    return policy;
+}
+
+void policy_unref(Policy *policy) {
+    if (!policy || atomic_fetch_sub(&policy->references, 1) > 1)
+        return;
+    g_hash_table_unref(policy->securables);
+    g_hash_table_unref(policy->principals_by_user);
+    g_hash_table_unref(policy->principals_by_folded_name);
+    g_hash_table_unref(policy->principals);
+    g_free(policy);
+}
+
+PolicyDraft *policy_draft_new(void) {
+    PolicyDraft *draft = g_new0(PolicyDraft, 1);
+    Policy *policy = draft->policy = g_new0(Policy, 1);
+
+    policy->references = 1;
+    policy->principals =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)principal_free);
+    policy->principals_by_folded_name =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    policy->principals_by_user = g_hash_table_new(NULL, NULL);
+    policy->securables =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)securable_free);
+    policy->metastore = add_securable(policy, SECURABLE_METASTORE, "");
+    policy->account_users = policy_declare_principal(policy, ACCOUNT_USERS, true);
+    return draft;
+}
+
+PolicyDraft *policy_draft_new_open(void) {
+    PolicyDraft *draft = policy_draft_new();
+    Policy *policy = draft->policy;
+
+    policy->open = true;
+    policy_ensure_child(policy, policy_ensure_child(policy, policy->metastore, "main"), "default");
+    return draft;
+}
+
+void policy_draft_free(PolicyDraft *draft) {
+    if (!draft)
+        return;
+    policy_unref(draft->policy);
+    g_free(draft);
+}
+
+bool policy_draft_add_volume(PolicyDraft *draft, const VolumePath *volume) {
+    Policy *policy = draft->policy;
+
+    assert(volume->full_name);
+    if (policy_securable(policy, volume->full_name))
+        return false;
+
+    Securable *catalog = policy_ensure_child(policy, policy->metastore, volume->catalog);
+    Securable *schema = policy_ensure_child(policy, catalog, volume->schema);
+    policy_ensure_child(policy, schema, volume->volume);
+    return true;
+}
+
+bool policy_draft_add_principal(PolicyDraft *draft, const char *principal) {
+    Policy *policy = draft->policy;
+
+    assert(policy->open);
+    if (policy_lookup_principal(policy, principal))
+        return false;
+
+    Principal *added = policy_declare_principal(policy, principal, false);
+    added->is_admin = true;
+    g_ptr_array_add(added->identities, policy->account_users);
+    return true;
+}
+
+int policy_draft_assign_user(PolicyDraft *draft, uid_t uid, const char *principal, GError **error) {
+    const char *name = NULL;
+
+    int r = policy_find_principal(draft->policy, principal, &name, error);
+    if (r < 0)
+        return r;
+    g_hash_table_insert(draft->policy->principals_by_user, GUINT_TO_POINTER(uid),
+                        g_hash_table_lookup(draft->policy->principals, name));
+    return 0;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp((*(Securable *const *)a)->name, (*(Securable *const *)b)->name);
+}
+
+static void sort_children(void *full_name, void *securable, void *unused) {
+    g_ptr_array_sort(((Securable *)securable)->children, compare_names);
+}
+
+Policy *policy_draft_finish(PolicyDraft *draft) {
+    Policy *policy = g_steal_pointer(&draft->policy);
+
+    policy_draft_free(draft);
+    g_hash_table_foreach(policy->securables, sort_children, NULL);
+    return policy;
+}

@@ -1,0 +1,77 @@
+#pragma once
+
+/*
+ * What a Policy is made of: principals, and a tree of securables that hold the grants. Nothing here
+ * changes once its draft is finished.
+ */
+
+#include <stdatomic.h>
+
+#include "landfall/policy.h"
+#include "privilege.h"
+
+#define ACCOUNT_USERS "account users"
+
+/* A user, a service principal or a group. */
+typedef struct {
+    const char *name; /* interned */
+    Place place;      /* where a file declared it */
+    bool is_group;
+    bool is_admin;
+    bool has_user;
+    uid_t first_user;
+    GPtrArray *identities; /* of Principal: itself, then every group above it, nearest first */
+} Principal;
+
+typedef struct Securable Securable;
+
+struct Securable {
+    SecurableKind kind;
+    char *full_name;
+    const char *name; /* the end of `full_name` */
+    Place place;      /* where a file declared it */
+    Securable *parent;
+    GPtrArray *children;    /* of Securable; sorted by name once the draft is finished */
+    const Principal *owner; /* or NULL */
+    GHashTable *grants;     /* Principal to PrivilegeSet; NULL while there are none */
+    VolumeSettings settings;
+};
+
+struct Policy {
+    atomic_uint references; /* not GLib's, which ThreadSanitizer cannot see */
+    bool open;              /* made with no file: each principal has every privilege */
+    GHashTable *principals; /* name to Principal, which it owns */
+    GHashTable *principals_by_folded_name;
+    GHashTable *principals_by_user;
+    GHashTable *securables; /* full name to Securable, which it owns */
+    Securable *metastore;   /* the root, whose full name is "" */
+    Principal *account_users;
+};
+
+struct PolicyDraft {
+    Policy *policy;
+};
+
+/* With only the metastore and `account users`. */
+PolicyDraft *policy_draft_new(void);
+
+/* A principal or group, in any case. NULL if there is none. */
+Principal *policy_lookup_principal(const Policy *policy, const char *name);
+
+/* The error for a name that is not declared, with the nearest that is. */
+int policy_refuse_principal(const Policy *policy, const char *name, bool with_groups,
+                            GError **error);
+
+/* The name must be free. */
+Principal *policy_declare_principal(Policy *policy, const char *name, bool is_group);
+
+/* One that can act, by its exact name. NULL for a group, an unknown name or NULL. */
+const Principal *policy_actor(const Policy *policy, const char *name);
+
+const Securable *policy_securable(const Policy *policy, const char *full_name);
+
+/* Finds or makes the child of `parent` with this checked and folded name. */
+Securable *policy_ensure_child(Policy *policy, Securable *parent, const char *name);
+
+void securable_grant(Securable *securable, const Principal *grantee, Privilege privilege);
+PrivilegeSet securable_granted(const Securable *securable, const Principal *grantee);

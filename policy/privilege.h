@@ -1,0 +1,42 @@
+#pragma once
+
+/* Unity Catalog's kinds of securable, its privileges, and where each may be granted. */
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef enum {
+    SECURABLE_METASTORE,
+    SECURABLE_CATALOG,
+    SECURABLE_SCHEMA,
+    SECURABLE_VOLUME,
+} SecurableKind;
+
+/* Those that a decision asks about. The others follow them in the table, and have no name here. */
+typedef enum {
+    PRIVILEGE_READ_VOLUME,
+    PRIVILEGE_WRITE_VOLUME,
+    PRIVILEGE_USE_CATALOG,
+    PRIVILEGE_USE_SCHEMA,
+    PRIVILEGE_BROWSE,
+    PRIVILEGE_MANAGE,
+    PRIVILEGE_ALL,
+} Privilege;
+
+typedef uint64_t PrivilegeSet;
+
+static inline PrivilegeSet privilege_bit(Privilege privilege) {
+    return (PrivilegeSet)1 << privilege;
+}
+
+/* In lower case, as in "schema". */
+const char *securable_kind_name(SecurableKind kind);
+
+/* As SQL spells it. */
+const char *privilege_name(Privilege privilege);
+
+/* Reads any case, with spaces or underscores. Fails unless it may be granted on `kind`. */
+int privilege_parse(const char *text, SecurableKind kind, Privilege *privilege, GError **error);
+
+/* The grants that give `privilege`: itself and, for most, ALL PRIVILEGES. */
+PrivilegeSet privilege_sources(Privilege privilege);
