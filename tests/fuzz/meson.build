@@ -1,0 +1,19 @@
+# NAME is built from fuzz-NAME.c against the part given, and starts from seeds/NAME/.
+fuzz_targets = {
+  'document': util,
+  'glob': util,
+  'policy-file': policy,
+  'process-status': util,
+  'timestamp': util,
+  'volume-path': policy,
+}
+
+foreach name, part : fuzz_targets
+  source = 'fuzz-@0@.c'.format(name)
+  if get_option('fuzz')
+    executable('fuzz-' + name, source, dependencies: part, link_args: '-fsanitize=fuzzer')
+  else
+    # Still compiled, so that a change of interface shows at once.
+    static_library('fuzz-' + name, source, dependencies: part)
+  endif
+endforeach

@@ -1,0 +1,7 @@
+script: |
+  one
+  two
+items:
+- a: 1 # note
+- >-
+  folded
