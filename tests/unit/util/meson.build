@@ -1,0 +1,16 @@
+foreach name : [
+  'clock',
+  'crash-point',
+  'document',
+  'error',
+  'glob',
+  'log',
+  'process',
+  'spelling',
+  'text',
+  'timestamp',
+  'value',
+]
+  program = executable('test-' + name, 'test-@0@.c'.format(name), dependencies: [unit, util])
+  test(name, program, suite: 'util')
+endforeach
