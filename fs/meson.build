@@ -1,0 +1,49 @@
+fs_library = static_library(
+  'fs',
+  files(
+    'attributes.c',
+    'change.c',
+    'close.c',
+    'entries.c',
+    'lookup.c',
+    'node.c',
+    'open.c',
+    'recovery.c',
+    'rename.c',
+    'stage.c',
+    'staging.c',
+    'storage/directory.c',
+    'storage/metadata.c',
+    'strict.c',
+    'symlink.c',
+    'sync.c',
+    'temporary.c',
+    'volume.c',
+    'volumes.c',
+    'write.c',
+    'writers.c',
+  ),
+  dependencies: [util, policy, journal],
+)
+
+fs_core = declare_dependency(link_with: fs_library, dependencies: [util, policy, journal])
+
+fuse_library = static_library(
+  'fs-fuse',
+  files(
+    'fuse/attributes.c',
+    'fuse/catalog.c',
+    'fuse/files.c',
+    'fuse/loop.c',
+    'fuse/mount.c',
+    'fuse/mountpoint.c',
+    'fuse/names.c',
+    'fuse/overwrite.c',
+    'fuse/readdir.c',
+    'fuse/request.c',
+  ),
+  c_args: '-DFUSE_USE_VERSION=314',
+  dependencies: [fs_core, fuse],
+)
+
+fs = declare_dependency(link_with: fuse_library, dependencies: fs_core)

@@ -7,7 +7,7 @@
 typedef struct Mount Mount;
 
 typedef struct {
-    const char *mountpoint; /* absolute; an existing folder */
+    const char *mountpoint; /* absolute; an existing folder. The string must outlive the mount. */
     Volumes *volumes;
     Authority *authority;
     /* Called once, on one of the mount's threads, if someone else unmounts it. May be NULL. */

@@ -1,0 +1,128 @@
+#include "change.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "landfall/util/crash-point.h"
+#include "landfall/util/log.h"
+#include "temporary.h"
+
+Change change_new(Volume *volume, const char *principal, EventVia via) {
+    return (Change){volume, principal, via, intent_array_new(), g_ptr_array_new()};
+}
+
+void change_clear(Change *change) {
+    for (guint i = 0; i < change->intents->len; i++)
+        volumes_withdraw(change->volume->volumes, (Intent **)&change->intents->pdata[i]);
+    g_ptr_array_unref(change->intents);
+    g_ptr_array_unref(change->slots);
+}
+
+/* DuckDB overwrites "x" by way of "tmp_x". With no "x" beside it, that is an ordinary name. */
+static bool shadows_a_sibling(Volume *volume, const char *path) {
+    static const char prefix[] = "tmp_";
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    struct stat status;
+
+    if (!g_str_has_prefix(name, prefix))
+        return false;
+    g_autofree char *sibling =
+        g_strdup_printf("%.*s%s", (int)(name - path), path, name + strlen(prefix));
+    return volume_storage(volume, stat, sibling, &status) >= 0 && S_ISREG(status.st_mode);
+}
+
+Intent *change_plan_for_later(Change *change, Intent **slot, EventType type, const char *path,
+                              const struct stat *status) {
+    Volume *volume = change->volume;
+    const char *temporary = temporary_component(volume->settings, path);
+    Intent *intent = g_new0(Intent, 1);
+
+    intent->inode = status->st_ino;
+    intent->event = (Event){
+        .time_ms = clock_now_ms(volume->volumes->clock),
+        .type = type,
+        .via = slot ? VIA_CLOSE : change->via,
+        .path = g_strconcat(volume->prefix, path, NULL),
+        .size = status->st_size,
+        .principal = change->principal,
+        .temporary_at = temporary ? strlen(volume->prefix) + (temporary - path) : 0,
+        .provisional = type == EVENT_CREATED && shadows_a_sibling(volume, path),
+    };
+    g_ptr_array_add(change->intents, intent);
+    g_ptr_array_add(change->slots, slot);
+    return intent;
+}
+
+Intent *change_plan(Change *change, EventType type, const char *path, const struct stat *status) {
+    return change_plan_for_later(change, NULL, type, path, status);
+}
+
+int change_record(Change *change) {
+    g_autoptr(GError) error = NULL;
+
+    if (change->intents->len == 0)
+        return 0;
+
+    int r = journal_intend(change->volume->volumes->journal, change->intents, &error);
+    if (r < 0)
+        volumes_log_refusal(change->volume->volumes, "error: cannot change %s: %s",
+                            change->volume->full_name, error->message);
+    crash_point("intent-recorded");
+    return r;
+}
+
+void change_done(Change *change) {
+    Volumes *volumes = change->volume->volumes;
+
+    if (change->intents->len > 0)
+        crash_point("change-made");
+
+    for (guint i = 0; i < change->intents->len; i++) {
+        Intent *intent = g_steal_pointer(&change->intents->pdata[i]);
+        Intent **slot = change->slots->pdata[i];
+
+        if (slot) {
+            volumes_withdraw(volumes, slot);
+            *slot = intent;
+        } else {
+            volumes_announce(volumes, intent);
+        }
+    }
+}
+
+static void log_event(const Event *event) {
+    const char *principal = event->principal ?: "nobody";
+
+    if (event->type == EVENT_DISCARDED)
+        return;
+    if (event->temporary_at > 0)
+        log_debug("temporary name, so no arrival: %s was %s by %s", event->path,
+                  event_type_name(event->type), principal);
+    else if (event->type == EVENT_DELETED)
+        log_info("deleted: %s, by %s", event->path, principal);
+    else
+        log_info("%s: %s, %" PRId64 " byte%s, by %s",
+                 event->type == EVENT_CREATED ? "arrived" : "modified", event->path, event->size,
+                 event->size == 1 ? "" : "s", principal);
+}
+
+void volumes_announce(Volumes *volumes, Intent *intent) {
+    intent->event.time_ms = clock_now_ms(volumes->clock);
+    log_event(&intent->event);
+    journal_conclude(volumes->journal, intent, true);
+    crash_point("event-queued");
+}
+
+void volumes_withdraw(Volumes *volumes, Intent **slot) {
+    Intent *intent = g_steal_pointer(slot);
+
+    if (intent && intent->id > 0)
+        journal_conclude(volumes->journal, intent, false);
+    else
+        intent_free(intent);
+}
+
+int64_t status_changed_ns(const struct stat *status) {
+    return status->st_ctim.tv_sec * INT64_C(1000000000) + status->st_ctim.tv_nsec;
+}

@@ -1,0 +1,124 @@
+#include "close.h"
+
+#include <unistd.h>
+
+#include "landfall/util/log.h"
+#include "stage.h"
+
+#define CLOSE_GRACE_MS 50
+
+/* Fewer than the mount's threads, one of which has to deliver the close that these wait for. */
+#define MAX_WAITING 6
+
+int handle_flush(Handle *handle, pid_t thread) {
+    if (!handle->writer)
+        return 0;
+
+    /* A dying process waits for this answer, so /proc still tells how it is dying. */
+    ProcessStatus status = {0};
+    if (handle->staged && thread > 0)
+        (void)process_read_status(thread, &status);
+
+    VOLUME_GUARD(handle->node->volume);
+    Writing *writing = handle->node->writing;
+    writing->confirmed = true;
+    writers_note_close(&writing->writers, thread, &status);
+    if (writing->size > 0 && process_has_thread(writing->writers.opener, thread))
+        writing->closing_since_ms = monotonic_ms();
+    return writing->stage || writing->refused ? writing->failure : 0;
+}
+
+/* A file that was made in place, and then had a write refused, is taken away again. */
+static void edit_take_back(Node *node, const struct stat *status) {
+    Volume *volume = node->volume;
+
+    for (GSList *item = node->names, *next; item; item = next) {
+        Name *name = item->data;
+        g_auto(Change) change = change_new(volume, node->writing->principal, VIA_CLOSE);
+        g_autofree char *path = name_path(name);
+
+        next = item->next;
+        if (name_is_announced(name) || volume_storage(volume, remove, path, false) < 0)
+            continue;
+        log_info("discarded: %s%s, because strict mode refused a write to it", volume->prefix,
+                 path);
+        change_plan(&change, EVENT_DISCARDED, path, status);
+        change_done(&change);
+        name_remove(name);
+    }
+}
+
+static void edit_finish(Node *node) {
+    const Writing *writing = node->writing;
+    struct stat status = {.st_size = writing->size};
+
+    (void)fstat(node->contents->fd, &status);
+    if (writing->refused && writing->is_new)
+        edit_take_back(node, &status);
+
+    for (GSList *item = node->names; item; item = item->next) {
+        Name *name = item->data;
+
+        if (!name->owed)
+            continue;
+        name->owed->event.size = status.st_size;
+        volumes_announce(node->volume->volumes, g_steal_pointer(&name->owed));
+    }
+}
+
+void handle_finish(Handle *handle) {
+    Node *node = handle->node;
+
+    if (handle->writer && --node->writing->handles == 0) {
+        if (node_is_staged(node))
+            stage_finish(node);
+        else
+            edit_finish(node);
+        writing_end(node);
+    }
+    handle_free(handle);
+}
+
+static bool writing_is_at(const Writing *writing, const Node *folder, const char *text) {
+    for (const GSList *item = writing->node->names; item; item = item->next) {
+        const Name *name = item->data;
+
+        if (!folder ||
+            (name->staged && name->folder == folder && (!text || g_str_equal(name->text, text))))
+            return true;
+    }
+    return false;
+}
+
+/* When to give up on the files whose close had begun by `now_ms`; 0 if there are none. */
+static int64_t closes_deadline_ms(const Volume *volume, const Node *folder, const char *text,
+                                  int64_t now_ms) {
+    int64_t deadline_ms = 0;
+
+    for (const GList *link = volume->writings.head; link; link = link->next) {
+        const Writing *writing = link->data;
+        int64_t since_ms = writing->closing_since_ms;
+
+        if (since_ms > 0 && since_ms <= now_ms && writing->handles == 1 &&
+            writing_is_at(writing, folder, text))
+            deadline_ms = MAX(deadline_ms, since_ms + CLOSE_GRACE_MS);
+    }
+    return deadline_ms;
+}
+
+bool volume_await_closes(Volume *volume, const Node *folder, const char *text) {
+    int64_t start_ms = monotonic_ms();
+    bool waited = false;
+
+    if (++volume->volumes->waiting <= MAX_WAITING) {
+        int64_t deadline_ms;
+
+        while ((deadline_ms = closes_deadline_ms(volume, folder, text, start_ms)) >
+               monotonic_ms()) {
+            (void)condition_wait_until(&volume->writing_ended, &volume->lock, deadline_ms);
+            waited = true;
+        }
+    }
+    volume->volumes->waiting--;
+    return waited;
+}

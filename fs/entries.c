@@ -1,0 +1,153 @@
+/* Making and removing names: folders, symlinks and hard links. */
+
+#include "entries.h"
+
+#include <errno.h>
+
+#include "stage.h"
+#include "strict.h"
+
+/* A stage holds its name against everything that would fail on a file: its writer was first. */
+static int lookup_init_free(Lookup *lookup, Node *folder, const Caller *caller, const char *text) {
+    int r = lookup_init(lookup, folder, caller, text, ACCESS_WRITE);
+
+    return r >= 0 && (lookup->published || lookup->contested) ? -EEXIST : r;
+}
+
+static int lookup_adorn(Lookup *lookup, const Caller *caller, mode_t mode, Entry *entry) {
+    Metadata metadata = METADATA_UNCHANGED;
+
+    metadata.mode = mode;
+    metadata.uid = caller->uid;
+    metadata.gid = caller->gid;
+    (void)volume_storage(lookup->folder->volume, set_metadata, lookup->path, &metadata);
+    return lookup_describe(lookup, entry);
+}
+
+int node_make_folder(Node *folder, const Caller *caller, const char *name, mode_t mode,
+                     Entry *entry) {
+    VOLUME_GUARD(folder->volume);
+    g_auto(Lookup) lookup = {0};
+
+    int r = lookup_init_free(&lookup, folder, caller, name);
+    if (r >= 0)
+        r = volume_storage(folder->volume, make_folder, lookup.path);
+    return r < 0 ? r : lookup_adorn(&lookup, caller, mode, entry);
+}
+
+int node_make_symlink(Node *folder, const Caller *caller, const char *name, const char *target,
+                      Entry *entry) {
+    VOLUME_GUARD(folder->volume);
+    g_auto(Lookup) lookup = {0};
+
+    int r = lookup_init_free(&lookup, folder, caller, name);
+    if (r >= 0)
+        r = strict_check(folder->volume, RULE_SYMLINK, lookup.path);
+    if (r >= 0)
+        r = volume_storage(folder->volume, make_symlink, lookup.path, target);
+    return r < 0 ? r : lookup_adorn(&lookup, caller, MODE_UNCHANGED, entry);
+}
+
+static int link_published(Node *node, const Caller *caller, const Lookup *lookup) {
+    g_auto(Change) change = change_new(node->volume, caller->principal, VIA_LINK);
+    g_autofree char *path = node_path(node);
+    Intent *owed = NULL;
+    Entry entry;
+
+    int r = path ? node_describe(node, &entry) : -ENOENT;
+    if (r < 0)
+        return r;
+    if (S_ISREG(node->type))
+        change_plan_for_later(&change, node->writing ? &owed : NULL, EVENT_CREATED, lookup->path,
+                              &entry.status);
+
+    r = change_record(&change);
+    if (r >= 0)
+        r = volume_storage(node->volume, link, path, lookup->path);
+    if (r < 0)
+        return r;
+    change_done(&change);
+    name_add(node, lookup->folder, lookup->text, false)->owed = owed;
+    return 0;
+}
+
+int node_link(Node *node, const Caller *caller, Node *folder, const char *name, Entry *entry) {
+    if (node->volume != folder->volume)
+        return -EXDEV;
+
+    VOLUME_GUARD(folder->volume);
+    g_auto(Lookup) lookup = {0};
+
+    int r = lookup_init_free(&lookup, folder, caller, name);
+    if (r >= 0)
+        r = strict_check(folder->volume, RULE_HARD_LINK, lookup.path);
+    if (r < 0)
+        return r;
+
+    if (!node_is_staged(node))
+        r = link_published(node, caller, &lookup);
+    else if (writers_are_kin(&node->writing->writers, caller))
+        lookup.stage = name_add(node, folder, name, true);
+    else
+        r = -EBUSY;
+    return r < 0 ? r : lookup_describe(&lookup, entry);
+}
+
+int lookup_remove_published(const Lookup *lookup, const Caller *caller, EventVia via) {
+    Volume *volume = lookup->folder->volume;
+    g_auto(Change) change = change_new(volume, caller->principal, via);
+    Name *name = lookup_name(lookup);
+
+    if (lookup_is_announced(lookup))
+        change_plan(&change, EVENT_DELETED, lookup->path, &lookup->status);
+
+    int r = change_record(&change);
+    if (r >= 0)
+        r = volume_storage(volume, remove, lookup->path, false);
+    if (r < 0)
+        return r;
+    change_done(&change);
+    if (name)
+        name_remove(name);
+    return 0;
+}
+
+int node_unlink(Node *folder, const Caller *caller, const char *name) {
+    VOLUME_GUARD(folder->volume);
+    g_auto(Lookup) lookup = {0};
+
+    int r = lookup_init(&lookup, folder, caller, name, ACCESS_WRITE);
+    if (r < 0)
+        return r;
+    if (!lookup.published && !lookup.stage)
+        return -ENOENT;
+
+    /* To a writer, its stage and the version below it are one file, so both go. */
+    if (lookup.published)
+        r = lookup_remove_published(&lookup, caller, VIA_UNLINK);
+    if (r >= 0 && lookup.stage)
+        stage_remove_name(lookup.stage);
+    return r;
+}
+
+int node_remove_folder(Node *folder, const Caller *caller, const char *text) {
+    VOLUME_GUARD(folder->volume);
+    g_auto(Lookup) lookup = {0};
+
+    int r = lookup_init(&lookup, folder, caller, text, ACCESS_WRITE);
+    if (r < 0)
+        return r;
+
+    Name *name = lookup_name(&lookup);
+    if (name && folder_has_stages(name->node)) {
+        volumes_log_refusal(folder->volume->volumes,
+                            "refused: %s%s cannot be removed while a file in it is being written",
+                            folder->volume->prefix, lookup.path);
+        return -ENOTEMPTY;
+    }
+
+    r = volume_storage(folder->volume, remove, lookup.path, true);
+    if (r >= 0 && name)
+        name_remove(name);
+    return r;
+}

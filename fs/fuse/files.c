@@ -1,0 +1,129 @@
+/* The requests that open, read, write and close files. Locks are left to the kernel. */
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "request.h"
+
+static void file_attach(struct fuse_file_info *file, Handle *handle) {
+    file->fh = (uintptr_t)handle;
+    file->noflush = !handle_is_writer(handle);
+
+    /* Skipping the page cache is much faster, but rules out a mapping, which needs O_RDWR. */
+    file->direct_io = handle_is_staged(handle) && (file->flags & O_ACCMODE) == O_WRONLY;
+
+    /* A published file changes only through its own node, so its pages stay true. */
+    file->keep_cache = !handle_is_staged(handle);
+}
+
+static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    Caller caller = request_caller(request);
+    Handle *handle = NULL;
+
+    int r = overwrites_open(&request_mount(request)->overwrites, node_from_id(id), &caller,
+                            file->flags, &handle);
+    if (r < 0) {
+        reply_result(request, r);
+        return;
+    }
+    file_attach(file, handle);
+    if (fuse_reply_open(request, file) < 0)
+        handle_close(handle);
+}
+
+static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                      struct fuse_file_info *file) {
+    Caller caller = request_caller(request);
+    Handle *handle = NULL;
+    Entry entry;
+
+    overwrites_cancel(&request_mount(request)->overwrites, &caller);
+    Node *folder = request_node_to_change(request, parent);
+    if (!folder)
+        return;
+
+    int r = node_open_at(folder, &caller, name, file->flags | O_CREAT, mode, &entry, &handle);
+    if (r < 0) {
+        reply_result(request, r);
+        return;
+    }
+
+    struct fuse_entry_param parameters = entry_for_kernel(&entry);
+    file_attach(file, handle);
+    if (fuse_reply_create(request, &parameters, file) < 0) {
+        handle_close(handle);
+        node_forget(entry.node, 1);
+    }
+}
+
+static void on_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                     dev_t device) {
+    Caller caller = request_caller(request);
+    Handle *handle = NULL;
+    Entry entry;
+
+    Node *folder = request_node_to_change(request, parent);
+    if (!folder)
+        return;
+
+    int r = S_ISREG(mode) ? node_open_at(folder, &caller, name, O_WRONLY | O_CREAT | O_EXCL, mode,
+                                         &entry, &handle)
+                          : -EPERM;
+    if (r >= 0) {
+        (void)handle_flush(handle, 0);
+        handle_close(handle);
+    }
+    reply_entry(request, r, &entry);
+}
+
+static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                    struct fuse_file_info *file) {
+    g_autofree char *buffer = g_malloc(size);
+
+    ssize_t length = handle_read(handle_from_file(file), buffer, size, offset);
+    if (length < 0)
+        reply_result(request, (int)length);
+    else
+        (void)fuse_reply_buf(request, buffer, length);
+}
+
+static void on_write(fuse_req_t request, fuse_ino_t id, const char *buffer, size_t size,
+                     off_t offset, struct fuse_file_info *file) {
+    int r = handle_write(handle_from_file(file), request_thread(request), buffer, size, offset);
+
+    if (r < 0)
+        reply_result(request, r);
+    else
+        (void)fuse_reply_write(request, size);
+}
+
+static void on_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t length,
+                         struct fuse_file_info *file) {
+    reply_result(request, handle_allocate(handle_from_file(file), request_thread(request), mode,
+                                          offset, length));
+}
+
+/* One comes for every descriptor that is closed, and none says whether it is the last. */
+static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    reply_result(request, handle_flush(handle_from_file(file), request_thread(request)));
+}
+
+static void on_fsync(fuse_req_t request, fuse_ino_t id, int data_only,
+                     struct fuse_file_info *file) {
+    Node *node = node_from_id(id);
+
+    reply_result(request, node ? node_sync(node) : 0);
+}
+
+/* RELEASE has no handler: the loop closes the handle as it reads the request. */
+void files_install(struct fuse_lowlevel_ops *ops) {
+    ops->open = on_open;
+    ops->create = on_create;
+    ops->mknod = on_mknod;
+    ops->read = on_read;
+    ops->write = on_write;
+    ops->fallocate = on_fallocate;
+    ops->flush = on_flush;
+    ops->fsync = on_fsync;
+    ops->fsyncdir = on_fsync;
+}

@@ -1,0 +1,112 @@
+/* Mounting and unmounting, and the terms that the kernel is offered. */
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "landfall/util/error.h"
+#include "landfall/util/log.h"
+#include "loop.h"
+#include "mountpoint.h"
+
+/* RELEASE is a background request. Once those slots are full of read-ahead, lookups overtake it. */
+#define MAX_BACKGROUND 65535
+
+static void on_init(void *data, struct fuse_conn_info *connection) {
+    connection->max_background = MAX_BACKGROUND;
+    connection->congestion_threshold = MAX_BACKGROUND;
+
+    /*
+     * The loop looks into each request, so it must be read and not spliced. Writes are judged by
+     * their order and their writer, so they must not be held back or sent side by side.
+     */
+    connection->want &= ~(FUSE_CAP_SPLICE_READ | FUSE_CAP_WRITEBACK_CACHE | FUSE_CAP_ASYNC_DIO);
+    connection->want |= connection->capable & (FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_PARALLEL_DIROPS);
+}
+
+G_GNUC_PRINTF(2, 0)
+static void on_fuse_log(enum fuse_log_level level, const char *format, va_list arguments) {
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+
+    log_message(level <= FUSE_LOG_WARNING ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "%s",
+                g_strchomp(message));
+}
+
+static int mount_connect(Mount *mount, GError **error) {
+    struct fuse_lowlevel_ops ops = {.init = on_init};
+    struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
+
+    attributes_install(&ops);
+    files_install(&ops);
+    names_install(&ops);
+    readdir_install(&ops);
+
+    /* No default_permissions: modes decide nothing here, the policy does. */
+    (void)fuse_opt_add_arg(&arguments, FILESYSTEM_NAME);
+    (void)fuse_opt_add_arg(&arguments,
+                           "-ofsname=" FILESYSTEM_NAME ",subtype=" FILESYSTEM_NAME ",nosuid,nodev");
+    if (fuse_may_admit_others())
+        (void)fuse_opt_add_arg(&arguments, "-oallow_other");
+
+    fuse_set_log_func(on_fuse_log);
+    mount->session = fuse_session_new(&arguments, &ops, sizeof(ops), mount);
+    fuse_opt_free_args(&arguments);
+
+    mount->mounted =
+        mount->session && fuse_session_mount(mount->session, mount->config.mountpoint) == 0;
+    if (!mount->mounted)
+        return error_set(error, EPERM,
+                         "cannot mount at %s. It must be a folder that this user may write to; an "
+                         "ordinary user needs fusermount3 (the package fuse3), and a container "
+                         "needs --cap-add SYS_ADMIN",
+                         mount->config.mountpoint);
+    return 0;
+}
+
+int mount_start(const MountConfig *config, Mount **result, GError **error) {
+    g_autoptr(Mount) mount = g_new(Mount, 1);
+
+    *mount = (Mount){
+        .config = *config,
+        .overwrites = OVERWRITES_INIT,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .open_folders = open_folders_new(),
+    };
+    catalog_init(&mount->catalog);
+
+    int r = fuse_device_check(error);
+    if (r >= 0)
+        r = mount_connect(mount, error);
+    if (r >= 0)
+        r = loop_start(mount, &mount->loop, error);
+    if (r < 0)
+        return r;
+
+    if (geteuid() != 0 && fuse_may_admit_others())
+        log_info("other users may use the mount. Unless the daemon has CAP_SYS_PTRACE, it cannot "
+                 "tell when a writer of theirs is killed, and publishes what that one wrote");
+    *result = g_steal_pointer(&mount);
+    return 0;
+}
+
+void mount_barrier(Mount *mount) {
+    loop_drain(mount->loop);
+    volumes_catch_up(mount->config.volumes);
+}
+
+void mount_free(Mount *mount) {
+    if (!mount)
+        return;
+
+    if (mount->loop)
+        mount_barrier(mount);
+    loop_free(mount->loop);
+    if (mount->mounted)
+        fuse_session_unmount(mount->session);
+    if (mount->session)
+        fuse_session_destroy(mount->session);
+
+    overwrites_clear(&mount->overwrites);
+    catalog_clear(&mount->catalog);
+    g_hash_table_unref(mount->open_folders);
+    g_free(mount);
+}

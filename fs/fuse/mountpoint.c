@@ -1,0 +1,100 @@
+#include "mountpoint.h"
+
+#include <fcntl.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/vfs.h>
+
+#include "landfall/mount.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+#include "landfall/util/log.h"
+
+#define WITHOUT_FUSE                                                                   \
+    "load the module (modprobe fuse); a container needs --device /dev/fuse --cap-add " \
+    "SYS_ADMIN"
+
+int fuse_device_check(GError **error) {
+    auto_fd int fd = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+
+    if (fd >= 0)
+        return 0;
+    if (errno == EACCES)
+        return error_set(error, EACCES,
+                         "this user may not open /dev/fuse; have root give it its usual mode "
+                         "(chmod 666 /dev/fuse), or run as root");
+    int cause = errno;
+    return error_set(error, cause, "cannot open /dev/fuse (%s); " WITHOUT_FUSE, g_strerror(cause));
+}
+
+bool fuse_may_admit_others(void) {
+    g_autofree char *settings = NULL;
+
+    if (geteuid() == 0)
+        return true;
+    if (!g_file_get_contents("/etc/fuse.conf", &settings, NULL, NULL))
+        return false;
+
+    g_auto(GStrv) lines = g_strsplit(settings, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        (*line)[strcspn(*line, "#")] = '\0';
+        if (g_str_equal(g_strstrip(*line), "user_allow_other"))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the uppermost mount at a canonical path is one of ours. */
+static bool is_our_mount(const char *path) {
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    char strings[4 * PATH_MAX];
+    struct mntent entry;
+    bool ours = false;
+
+    if (!table)
+        return false;
+    while (getmntent_r(table, &entry, strings, sizeof(strings)))
+        if (g_str_equal(entry.mnt_dir, path))
+            ours = g_str_equal(entry.mnt_type, "fuse." FILESYSTEM_NAME);
+    endmntent(table);
+    return ours;
+}
+
+static bool detach(const char *path) {
+    const char *command[] = {"fusermount3", "-u", "-z", "-q", "--", path, NULL};
+    int status = 0;
+
+    if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+        return true;
+    return g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
+                        &status, NULL) &&
+           status == 0;
+}
+
+int mount_clear_stale(const char *mountpoint, GError **error) {
+    char link[32];
+    struct statfs space;
+
+    /* O_PATH asks the filesystem nothing, so unlike realpath() it works on a dead one. */
+    auto_fd int fd = open(mountpoint, O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    g_snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    if (!path || !is_our_mount(path))
+        return 0;
+
+    if (fstatfs(fd, &space) == 0 || (errno != ENOTCONN && errno != ECONNABORTED))
+        return error_set(error, EBUSY,
+                         "another Landfall is mounted at %s; stop it with `landfall stop --state "
+                         "DIR`, or choose another folder",
+                         path);
+    fd_clear(&fd);
+    if (!detach(path))
+        return error_set(error, EPERM,
+                         "cannot clear the dead mount at %s; have root run `umount -l` on it",
+                         path);
+    log_info("cleared the mount that a dead daemon left at %s", path);
+    return 0;
+}

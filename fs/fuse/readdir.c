@@ -1,0 +1,126 @@
+/*
+ * Listing a folder. Each pass from the start reads a snapshot, so no name is missed or repeated
+ * however the folder changes meanwhile. The kernel sends one open folder's requests one at a time.
+ */
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "landfall/util/cleanup.h"
+#include "request.h"
+
+typedef struct {
+    GArray *_Atomic listing; /* atomic, as successive requests go to different threads */
+} OpenFolder;
+
+static void open_folder_replace(OpenFolder *folder, GArray *listing) {
+    g_autoptr(GArray) old = atomic_exchange(&folder->listing, listing);
+}
+
+static void open_folder_free(gpointer folder) {
+    open_folder_replace(folder, NULL);
+    g_free(folder);
+}
+
+GHashTable *open_folders_new(void) {
+    return g_hash_table_new_full(NULL, NULL, open_folder_free, NULL);
+}
+
+static OpenFolder *mount_open_folder(Mount *mount) {
+    MUTEX_GUARD(&mount->lock);
+    OpenFolder *folder = g_new0(OpenFolder, 1);
+
+    g_hash_table_add(mount->open_folders, folder);
+    return folder;
+}
+
+static void mount_close_folder(Mount *mount, OpenFolder *folder) {
+    MUTEX_GUARD(&mount->lock);
+
+    g_hash_table_remove(mount->open_folders, folder);
+}
+
+static int level_list(Mount *mount, const Level *level, const Caller *caller, GArray **result) {
+    g_auto(GStrv) names = NULL;
+
+    int r = volumes_list(mount->config.volumes, caller, level->full_name, &names);
+    if (r < 0)
+        return r;
+
+    GArray *listing = listing_new();
+    listing_add(listing, ".", level->status.st_ino, S_IFDIR);
+    listing_add(listing, "..", level->parent_inode, S_IFDIR);
+    for (char **name = names; *name; name++) {
+        g_autofree char *full_name = level_child_name(level, *name);
+        listing_add(listing, *name, inode_for_name(full_name), S_IFDIR);
+    }
+    *result = listing;
+    return 0;
+}
+
+static int open_folder_rewind(OpenFolder *folder, fuse_req_t request, fuse_ino_t id) {
+    Mount *mount = request_mount(request);
+    Caller caller = request_caller(request);
+    Node *node = node_from_id(id);
+    GArray *listing = NULL;
+
+    int r = node ? node_list(node, &caller, &listing)
+                 : level_list(mount, level_from_id(mount, id), &caller, &listing);
+    if (r >= 0)
+        open_folder_replace(folder, listing);
+    return r;
+}
+
+static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    Mount *mount = request_mount(request);
+    Caller caller = request_caller(request);
+    Node *node = node_from_id(id);
+
+    int r = node ? node_check_access(node, &caller, R_OK) : 0;
+    if (r < 0) {
+        reply_result(request, r);
+        return;
+    }
+
+    OpenFolder *folder = mount_open_folder(mount);
+    file->fh = (uintptr_t)folder;
+    if (fuse_reply_open(request, file) < 0)
+        mount_close_folder(mount, folder);
+}
+
+static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                       struct fuse_file_info *file) {
+    OpenFolder *folder = pointer_from_kernel(file->fh);
+
+    int r = offset == 0 || !folder->listing ? open_folder_rewind(folder, request, id) : 0;
+    if (r < 0) {
+        reply_result(request, r);
+        return;
+    }
+
+    const GArray *listing = folder->listing;
+    g_autofree char *buffer = g_malloc(size);
+    size_t used = 0;
+    for (off_t i = offset; i >= 0 && i < (off_t)listing->len; i++) {
+        const ListedName *listed = &g_array_index(listing, ListedName, i);
+        struct stat status = {.st_ino = listed->inode, .st_mode = listed->type};
+
+        size_t needed =
+            fuse_add_direntry(request, buffer + used, size - used, listed->name, &status, i + 1);
+        if (needed > size - used)
+            break;
+        used += needed;
+    }
+    (void)fuse_reply_buf(request, buffer, used);
+}
+
+static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    mount_close_folder(request_mount(request), pointer_from_kernel(file->fh));
+    reply_result(request, 0);
+}
+
+void readdir_install(struct fuse_lowlevel_ops *ops) {
+    ops->opendir = on_opendir;
+    ops->readdir = on_readdir;
+    ops->releasedir = on_releasedir;
+}

@@ -1,0 +1,135 @@
+/* Looking up one name, and listing them all. */
+
+#include "lookup.h"
+
+#include <errno.h>
+
+#include "close.h"
+
+static Name *stage_seen_by(Name *stages, const Caller *caller) {
+    /* Oldest first: had an ancestor's stage been there before, the caller would have joined it. */
+    for (Name *name = stages; name; name = name->next_staged)
+        if (writers_are_kin(&name->node->writing->writers, caller))
+            return name;
+    return NULL;
+}
+
+static int lookup_stat(Lookup *lookup) {
+    int r = volume_storage(lookup->folder->volume, stat, lookup->path, &lookup->status);
+
+    lookup->published = r >= 0;
+    return r == -ENOENT ? 0 : r;
+}
+
+int lookup_init(Lookup *lookup, Node *folder, const Caller *caller, const char *text,
+                Access access) {
+    *lookup = (Lookup){.folder = folder, .text = text};
+
+    int r = volume_admit(folder->volume, caller, access);
+    if (r >= 0)
+        r = node_child_path(folder, text, &lookup->path);
+    if (r < 0)
+        return r;
+
+    Name *stages = name_find_staged(folder, text);
+    lookup->contested = stages != NULL;
+    lookup->stage = stage_seen_by(stages, caller);
+    return lookup_stat(lookup);
+}
+
+void lookup_clear(Lookup *lookup) {
+    g_clear_pointer(&lookup->path, g_free);
+}
+
+Node *lookup_node(const Lookup *lookup) {
+    if (lookup->stage)
+        return node_ref(lookup->stage->node);
+    if (lookup->published)
+        return node_for_published(lookup->folder, lookup->text, &lookup->status);
+    return NULL;
+}
+
+static int lookup_entry(const Lookup *lookup, Entry *result) {
+    g_autoptr(Node) node = lookup_node(lookup);
+    if (!node)
+        return -ENOENT;
+
+    Entry entry = {node, lookup->status, lookup->contested || node_may_vanish(node)};
+    int r = lookup->stage ? node_describe(node, &entry) : 0;
+    if (r < 0)
+        return r;
+    if (!lookup->stage)
+        entry.uncacheable |= lookup_name(lookup)->uncacheable;
+    node_ref(node);
+    *result = entry;
+    return 0;
+}
+
+int lookup_describe(Lookup *lookup, Entry *entry) {
+    int r = lookup_stat(lookup);
+    return r < 0 ? r : lookup_entry(lookup, entry);
+}
+
+int node_lookup(Node *folder, const Caller *caller, const char *name, Entry *entry) {
+    VOLUME_GUARD(folder->volume);
+    g_auto(Lookup) lookup = {0};
+
+    int r = lookup_init(&lookup, folder, caller, name, ACCESS_READ);
+    if (r >= 0 && lookup.contested && !lookup.stage &&
+        volume_await_closes(folder->volume, folder, name)) {
+        lookup_clear(&lookup);
+        r = lookup_init(&lookup, folder, caller, name, ACCESS_READ);
+    }
+    return r < 0 ? r : lookup_entry(&lookup, entry);
+}
+
+bool folder_has_stages(const Node *folder) {
+    GHashTableIter iterator;
+    gpointer name;
+
+    g_hash_table_iter_init(&iterator, folder->volume->staged);
+    while (g_hash_table_iter_next(&iterator, &name, NULL))
+        if (((Name *)name)->folder == folder)
+            return true;
+    return false;
+}
+
+static void listed_name_clear(gpointer listed) {
+    g_free(((ListedName *)listed)->name);
+}
+
+GArray *listing_new(void) {
+    GArray *listing = g_array_new(FALSE, FALSE, sizeof(ListedName));
+
+    g_array_set_clear_func(listing, listed_name_clear);
+    return listing;
+}
+
+void listing_add(GArray *listing, const char *name, uint64_t inode, mode_t type) {
+    ListedName listed = {g_strdup(name), inode, type};
+
+    g_array_append_val(listing, listed);
+}
+
+int node_list(Node *folder, const Caller *caller, GArray **result) {
+    VOLUME_GUARD(folder->volume);
+    g_autoptr(GArray) listing = listing_new();
+
+    int r = volume_admit(folder->volume, caller, ACCESS_READ);
+    if (r < 0)
+        return r;
+    (void)volume_await_closes(folder->volume, folder, NULL);
+
+    g_autofree char *path = node_path(folder);
+    if (!path)
+        return -ENOENT;
+    const Node *parent = folder->names ? ((Name *)folder->names->data)->folder : folder;
+    listing_add(listing, ".", folder->inode, S_IFDIR);
+    listing_add(listing, "..", parent->inode, S_IFDIR);
+    r = volume_storage(folder->volume, list, path, listing);
+    if (r < 0)
+        return r;
+
+    *result = g_steal_pointer(&listing);
+    return 0;
+}

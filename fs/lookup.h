@@ -1,0 +1,44 @@
+#pragma once
+
+/* What one name means to one caller. Everything here needs the volume's lock. */
+
+#include "node.h"
+
+typedef struct {
+    Node *folder;
+    const char *text;
+    char *path;
+
+    bool published;
+    struct stat status; /* of what is published */
+
+    bool contested; /* it has a stage, whether or not the caller sees it */
+    Name *stage;    /* the one that the caller sees, which hides what is published */
+} Lookup;
+
+/* Checks the policy, then resolves the name. */
+int lookup_init(Lookup *lookup, Node *folder, const Caller *caller, const char *text,
+                Access access);
+void lookup_clear(Lookup *lookup);
+
+/* The published name, if it is in use. */
+static inline Name *lookup_name(const Lookup *lookup) {
+    return name_find_published(lookup->folder, lookup->text);
+}
+
+/* Whether the name is a file that the events so far tell of. */
+static inline bool lookup_is_announced(const Lookup *lookup) {
+    return lookup->published && S_ISREG(lookup->status.st_mode) &&
+           name_is_announced(lookup_name(lookup));
+}
+
+/* A reference to the node that the caller sees, or NULL. */
+Node *lookup_node(const Lookup *lookup);
+
+/* Reads again what storage has under the name, and describes what the caller sees. */
+int lookup_describe(Lookup *lookup, Entry *entry);
+
+/* Whether any stage, seen or not, is to be published directly in `folder`. */
+bool folder_has_stages(const Node *folder);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Lookup, lookup_clear)

@@ -1,0 +1,81 @@
+#include "recovery.h"
+
+#include <fcntl.h>
+
+#include "change.h"
+#include "landfall/util/crash-point.h"
+#include "landfall/util/error.h"
+
+static bool recover_stage(Volumes *volumes, Intent *note) {
+    Staging *staging = &volumes->staging;
+    struct stat status;
+
+    if (fstatat(staging->fd, note->stage, &status, 0) < 0 || status.st_size == 0)
+        return false;
+    note->event.size = status.st_size;
+    note->event.time_ms = clock_now_ms(volumes->clock);
+    staging_keep(staging, volumes->journal, note->stage, &note->event,
+                 "the daemon stopped before it was closed");
+    return true;
+}
+
+static bool edit_happened(const Intent *intent, const struct stat *status) {
+    return intent->changed_ns == 0 || status_changed_ns(status) != intent->changed_ns ||
+           status->st_size != intent->event.size;
+}
+
+static int recover_change(Volumes *volumes, Intent *intent, bool *happened, GError **error) {
+    g_auto(VolumePath) path = {0};
+    Volume *volume = NULL;
+    struct stat status;
+
+    int r = volume_path_parse(intent->event.path, NULL, &path, error);
+    if (r >= 0 && !path.full_name)
+        r = error_set(error, EIO, "it is in no volume");
+    if (r >= 0)
+        r = volumes_get(volumes, &path, &volume, error);
+    if (r < 0)
+        return r;
+
+    r = volume_storage(volume, stat, path.below, &status);
+    if (r < 0 && r != -ENOENT && r != -ENOTDIR)
+        return error_set_errno(error, r, "cannot look at it");
+
+    bool there = r >= 0 && S_ISREG(status.st_mode) && status.st_ino == intent->inode;
+    if (intent->event.type == EVENT_DELETED) {
+        *happened = !there;
+    } else if (there && edit_happened(intent, &status)) {
+        *happened = true;
+        intent->event.size = status.st_size;
+    }
+    return 0;
+}
+
+int volumes_recover(Volumes *volumes, GError **error) {
+    g_autoptr(GPtrArray) intents = NULL;
+
+    int r = journal_read_intents(volumes->journal, &intents, error);
+    if (r < 0)
+        return r;
+
+    for (guint i = 0; i < intents->len; i++) {
+        Intent **intent = (Intent **)&intents->pdata[i];
+        bool happened = false;
+
+        if ((*intent)->stage)
+            happened = recover_stage(volumes, *intent);
+        else
+            r = recover_change(volumes, *intent, &happened, error);
+        if (r < 0) {
+            g_prefix_error(error, "cannot tell what became of %s: ", (*intent)->event.path);
+            return r;
+        }
+
+        if (happened)
+            volumes_announce(volumes, g_steal_pointer(intent));
+        else
+            volumes_withdraw(volumes, intent);
+        crash_point("intent-reconciled");
+    }
+    return staging_sweep(&volumes->staging, volumes->journal, error);
+}

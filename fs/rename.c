@@ -1,0 +1,284 @@
+/*
+ * Renaming. Whatever its form, a rename moves some files and perhaps overwrites one, and the events
+ * follow from that alone: a path that is left empty is deleted, one that is filled is created, and
+ * one that is both is modified.
+ */
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "entries.h"
+#include "stage.h"
+
+typedef struct {
+    char *from;
+    char *to; /* NULL for a file that is overwritten */
+    struct stat status;
+    Name *name; /* if the file is open in place under that name */
+} Move;
+
+static void move_clear(gpointer data) {
+    Move *move = data;
+
+    g_free(move->from);
+    g_free(move->to);
+}
+
+static Name *name_being_written(Volume *volume, const char *path, uint64_t inode) {
+    const Node *node = g_hash_table_lookup(volume->by_inode, &inode);
+
+    for (GSList *item = node && node->writing ? node->names : NULL; item; item = item->next) {
+        g_autofree char *candidate = name_path(item->data);
+
+        if (g_strcmp0(candidate, path) == 0)
+            return item->data;
+    }
+    return NULL;
+}
+
+static void moves_add(GArray *moves, Volume *volume, const char *from, const char *to,
+                      const struct stat *status) {
+    if (!S_ISREG(status->st_mode))
+        return;
+
+    Move move = {g_strdup(from), g_strdup(to), *status,
+                 name_being_written(volume, from, status->st_ino)};
+    g_array_append_val(moves, move);
+}
+
+static gint listed_name_compare(gconstpointer a, gconstpointer b) {
+    return strcmp(((const ListedName *)a)->name, ((const ListedName *)b)->name);
+}
+
+/* Adds the files directly in `folder`, which is at or below `from`, and queues its folders. */
+static int moves_add_folder(GArray *moves, const Lookup *from, const Lookup *to, const char *folder,
+                            GPtrArray *folders) {
+    Volume *volume = from->folder->volume;
+    g_autoptr(GArray) listing = listing_new();
+
+    int r = volume_storage(volume, list, folder, listing);
+    g_array_sort(listing, listed_name_compare);
+
+    for (guint i = 0; r >= 0 && i < listing->len; i++) {
+        g_autofree char *path =
+            g_strconcat(folder, "/", g_array_index(listing, ListedName, i).name, NULL);
+        g_autofree char *new_path = g_strconcat(to->path, path + strlen(from->path), NULL);
+        struct stat status;
+
+        r = volume_check_path_length(volume, strlen(new_path));
+        if (r >= 0)
+            r = volume_storage(volume, stat, path, &status);
+        if (r >= 0 && S_ISDIR(status.st_mode))
+            g_ptr_array_add(folders, g_steal_pointer(&path));
+        else if (r >= 0)
+            moves_add(moves, volume, path, new_path, &status);
+    }
+    return r;
+}
+
+/* A stage follows its folder by itself. Only its note has a path to bring up to date. */
+static int plan_stages_below(Change *change, const Lookup *from, const Lookup *to) {
+    size_t length = strlen(from->path);
+
+    for (GList *link = change->volume->writings.head; link; link = link->next) {
+        Node *node = ((Writing *)link->data)->node;
+        g_autofree char *path = node_is_staged(node) ? node_path(node) : NULL;
+
+        if (!path || strncmp(path, from->path, length) != 0 || path[length] != '/')
+            continue;
+        g_autofree char *new_path = g_strconcat(to->path, path + length, NULL);
+        int r = volume_check_path_length(change->volume, strlen(new_path));
+        if (r < 0)
+            return r;
+        if (node->writing->note)
+            stage_plan_note(node, change, new_path);
+    }
+    return 0;
+}
+
+static int moves_add_all(GArray *moves, Change *change, const Lookup *from, const Lookup *to) {
+    if (!S_ISDIR(from->status.st_mode)) {
+        moves_add(moves, change->volume, from->path, to->path, &from->status);
+        return 0;
+    }
+
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(folders, g_strdup(from->path));
+    int r = plan_stages_below(change, from, to);
+    for (guint i = 0; r >= 0 && i < folders->len; i++)
+        r = moves_add_folder(moves, from, to, folders->pdata[i], folders);
+    return r;
+}
+
+static void plan_moves(Change *change, const GArray *moves) {
+    g_autoptr(GHashTable) emptied = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) filled = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < moves->len; i++) {
+        const Move *move = &g_array_index(moves, Move, i);
+
+        if (name_is_announced(move->name))
+            g_hash_table_add(emptied, move->from);
+        if (move->to)
+            g_hash_table_add(filled, move->to);
+    }
+
+    for (guint i = 0; i < moves->len; i++) {
+        const Move *move = &g_array_index(moves, Move, i);
+
+        if (name_is_announced(move->name) && !g_hash_table_contains(filled, move->from))
+            change_plan(change, EVENT_DELETED, move->from, &move->status);
+        if (move->to)
+            change_plan_for_later(change, move->name ? &move->name->owed : NULL,
+                                  g_hash_table_contains(emptied, move->to) ? EVENT_MODIFIED
+                                                                           : EVENT_CREATED,
+                                  move->to, &move->status);
+    }
+}
+
+static void names_follow(const Lookup *from, const Lookup *to, bool exchange) {
+    Name *source = lookup_name(from);
+    Name *target = lookup_name(to);
+
+    if (target && exchange)
+        name_take_out(target);
+    else if (target)
+        name_remove(target);
+
+    if (source) {
+        name_take_out(source);
+        name_put_back(source, to->folder, to->text, false);
+    }
+    if (target && exchange)
+        name_put_back(target, from->folder, from->text, false);
+}
+
+static int rename_published(const Lookup *from, const Lookup *to, const Caller *caller,
+                            unsigned flags) {
+    Volume *volume = from->folder->volume;
+    g_auto(Change) change = change_new(volume, caller->principal, VIA_RENAME);
+    g_autoptr(GArray) moves = g_array_new(FALSE, FALSE, sizeof(Move));
+    bool exchange = flags & RENAME_EXCHANGE;
+
+    g_array_set_clear_func(moves, move_clear);
+    int r = moves_add_all(moves, &change, from, to);
+    if (r >= 0 && exchange)
+        r = moves_add_all(moves, &change, to, from);
+    else if (to->published)
+        moves_add(moves, volume, to->path, NULL, &to->status);
+    if (r < 0)
+        return r;
+
+    plan_moves(&change, moves);
+    r = change_record(&change);
+    if (r < 0)
+        return r;
+    if (!exchange)
+        name_pin(lookup_name(to));
+    r = volume_storage(volume, rename, from->path, to->path, flags);
+    if (r < 0)
+        return r;
+    change_done(&change);
+    names_follow(from, to, exchange);
+    return 0;
+}
+
+/* Nothing is published before the close, so what has the new name now keeps it until then. */
+static int rename_stage(const Lookup *from, const Lookup *to, const Caller *caller) {
+    Node *stage = from->stage->node;
+    g_auto(Change) change = change_new(stage->volume, caller->principal, VIA_RENAME);
+
+    if (stage->writing->note)
+        stage_plan_note(stage, &change, to->path);
+
+    int r = change_record(&change);
+    if (r >= 0 && from->published)
+        r = lookup_remove_published(from, caller, VIA_RENAME);
+    if (r < 0)
+        return r;
+    change_done(&change);
+
+    name_take_out(from->stage);
+    name_put_back(from->stage, to->folder, to->text, true);
+    return 0;
+}
+
+static bool lookups_are_one_file(const Lookup *a, const Lookup *b) {
+    if (a->stage || b->stage)
+        return a->stage && b->stage && a->stage->node == b->stage->node;
+    return b->published && a->status.st_ino == b->status.st_ino;
+}
+
+/* What storage cannot judge, since it knows nothing of stages. */
+static int rename_check(const Lookup *from, const Lookup *to, unsigned flags) {
+    bool moves_folder = !from->stage && S_ISDIR(from->status.st_mode);
+    const Name *source = from->stage ?: lookup_name(from);
+    const Name *target = lookup_name(to);
+
+    if ((flags & RENAME_NOREPLACE) && (to->published || to->contested))
+        return -EEXIST;
+    if ((flags & RENAME_EXCHANGE) && (from->contested || to->contested))
+        return -EBUSY;
+    if (flags & RENAME_EXCHANGE)
+        return to->published ? 0 : -ENOENT;
+
+    if (moves_folder && to->contested)
+        return -ENOTDIR;
+    if (!moves_folder && to->published && S_ISDIR(to->status.st_mode))
+        return -EISDIR;
+    if (target && S_ISDIR(target->node->type) && folder_has_stages(target->node))
+        return -ENOTEMPTY;
+
+    /* A file with a refused write must not take the place of a good one. */
+    const Writing *writing = source ? source->node->writing : NULL;
+    return writing && writing->refused ? writing->failure : 0;
+}
+
+/*
+ * The kernel carries what it has cached for the old name over to the new one. If that has a stage,
+ * its publication would go unseen until the cache expired.
+ */
+static int rename_check_cache(const Lookup *from, const Lookup *to) {
+    Name *source = lookup_name(from);
+
+    if (from->stage || !to->contested || !source || source->uncacheable)
+        return 0;
+    source->uncacheable = true;
+    return -ESTALE;
+}
+
+int node_rename(Node *folder, const Caller *caller, const char *name, Node *new_folder,
+                const char *new_name, unsigned flags) {
+    if (folder->volume != new_folder->volume)
+        return -EXDEV;
+    if (flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
+        return -EINVAL;
+
+    VOLUME_GUARD(folder->volume);
+    g_auto(Lookup) from = {0};
+    g_auto(Lookup) to = {0};
+
+    int r = lookup_init(&from, folder, caller, name, ACCESS_WRITE);
+    if (r >= 0)
+        r = lookup_init(&to, new_folder, caller, new_name, ACCESS_WRITE);
+    if (r < 0)
+        return r;
+    if (!from.published && !from.stage)
+        return -ENOENT;
+    if (lookups_are_one_file(&from, &to))
+        return flags & RENAME_NOREPLACE ? -EEXIST : 0;
+
+    r = rename_check(&from, &to, flags);
+    if (r >= 0)
+        r = rename_check_cache(&from, &to);
+    if (r >= 0)
+        r = from.stage ? rename_stage(&from, &to, caller)
+                       : rename_published(&from, &to, caller, flags);
+    if (r < 0)
+        return r;
+
+    if (to.stage)
+        stage_remove_name(to.stage);
+    return 0;
+}

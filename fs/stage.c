@@ -1,0 +1,240 @@
+#include "stage.h"
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/crash-point.h"
+#include "landfall/util/error.h"
+#include "landfall/util/log.h"
+#include "sync.h"
+
+#define MAX_STAGES 8192
+
+static int volumes_check_room(Volumes *volumes) {
+    g_autoptr(GError) error = NULL;
+
+    if (volumes->stages >= MAX_STAGES) {
+        volumes_log_refusal(volumes,
+                            "refused: %d files are being written, which is the limit; "
+                            "close some first",
+                            MAX_STAGES);
+        return -ENFILE;
+    }
+
+    int r = journal_check_room(volumes->journal, &error);
+    if (r < 0)
+        volumes_log_refusal(volumes, "error: %s", error->message);
+    return r;
+}
+
+int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metadata, Node **result) {
+    Volume *volume = lookup->folder->volume;
+    Staging *staging = &volume->volumes->staging;
+    g_autofree char *file = NULL;
+    struct stat status;
+
+    int r = volumes_check_room(volume->volumes);
+    if (r < 0)
+        return r;
+    auto_fd int fd = staging_create(staging, metadata, &file);
+    if (fd < 0) {
+        volumes_log_refusal(volume->volumes, "error: cannot make a file in the state folder: %s",
+                            g_strerror(-fd));
+        return fd;
+    }
+    if (fstat(fd, &status) < 0) {
+        r = error_from_errno();
+        staging_remove(staging, file);
+        return r;
+    }
+    crash_point("stage-made");
+
+    Node *stage = node_new(volume, &status);
+    stage->contents = contents_new(g_steal_fd(&fd), true);
+    writing_begin(stage, caller, 0);
+    stage->writing->stage = g_steal_pointer(&file);
+    name_add(stage, lookup->folder, lookup->text, true);
+    volume->volumes->stages++;
+    *result = stage;
+    return 0;
+}
+
+void stage_plan_note(Node *stage, Change *change, const char *path) {
+    Writing *writing = stage->writing;
+    struct stat status = {.st_ino = stage->inode, .st_size = writing->size};
+
+    Intent *note = change_plan_for_later(change, &writing->note, EVENT_DISCARDED, path, &status);
+    note->event.principal = writing->principal;
+    note->stage = g_strdup(writing->stage);
+}
+
+/* Its file has left staging/, one way or another. */
+static void stage_retire(Node *stage) {
+    volumes_withdraw(stage->volume->volumes, &stage->writing->note);
+    g_clear_pointer(&stage->writing->stage, g_free);
+    stage->volume->volumes->stages--;
+}
+
+void stage_remove_name(Name *name) {
+    Node *stage = name->node;
+
+    name_remove(name);
+    if (stage->names)
+        return;
+    staging_remove(&stage->volume->volumes->staging, stage->writing->stage);
+    stage_retire(stage);
+}
+
+/* Even a full disk should not cost a file that was closed without an error. */
+static int stage_move_in(Node *stage, const char *file, const char *path) {
+    Volumes *volumes = stage->volume->volumes;
+    int r;
+
+    do
+        r = volume_storage(stage->volume, adopt, volumes->staging.fd, file, path);
+    while (r == -ENOSPC && journal_make_room(volumes->journal));
+    return r;
+}
+
+/* Moves in the stage's own file for its last name, and a link to it for any other. */
+static int stage_store(Node *stage, const char *path, bool last) {
+    Staging *staging = &stage->volume->volumes->staging;
+    g_autofree char *link = NULL;
+
+    if (last)
+        return stage_move_in(stage, stage->writing->stage, path);
+
+    int r = staging_link(staging, stage->writing->stage, &link);
+    if (r < 0)
+        return r;
+    r = stage_move_in(stage, link, path);
+    if (r < 0)
+        staging_remove(staging, link);
+    return r;
+}
+
+static int name_publish(Name *name, const struct stat *status, bool last) {
+    Node *stage = name->node;
+    Volume *volume = stage->volume;
+    g_auto(Change) change = change_new(volume, stage->writing->principal, VIA_CLOSE);
+    g_autofree char *path = name_path(name);
+    Name *old = name_find_published(name->folder, name->text);
+    struct stat old_status;
+
+    bool replaces = volume_storage(volume, stat, path, &old_status) >= 0 &&
+                    S_ISREG(old_status.st_mode) && name_is_announced(old);
+    Intent *intent = change_plan(&change, replaces ? EVENT_MODIFIED : EVENT_CREATED, path, status);
+    intent->event.provisional |= name->scratch;
+
+    int r = change_record(&change);
+    if (r >= 0 && stage->writing->synced)
+        r = volumes_sync_journal(volume->volumes);
+    if (r < 0)
+        return r;
+
+    name_pin(old);
+    r = stage_store(stage, path, last);
+    if (r < 0)
+        return r;
+    change_done(&change);
+
+    if (old)
+        name_remove(old);
+    name_take_out(name);
+    name_put_back(name, name->folder, name->text, false);
+    if (stage->writing->synced)
+        folder_sync_now(name->folder);
+    return 0;
+}
+
+int stage_expose(Node *stage) {
+    Name *name = stage->names->data;
+    g_auto(Change) change = change_new(stage->volume, stage->writing->principal, VIA_CLOSE);
+    g_autofree char *path = name_path(name);
+
+    change_plan_for_later(&change, &name->owed, EVENT_CREATED, path,
+                          &(struct stat){.st_ino = stage->inode});
+    int r = change_record(&change);
+    if (r >= 0)
+        r = stage_store(stage, path, true);
+    if (r < 0)
+        return r;
+    change_done(&change);
+
+    name_take_out(name);
+    name_put_back(name, name->folder, name->text, false);
+    stage_retire(stage);
+    stage->writing->is_new = true;
+    return 0;
+}
+
+static Name *stage_first_name(const Node *stage) {
+    for (GSList *item = stage->names; item; item = item->next)
+        if (((Name *)item->data)->staged)
+            return item->data;
+    return NULL;
+}
+
+static void stage_drop_names(Node *stage) {
+    for (Name *name; (name = stage_first_name(stage));)
+        name_remove(name);
+}
+
+static void stage_discard(Node *stage, const struct stat *status, const char *reason, bool keep) {
+    Volumes *volumes = stage->volume->volumes;
+    Writing *writing = stage->writing;
+    g_auto(Change) change = change_new(stage->volume, writing->principal, VIA_CLOSE);
+    g_autofree char *path = name_path(stage_first_name(stage));
+
+    /* Not recorded first: nothing that anyone can see is about to change. */
+    const Intent *intent = change_plan(&change, EVENT_DISCARDED, path, status);
+    if (keep) {
+        staging_keep(&volumes->staging, volumes->journal, writing->stage, &intent->event, reason);
+    } else {
+        staging_remove(&volumes->staging, writing->stage);
+        log_info("discarded: %s, because %s", intent->event.path, reason);
+    }
+    change_done(&change);
+}
+
+/* Why the stage must not be published, or NULL. */
+static char *stage_objection(const Node *stage, const struct stat *status) {
+    const Writing *writing = stage->writing;
+
+    if (writing->refused)
+        return g_strdup("strict mode refused a write to it");
+    if (writing->failure < 0)
+        return g_strdup_printf("a write to it failed (%s)", g_strerror(-writing->failure));
+    return g_strdup(writers_verdict(&writing->writers, status->st_size == 0,
+                                    stage->volume->settings->require_close));
+}
+
+static void stage_publish(Node *stage, const struct stat *status) {
+    int r = 0;
+
+    for (GSList *item = stage->names; item && r >= 0; item = item->next)
+        r = name_publish(item->data, status, !item->next);
+    if (r >= 0)
+        return;
+
+    /* Its writer has been told that all is well, so the data is all the more worth keeping. */
+    g_autofree char *reason = g_strdup_printf("storing it failed (%s)", g_strerror(-r));
+    stage_discard(stage, status, reason, true);
+}
+
+void stage_finish(Node *stage) {
+    Writing *writing = stage->writing;
+    struct stat status = {.st_ino = stage->inode, .st_size = writing->size};
+
+    (void)fstat(stage->contents->fd, &status);
+    g_autofree char *objection = stage_objection(stage, &status);
+    crash_point("stage-closed");
+
+    if (!writing->confirmed)
+        staging_remove(&stage->volume->volumes->staging, writing->stage);
+    else if (objection)
+        stage_discard(stage, &status, objection, writing->synced && status.st_size > 0);
+    else
+        stage_publish(stage, &status);
+
+    stage_drop_names(stage);
+    stage_retire(stage);
+}

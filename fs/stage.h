@@ -1,0 +1,24 @@
+#pragma once
+
+/*
+ * A stage is a version of a file that only its writers see. It lives in staging/, under names that
+ * are only in memory, until its last writer closes it. Everything here needs the volume's lock.
+ */
+
+#include "change.h"
+#include "lookup.h"
+
+/* An empty stage under the looked-up name. The caller gets a reference, and must open a handle. */
+int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metadata, Node **stage);
+
+/* Plans to record that the stage, if a crash leaves it behind, was meant for `path`. */
+void stage_plan_note(Node *stage, Change *change, const char *path);
+
+/* Makes it a file like any other at once, whose event waits for its last close. */
+int stage_expose(Node *stage);
+
+/* Takes a name from it. A stage with none left is an unlinked open file, and is never published. */
+void stage_remove_name(Name *name);
+
+/* Publishes it, or discards it, when its last writer has closed it. */
+void stage_finish(Node *stage);

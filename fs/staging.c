@@ -1,0 +1,177 @@
+#include "staging.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "landfall/intent.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/crash-point.h"
+#include "landfall/util/error.h"
+#include "landfall/util/log.h"
+#include "landfall/util/text.h"
+#include "storage/storage.h"
+
+/* The end of a long name is kept, since its extension says what kind of file it is. */
+#define KEPT_NAME_BYTES 200
+
+static int open_private_folder(const char *path, GError **error) {
+    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+        return error_set_errno(error, errno, "cannot make the folder %s", path);
+
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? error_set_errno(error, errno, "cannot open the folder %s", path) : fd;
+}
+
+int staging_open(Staging *staging, const char *state_dir, GError **error) {
+    g_autofree char *path = g_build_filename(state_dir, "staging", NULL);
+
+    staging->epoch = g_get_real_time();
+    staging->recovered_path = g_build_filename(state_dir, "recovered", NULL);
+    staging->fd = open_private_folder(path, error);
+    if (staging->fd < 0)
+        return staging->fd;
+    staging->recovered_fd = open_private_folder(staging->recovered_path, error);
+    return staging->recovered_fd < 0 ? staging->recovered_fd : 0;
+}
+
+void staging_clear(Staging *staging) {
+    fd_clear(&staging->fd);
+    fd_clear(&staging->recovered_fd);
+    g_clear_pointer(&staging->recovered_path, g_free);
+}
+
+/* Names sort by age. */
+static char *staging_next_name(Staging *staging) {
+    return g_strdup_printf("%013" PRIx64 "%08" PRIxFAST64, staging->epoch,
+                           atomic_fetch_add(&staging->count, 1));
+}
+
+int staging_create(Staging *staging, const Metadata *metadata, char **result) {
+    g_autofree char *name = staging_next_name(staging);
+
+    auto_fd int fd = openat(staging->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_from_errno();
+
+    int r = metadata_apply(fd, "", metadata);
+    if (r < 0) {
+        staging_remove(staging, name);
+        return r;
+    }
+    *result = g_steal_pointer(&name);
+    return g_steal_fd(&fd);
+}
+
+int staging_link(Staging *staging, const char *name, char **result) {
+    g_autofree char *new_name = staging_next_name(staging);
+
+    if (linkat(staging->fd, name, staging->fd, new_name, 0) < 0)
+        return error_from_errno();
+    *result = g_steal_pointer(&new_name);
+    return 0;
+}
+
+void staging_remove(Staging *staging, const char *name) {
+    (void)unlinkat(staging->fd, name, 0);
+}
+
+static char *kept_name(const char *name, const Event *discarded) {
+    if (!discarded)
+        return g_strdup(name);
+
+    g_autofree char *base = g_path_get_basename(discarded->path);
+    g_autofree char *valid = g_utf8_make_valid(base, -1);
+    const char *tail = valid;
+    while (strlen(tail) > KEPT_NAME_BYTES)
+        tail = g_utf8_next_char(tail);
+    return g_strconcat(name, "-", tail, NULL);
+}
+
+void staging_keep(Staging *staging, Journal *journal, const char *name, const Event *discarded,
+                  const char *reason) {
+    g_autofree char *kept = kept_name(name, discarded);
+    const char *subject = discarded ? discarded->path : "a file of unknown name";
+
+    /* The data matters more than the note, so a journal that fails does not stop the move. */
+    if (discarded)
+        (void)journal_note_recovered(journal, kept, discarded, reason, NULL);
+    crash_point("recovered-noted");
+
+    if (renameat(staging->fd, name, staging->recovered_fd, kept) < 0)
+        log_error("%s was not published, because %s. It stays in staging/%s, as it cannot be moved "
+                  "to %s: %s",
+                  subject, reason, name, staging->recovered_path, g_strerror(errno));
+    else
+        log_warning("%s was not published, because %s. What was written may be incomplete, and is "
+                    "kept as %s/%s",
+                    subject, reason, staging->recovered_path, kept);
+    crash_point("recovered-moved");
+}
+
+static int is_not_dot(const struct dirent *entry) {
+    return entry->d_name[0] != '.';
+}
+
+static int list_sorted(int fd, GStrv *result) {
+    struct dirent **entries = NULL;
+
+    int count = scandirat(fd, ".", &entries, is_not_dot, alphasort);
+    if (count < 0)
+        return error_from_errno();
+
+    GStrv names = g_new0(char *, count + 1);
+    for (int i = 0; i < count; i++) {
+        names[i] = g_strdup(entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    *result = names;
+    return 0;
+}
+
+int staging_sweep(Staging *staging, Journal *journal, GError **error) {
+    g_auto(GStrv) names = NULL;
+    struct stat status;
+
+    int r = list_sorted(staging->fd, &names);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot list the state's staging folder");
+
+    for (char **name = names; *name; name++) {
+        if (fstatat(staging->fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_size == 0)
+            staging_remove(staging, *name);
+        else
+            staging_keep(staging, journal, *name, NULL, "the daemon stopped before it was closed");
+    }
+    return 0;
+}
+
+int staging_list_recovered(Staging *staging, Journal *journal, json_t **result, GError **error) {
+    g_autoptr(json_t) list = json_array();
+    g_auto(GStrv) names = NULL;
+    struct stat status;
+
+    int r = list_sorted(staging->recovered_fd, &names);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot list %s", staging->recovered_path);
+
+    for (char **name = names; *name; name++) {
+        if (fstatat(staging->recovered_fd, *name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+
+        g_autofree char *file = g_build_filename(staging->recovered_path, *name, NULL);
+        json_t *description =
+            json_pack("{s:I, s:I, s:s}", "size", (json_int_t)status.st_size, "time",
+                      (json_int_t)status.st_mtime * 1000, "reason", "it was never published");
+        json_array_append_new(list, description);
+        text_set_json_exact(description, "file", file);
+        r = journal_describe_recovered(journal, *name, description, error);
+        if (r < 0)
+            return r;
+    }
+    *result = g_steal_pointer(&list);
+    return 0;
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+/*
+ * Two folders of the state: staging/, which holds the files that are being written, and recovered/,
+ * which holds those that were never published and are too valuable to drop. Thread-safe.
+ */
+
+#include <stdatomic.h>
+
+#include "landfall/volume-ops.h"
+
+typedef struct {
+    int fd;
+    int recovered_fd;
+    char *recovered_path;
+    int64_t epoch; /* makes names differ from those of any earlier daemon */
+    atomic_uint_fast64_t count;
+} Staging;
+
+#define STAGING_INIT ((Staging){.fd = -1, .recovered_fd = -1})
+
+int staging_open(Staging *staging, const char *state_dir, GError **error);
+void staging_clear(Staging *staging);
+
+/* Makes an empty file, and returns a descriptor for reading and writing it. */
+int staging_create(Staging *staging, const Metadata *metadata, char **name);
+
+/* Gives a stage a second name. */
+int staging_link(Staging *staging, const char *name, char **new_name);
+
+void staging_remove(Staging *staging, const char *name);
+
+/*
+ * Moves a stage to recovered/, notes why, and says so in the log. `discarded` is the event that
+ * tells whose it was, or NULL if nobody knows. On failure the stage stays, for the next start.
+ */
+void staging_keep(Staging *staging, Journal *journal, const char *name, const Event *discarded,
+                  const char *reason);
+
+/* Keeps every stage that holds data, and removes the rest. Only while nothing is being written. */
+int staging_sweep(Staging *staging, Journal *journal, GError **error);
+
+/* As volumes_list_recovered(). */
+int staging_list_recovered(Staging *staging, Journal *journal, json_t **list, GError **error);

@@ -1,0 +1,241 @@
+/* Storage in a plain directory tree, which stays readable without Landfall. */
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+#include "storage.h"
+
+#define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+typedef struct {
+    Storage storage;
+    int root_fd;
+} Directory;
+
+/* A path, as the folder that holds it and its last name. Only that name is left to resolve. */
+typedef struct {
+    int folder_fd;
+    bool owns_fd;
+    const char *name;
+} Spot;
+
+static void spot_clear(Spot *spot) {
+    if (spot->owns_fd)
+        fd_clear(&spot->folder_fd);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Spot, spot_clear)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+static int result_of(long returned) {
+    return returned < 0 ? error_from_errno() : (int)returned;
+}
+
+/* For kernels before 5.6, and sandboxes that filter openat2(). */
+static int open_folder_stepwise(int root_fd, char *path) {
+    auto_fd int fd = -1;
+
+    for (const char *name; (name = strsep(&path, "/"));) {
+        int next = result_of(openat(fd < 0 ? root_fd : fd, name, FOLDER_FLAGS));
+        if (next < 0)
+            return next;
+        fd_clear(&fd);
+        fd = next;
+    }
+    return g_steal_fd(&fd);
+}
+
+static int spot_find(Storage *storage, const char *path, Spot *spot) {
+    int root_fd = ((Directory *)storage)->root_fd;
+    const char *slash = strrchr(path, '/');
+
+    if (!slash) {
+        *spot = (Spot){root_fd, false, *path ? path : "."};
+        return 0;
+    }
+
+    g_autofree char *folder = g_strndup(path, slash - path);
+    struct open_how how = {.flags = FOLDER_FLAGS, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    int fd = result_of(syscall(SYS_openat2, root_fd, folder, &how, sizeof(how)));
+    if (fd == -ENOSYS || fd == -EPERM)
+        fd = open_folder_stepwise(root_fd, folder);
+    if (fd < 0)
+        return fd == -ELOOP ? -ENOTDIR : fd;
+
+    *spot = (Spot){fd, true, slash + 1};
+    return 0;
+}
+
+static int directory_stat(Storage *storage, const char *path, struct stat *status) {
+    g_auto(Spot) spot = {0};
+
+    int r = spot_find(storage, path, &spot);
+    return r < 0 ? r : result_of(fstatat(spot.folder_fd, spot.name, status, AT_SYMLINK_NOFOLLOW));
+}
+
+/* An unprivileged daemon owns its files, so it can lend itself the bits that it lacks. */
+static int open_despite_mode(const Spot *spot, int flags) {
+    struct stat status;
+
+    if (fstatat(spot->folder_fd, spot->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return error_from_errno();
+    mode_t mode = status.st_mode & ACCESSPERMS;
+    if (fchmodat(spot->folder_fd, spot->name, mode | S_IRUSR | S_IWUSR, AT_SYMLINK_NOFOLLOW) < 0)
+        return -EACCES;
+
+    int fd = result_of(openat(spot->folder_fd, spot->name, flags));
+    (void)fchmodat(spot->folder_fd, spot->name, mode, AT_SYMLINK_NOFOLLOW);
+    return fd;
+}
+
+static int directory_open(Storage *storage, const char *path, int access) {
+    /* O_NONBLOCK, in case someone has put a FIFO there behind our back. */
+    int flags = access | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    g_auto(Spot) spot = {0};
+
+    int r = spot_find(storage, path, &spot);
+    if (r < 0)
+        return r;
+    r = result_of(openat(spot.folder_fd, spot.name, flags));
+    return r == -EACCES ? open_despite_mode(&spot, flags) : r;
+}
+
+static mode_t type_of(DIR *stream, const struct dirent *entry) {
+    struct stat status;
+
+    if (entry->d_type != DT_UNKNOWN)
+        return DTTOIF(entry->d_type);
+    if (fstatat(dirfd(stream), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    return status.st_mode & S_IFMT;
+}
+
+static int directory_list(Storage *storage, const char *path, GArray *listing) {
+    auto_fd int fd = directory_open(storage, path, O_RDONLY);
+    if (fd < 0)
+        return fd;
+    g_autoptr(DIR) stream = fdopendir(fd);
+    if (!stream)
+        return error_from_errno();
+    (void)g_steal_fd(&fd);
+
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(stream);
+        if (!entry)
+            return -errno;
+        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
+            listing_add(listing, entry->d_name, entry->d_ino, type_of(stream, entry));
+    }
+}
+
+static int directory_read_symlink(Storage *storage, const char *path, char **target) {
+    g_auto(Spot) spot = {0};
+    char text[PATH_MAX];
+
+    int r = spot_find(storage, path, &spot);
+    if (r >= 0)
+        r = result_of(readlinkat(spot.folder_fd, spot.name, text, sizeof(text)));
+    if (r < 0)
+        return r;
+    *target = g_strndup(text, r);
+    return 0;
+}
+
+static int directory_set_metadata(Storage *storage, const char *path, const Metadata *metadata) {
+    g_auto(Spot) spot = {0};
+
+    int r = spot_find(storage, path, &spot);
+    return r < 0 ? r : metadata_apply(spot.folder_fd, spot.name, metadata);
+}
+
+static int directory_make_folder(Storage *storage, const char *path) {
+    g_auto(Spot) spot = {0};
+
+    int r = spot_find(storage, path, &spot);
+    return r < 0 ? r : result_of(mkdirat(spot.folder_fd, spot.name, 0755));
+}
+
+static int directory_make_symlink(Storage *storage, const char *path, const char *target) {
+    g_auto(Spot) spot = {0};
+
+    int r = spot_find(storage, path, &spot);
+    return r < 0 ? r : result_of(symlinkat(target, spot.folder_fd, spot.name));
+}
+
+static int directory_adopt(Storage *storage, int folder_fd, const char *name, const char *path) {
+    g_auto(Spot) spot = {0};
+
+    int r = spot_find(storage, path, &spot);
+    return r < 0 ? r : result_of(renameat(folder_fd, name, spot.folder_fd, spot.name));
+}
+
+static int directory_link(Storage *storage, const char *path, const char *new_path) {
+    g_auto(Spot) from = {0};
+    g_auto(Spot) to = {0};
+
+    int r = spot_find(storage, path, &from);
+    if (r >= 0)
+        r = spot_find(storage, new_path, &to);
+    return r < 0 ? r : result_of(linkat(from.folder_fd, from.name, to.folder_fd, to.name, 0));
+}
+
+static int directory_rename(Storage *storage, const char *path, const char *new_path,
+                            unsigned flags) {
+    g_auto(Spot) from = {0};
+    g_auto(Spot) to = {0};
+
+    int r = spot_find(storage, path, &from);
+    if (r >= 0)
+        r = spot_find(storage, new_path, &to);
+    if (r < 0)
+        return r;
+    return result_of(renameat2(from.folder_fd, from.name, to.folder_fd, to.name, flags));
+}
+
+static int directory_remove(Storage *storage, const char *path, bool folder) {
+    g_auto(Spot) spot = {0};
+
+    int r = spot_find(storage, path, &spot);
+    return r < 0 ? r : result_of(unlinkat(spot.folder_fd, spot.name, folder ? AT_REMOVEDIR : 0));
+}
+
+static void directory_free(Storage *storage) {
+    fd_clear(&((Directory *)storage)->root_fd);
+    g_free(storage);
+}
+
+int directory_storage_new(const char *path, Storage **storage, GError **error) {
+    static const StorageOps ops = {
+        .stat = directory_stat,
+        .open = directory_open,
+        .list = directory_list,
+        .read_symlink = directory_read_symlink,
+        .set_metadata = directory_set_metadata,
+        .make_folder = directory_make_folder,
+        .make_symlink = directory_make_symlink,
+        .adopt = directory_adopt,
+        .link = directory_link,
+        .rename = directory_rename,
+        .remove = directory_remove,
+        .free = directory_free,
+    };
+
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT && g_mkdir_with_parents(path, 0755) == 0 &&
+        chmod(path, 0755) == 0)
+        fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot open the folder %s", path);
+
+    Directory *directory = g_new(Directory, 1);
+    *directory = (Directory){{&ops}, fd};
+    *storage = &directory->storage;
+    return 0;
+}

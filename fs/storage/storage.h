@@ -1,0 +1,46 @@
+#pragma once
+
+/*
+ * Where the published files of one volume are kept. It knows nothing of callers, stages or events.
+ *
+ * Paths are relative to the volume, "" being the volume itself, and no symlink is ever followed.
+ * Every change is atomic. A file keeps its inode number from being a stage to being removed: the
+ * journal's intents rest on that.
+ */
+
+#include "landfall/volume-ops.h"
+
+typedef struct Storage Storage;
+
+typedef struct {
+    int (*stat)(Storage *storage, const char *path, struct stat *status);
+    /* Returns a descriptor. `access` is O_RDONLY or O_RDWR; the file's mode does not matter. */
+    int (*open)(Storage *storage, const char *path, int access);
+    /* Adds to an array of ListedName, without "." and "..". */
+    int (*list)(Storage *storage, const char *path, GArray *listing);
+    int (*read_symlink)(Storage *storage, const char *path, char **target);
+    int (*set_metadata)(Storage *storage, const char *path, const Metadata *metadata);
+
+    int (*make_folder)(Storage *storage, const char *path);
+    int (*make_symlink)(Storage *storage, const char *path, const char *target);
+    /* Moves in the local file `name` of the folder `folder_fd`, over any file that is there. */
+    int (*adopt)(Storage *storage, int folder_fd, const char *name, const char *path);
+    int (*link)(Storage *storage, const char *path, const char *new_path);
+    int (*rename)(Storage *storage, const char *path, const char *new_path, unsigned flags);
+    int (*remove)(Storage *storage, const char *path, bool folder);
+
+    void (*free)(Storage *storage);
+} StorageOps;
+
+struct Storage {
+    const StorageOps *ops;
+};
+
+/* A plain directory tree, which is made if it is missing. */
+int directory_storage_new(const char *path, Storage **storage, GError **error);
+
+/*
+ * Sets what it can of `metadata` on `name` in the folder `fd`, or with "" on `fd` itself. Modes
+ * lose their setuid, setgid and sticky bits, and an owner that the daemon may not give is ignored.
+ */
+int metadata_apply(int fd, const char *name, const Metadata *metadata);

@@ -1,0 +1,61 @@
+#include "temporary.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "landfall/util/glob.h"
+
+static const char *const default_folders[] = {
+    ".*", "_temporary", "_delta_log", "_spark_metadata", NULL,
+};
+
+/* clang-format off */
+static const char *const default_files[] = {
+    ".*",                                                   /* rsync, vim, git, Hadoop */
+    "*.tmp", "*.temp", "*.part", "*.partial", "*.filepart", /* rclone, WinSCP, convention */
+    "*.crdownload", "*.inprogress", "*._COPYING_",          /* browsers, Hadoop */
+    "*~", "*.swp", "4913", "~$*",                           /* vim, Office */
+    "*-journal", "*-wal", "*-shm",                          /* SQLite */
+    "_started_*", "_committed_*",                           /* Databricks' committer */
+    "_metadata", "_common_metadata",                        /* Parquet */
+    NULL,
+};
+/* clang-format on */
+
+/* Rust's object_store, and so deltalake, uploads "name" as "name#1". No glob says that. */
+static bool ends_in_upload_number(const char *name) {
+    const char *hash = strrchr(name, '#');
+
+    return hash && hash[1] && hash[1 + strspn(hash + 1, "0123456789")] == '\0';
+}
+
+static bool is_temporary_by_default(const char *name, bool folder) {
+    for (const char *const *pattern = folder ? default_folders : default_files; *pattern; pattern++)
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    return !folder && ends_in_upload_number(name);
+}
+
+static bool is_temporary(const VolumeSettings *settings, const char *name, bool folder) {
+    const GPtrArray *globs = folder ? settings->temporary_folders : settings->temporary_files;
+
+    if (!globs)
+        return is_temporary_by_default(name, folder);
+    for (guint i = 0; i < globs->len; i++)
+        if (glob_match(globs->pdata[i], name))
+            return true;
+    return false;
+}
+
+const char *temporary_component(const VolumeSettings *settings, const char *path) {
+    g_autofree char *copy = g_strdup(path);
+    const char *last = NULL;
+
+    for (char *rest = copy; rest;) {
+        const char *name = strsep(&rest, "/");
+
+        if (is_temporary(settings, name, rest != NULL))
+            last = path + (name - copy);
+    }
+    return last;
+}

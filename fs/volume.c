@@ -1,0 +1,102 @@
+#include "volume.h"
+
+#include "close.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+#include "node.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Volume, volume_free)
+
+int volume_new(Volumes *volumes, const VolumePath *path, Volume **result, GError **error) {
+    g_autoptr(Volume) volume = g_new(Volume, 1);
+    struct stat status;
+
+    *volume = (Volume){
+        .volumes = volumes,
+        .full_name = g_strdup(path->full_name),
+        .prefix = g_strjoin("/", VOLUMES_ROOT, path->catalog, path->schema, path->volume, "", NULL),
+        .closed_lock = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .writing_ended = PTHREAD_COND_INITIALIZER,
+        .by_inode = g_hash_table_new(g_int64_hash, g_int64_equal),
+        .published = name_set_new(),
+        .staged = name_set_new(),
+    };
+
+    g_autofree char *folder =
+        g_build_filename(volumes->folder, path->catalog, path->schema, path->volume, NULL);
+    int r = directory_storage_new(folder, &volume->storage, error);
+    if (r < 0)
+        return r;
+    r = volume_storage(volume, stat, "", &status);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot read the folder %s", folder);
+
+    volume->root = node_new(volume, &status);
+    *result = g_steal_pointer(&volume);
+    return 0;
+}
+
+void volume_free(Volume *volume) {
+    if (!volume)
+        return;
+
+    /* Open files are left as a crash would leave them, and the next start settles them. */
+    volume_drop_nodes(volume);
+    g_queue_clear(&volume->closed);
+    g_hash_table_unref(volume->by_inode);
+    g_hash_table_unref(volume->published);
+    g_hash_table_unref(volume->staged);
+    g_clear_pointer(&volume->policy, policy_unref);
+    if (volume->storage)
+        volume->storage->ops->free(volume->storage);
+    g_free(volume->full_name);
+    g_free(volume->prefix);
+    g_free(volume);
+}
+
+static void volume_refresh_policy(Volume *volume) {
+    static const VolumeSettings no_settings;
+    g_autoptr(Policy) policy = authority_policy(volume->volumes->authority);
+
+    if (policy == volume->policy)
+        return;
+    g_clear_pointer(&volume->policy, policy_unref);
+    volume->policy = g_steal_pointer(&policy);
+    volume->settings = policy_volume_settings(volume->policy, volume->full_name) ?: &no_settings;
+}
+
+static Handle *volume_next_closed(Volume *volume) {
+    MUTEX_GUARD(&volume->closed_lock);
+
+    return g_queue_pop_head(&volume->closed);
+}
+
+Volume *volume_lock(Volume *volume) {
+    pthread_mutex_lock(&volume->lock);
+    volume_refresh_policy(volume);
+    for (Handle *handle; (handle = volume_next_closed(volume));)
+        handle_finish(handle);
+    volume_expire_pins(volume);
+    return volume;
+}
+
+void volume_unlock(Volume **volume) {
+    pthread_mutex_unlock(&(*volume)->lock);
+}
+
+Volume *handle_close_soon(Handle *handle) {
+    Volume *volume = handle->node->volume;
+    MUTEX_GUARD(&volume->closed_lock);
+
+    g_queue_push_tail(&volume->closed, handle);
+    return volume;
+}
+
+void volume_catch_up(Volume *volume) {
+    VOLUME_GUARD(volume);
+}
+
+void handle_close(Handle *handle) {
+    volume_catch_up(handle_close_soon(handle));
+}

@@ -1,0 +1,103 @@
+#pragma once
+
+/*
+ * The inside of a volume, shared by the files that implement its operations.
+ *
+ * One lock for each volume guards its nodes and names, and makes each change to storage and its
+ * events a single step. Reads, writes and most syncs of contents happen outside it. Locks are taken
+ * in this order: Volumes.lock, Volume.lock, then any one of the journal's, the authority's,
+ * Volume.closed_lock and Volumes.log_lock.
+ *
+ * Whoever takes a volume's lock first finishes the closes that are queued for it. That is all there
+ * is to "close, then open": nobody waits for a publication, they carry it out.
+ */
+
+#include <pthread.h>
+
+#include "landfall/intent.h"
+#include "landfall/volume-ops.h"
+#include "staging.h"
+#include "storage/storage.h"
+
+#define RECENT_MESSAGES 64
+
+struct Volumes {
+    char *folder; /* of the managed volumes */
+    char *mountpoint;
+    Authority *authority;
+    Journal *journal;
+    Clock *clock;
+    bool strict;
+    Staging staging;
+
+    unsigned max_handles;
+    atomic_uint handles;
+    atomic_uint stages;
+    atomic_uint waiting; /* threads in volume_await_closes() */
+
+    pthread_mutex_t lock;
+    GHashTable *by_name; /* full name → Volume, from its first use until the daemon stops */
+
+    pthread_mutex_t log_lock;
+    struct {
+        guint hash;
+        int64_t time_ms;
+    } recent_messages[RECENT_MESSAGES];
+};
+
+struct Volume {
+    Volumes *volumes;
+    char *full_name;
+    char *prefix; /* "/Volumes/catalog/schema/volume/" */
+    Storage *storage;
+
+    pthread_mutex_t closed_lock;
+    GQueue closed; /* Handle, in the order of closing */
+
+    pthread_mutex_t lock;
+    pthread_cond_t writing_ended;
+    Policy *policy; /* as it was when the lock was taken */
+    const VolumeSettings *settings;
+    unsigned rules_mentioned; /* a bit for each StrictRule that the log has told of */
+
+    Node *root;
+    GQueue nodes;
+    GQueue handles;
+    GQueue writings;
+    GQueue pinned;         /* Node, oldest first */
+    GHashTable *by_inode;  /* inode number → Node, while a name or a descriptor ties the two */
+    GHashTable *published; /* a set of Name */
+    GHashTable *staged;    /* a set of Name: the oldest of each chain */
+};
+
+int volume_new(Volumes *volumes, const VolumePath *path, Volume **volume, GError **error);
+void volume_free(Volume *volume);
+
+/* The volume that `path` is in, whether or not the policy still has it. */
+int volumes_get(Volumes *volumes, const VolumePath *path, Volume **volume, GError **error);
+
+Volume *volume_lock(Volume *volume);
+void volume_unlock(Volume **volume);
+
+/* Holds the lock to the end of the scope. */
+#define VOLUME_GUARD(volume)                                                            \
+    __attribute__((cleanup(volume_unlock), unused)) Volume *G_PASTE(guard_, __LINE__) = \
+        volume_lock(volume)
+
+/* Asks the policy. A refusal is logged with its reason, and is -EACCES or -ENOENT. */
+int volumes_admit(Volumes *volumes, const Policy *policy, const Caller *caller, Access access,
+                  const char *full_name);
+
+static inline int volume_admit(Volume *volume, const Caller *caller, Access access) {
+    return volumes_admit(volume->volumes, volume->policy, caller, access, volume->full_name);
+}
+
+static inline bool volume_is_strict(const Volume *volume) {
+    return volume->volumes->strict || volume->settings->strict;
+}
+
+/* Logs a refusal, unless the same was logged a moment ago: programs retry, and so do path walks. */
+void volumes_log_refusal(Volumes *volumes, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Calls one of the StorageOps. */
+#define volume_storage(volume, op, ...) ((volume)->storage->ops->op((volume)->storage, __VA_ARGS__))

@@ -1,0 +1,234 @@
+/*
+ * Reading and changing the contents of an open file. The lock is held to decide and to record; the
+ * bytes move outside it. The kernel sends the writes to one file one at a time.
+ */
+
+#include "write.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "landfall/util/crash-point.h"
+#include "landfall/util/error.h"
+#include "stage.h"
+#include "strict.h"
+
+/* File times move in ticks of the kernel's clock, so a second change this soon may not show. */
+#define TIMESTAMP_GRAIN_NS 20000000
+
+ssize_t handle_read(Handle *handle, void *buffer, size_t size, off_t offset) {
+    size_t done = 0;
+
+    while (done < size) {
+        ssize_t n =
+            pread(handle->contents->fd, (char *)buffer + done, size - done, offset + (off_t)done);
+        if (n < 0)
+            return error_from_errno();
+        if (n == 0)
+            break;
+        done += n;
+    }
+    return (ssize_t)done;
+}
+
+static int writing_fail(Writing *writing, int failure) {
+    if (writing->failure == 0)
+        writing->failure = failure;
+    return failure;
+}
+
+static int writing_obey(Writing *writing, StrictRule rule) {
+    Volume *volume = writing->node->volume;
+
+    if (!strict_cares(volume, rule))
+        return 0;
+
+    g_autofree char *path = node_path(writing->node);
+    int r = strict_check(volume, rule, path ?: "(an unlinked file)");
+    writing->refused |= r < 0;
+    return r;
+}
+
+/* By offset, not by flags: many a sequential writer opens for reading too, or seeks to no effect.
+ */
+static int writing_check_offset(Writing *writing, off_t offset) {
+    if (offset < writing->size)
+        return writing_obey(writing, RULE_RANDOM_WRITE);
+    if (offset > writing->size)
+        return writing_obey(writing, RULE_SPARSE_WRITE);
+    return writing->inherits_data ? writing_obey(writing, RULE_APPEND) : 0;
+}
+
+static int edit_plan_events(Node *node, Change *change) {
+    struct stat status;
+
+    if (fstat(node->contents->fd, &status) < 0)
+        return error_from_errno();
+
+    /* If the times could not tell, a restart takes the edit to have happened: the smaller harm. */
+    int64_t changed_ns = status_changed_ns(&status);
+    if (g_get_real_time() * 1000 - changed_ns < TIMESTAMP_GRAIN_NS)
+        changed_ns = 0;
+
+    for (GSList *item = node->names; item; item = item->next) {
+        Name *name = item->data;
+        g_autofree char *path = name->owed ? NULL : name_path(name);
+
+        if (path)
+            change_plan_for_later(change, &name->owed, EVENT_MODIFIED, path, &status)->changed_ns =
+                changed_ns;
+    }
+    return 0;
+}
+
+static bool node_is_on_record(const Node *node) {
+    if (node_is_staged(node))
+        return node->writing->note;
+    for (const GSList *item = node->names; item; item = item->next)
+        if (!((const Name *)item->data)->owed)
+            return false;
+    return true;
+}
+
+/* Before the contents first change, records what a restart should say about them. */
+static int handle_prepare(Handle *handle, pid_t thread) {
+    Node *node = handle->node;
+
+    node->writing->confirmed = true;
+    node->writing->closing_since_ms = 0;
+    if (node_is_staged(node))
+        writers_add(&node->writing->writers, thread);
+    if (node_is_on_record(node))
+        return 0;
+
+    g_auto(Change) change = change_new(node->volume, handle->caller.principal, VIA_CLOSE);
+    int r = 0;
+    if (node_is_staged(node)) {
+        g_autofree char *path = node_path(node);
+        stage_plan_note(node, &change, path);
+    } else {
+        r = edit_plan_events(node, &change);
+    }
+
+    if (r >= 0)
+        r = change_record(&change);
+    if (r >= 0)
+        change_done(&change);
+    node->durable = false;
+    return r;
+}
+
+static int handle_admit(Handle *handle) {
+    return handle->writer ? volume_admit(handle->node->volume, &handle->caller, ACCESS_WRITE)
+                          : -EBADF;
+}
+
+static int handle_begin_write(Handle *handle, pid_t thread, size_t size, off_t offset) {
+    VOLUME_GUARD(handle->node->volume);
+    Writing *writing = handle->node->writing;
+
+    if (!handle->writer)
+        return -EBADF;
+
+    int r = writing->refused ? writing->failure : handle_admit(handle);
+    if (r >= 0)
+        r = writing_check_offset(writing, offset);
+    if (r >= 0)
+        r = handle_prepare(handle, thread);
+    if (r < 0)
+        return writing_fail(writing, r);
+
+    writing->size = MAX(writing->size, offset + (off_t)size);
+    return 0;
+}
+
+/* Storage said no: tell the operator as well as the writer, who may not be listening. */
+static int handle_fail_locked(Handle *handle, int failure) {
+    Node *node = handle->node;
+    g_autofree char *path = node_path(node);
+    struct stat status;
+
+    if (fstat(handle->contents->fd, &status) == 0)
+        node->writing->size = status.st_size;
+    volumes_log_refusal(node->volume->volumes, "error: cannot write %s%s to the state's disk: %s",
+                        node->volume->prefix, path ?: "", g_strerror(-failure));
+    return writing_fail(node->writing, failure);
+}
+
+int handle_write(Handle *handle, pid_t thread, const void *buffer, size_t size, off_t offset) {
+    int r = handle_begin_write(handle, thread, size, offset);
+    if (r < 0)
+        return r;
+
+    for (size_t done = 0; done < size;) {
+        ssize_t n = pwrite(handle->contents->fd, (const char *)buffer + done, size - done,
+                           offset + (off_t)done);
+        if (n < 0) {
+            r = error_from_errno();
+            VOLUME_GUARD(handle->node->volume);
+            return handle_fail_locked(handle, r);
+        }
+        done += n;
+    }
+    crash_point("data-written");
+    return 0;
+}
+
+/* Decides on a change of size, and records it. */
+static int handle_begin_resize(Handle *handle, pid_t thread, off_t size) {
+    Writing *writing = handle->node->writing;
+
+    int r = size > writing->size ? writing_obey(writing, RULE_SPARSE_WRITE) : 0;
+    if (r >= 0)
+        r = handle_prepare(handle, thread);
+    return r < 0 ? writing_fail(writing, r) : 0;
+}
+
+int handle_truncate_locked(Handle *handle, pid_t thread, off_t size) {
+    Writing *writing = handle->node->writing;
+
+    int r = handle_admit(handle);
+    if (r < 0)
+        return handle->writer ? writing_fail(writing, r) : r;
+
+    if (size != writing->size) {
+        r = handle_begin_resize(handle, thread, size);
+        if (r < 0)
+            return r;
+        if (ftruncate(handle->contents->fd, size) < 0)
+            return handle_fail_locked(handle, error_from_errno());
+        writing->size = size;
+    }
+
+    /* A writer that starts again from nothing leaves its earlier failures behind. */
+    if (size == 0) {
+        writing->inherits_data = false;
+        writing->refused = false;
+        writing->failure = 0;
+    }
+    return 0;
+}
+
+int handle_truncate(Handle *handle, pid_t thread, off_t size) {
+    VOLUME_GUARD(handle->node->volume);
+
+    return handle_truncate_locked(handle, thread, size);
+}
+
+int handle_allocate(Handle *handle, pid_t thread, int mode, off_t offset, off_t length) {
+    VOLUME_GUARD(handle->node->volume);
+    Writing *writing = handle->node->writing;
+    struct stat status;
+
+    int r = mode & ~FALLOC_FL_KEEP_SIZE ? -EOPNOTSUPP : handle_admit(handle);
+    if (r >= 0 && mode == 0 && offset + length > writing->size)
+        r = handle_begin_resize(handle, thread, offset + length);
+    if (r < 0)
+        return r;
+
+    /* Programs ask in hope, and write anyway if they are told no: a failure dooms nothing. */
+    r = fallocate(handle->contents->fd, mode, offset, length) < 0 ? error_from_errno() : 0;
+    if (fstat(handle->contents->fd, &status) == 0)
+        writing->size = status.st_size;
+    return r;
+}

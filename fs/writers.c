@@ -1,0 +1,84 @@
+#include "writers.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Far deeper than any real process tree; pid reuse during the walk could make it go in circles. */
+#define MAX_ANCESTORS 1024
+
+void writers_init(Writers *writers, const Caller *opener) {
+    *writers = (Writers){
+        .uid = opener->uid,
+        .opener = opener->thread > 0 ? process_of_thread(opener->thread) : 0,
+        .opened_ticks = process_ticks_now(),
+        .last_thread = opener->thread,
+    };
+}
+
+void writers_clear(Writers *writers) {
+    g_clear_pointer(&writers->others, g_hash_table_unref);
+}
+
+void writers_add(Writers *writers, pid_t thread) {
+    if (thread <= 0 || thread == writers->last_thread)
+        return;
+    writers->last_thread = thread;
+    if (process_has_thread(writers->opener, thread))
+        return;
+
+    if (!writers->others)
+        writers->others = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(writers->others, GINT_TO_POINTER(process_of_thread(thread)));
+}
+
+bool writers_are_kin(const Writers *writers, const Caller *caller) {
+    if (caller->uid != writers->uid)
+        return false;
+    if (writers->opener == 0 || caller->thread == 0)
+        return writers->opener == caller->thread;
+    if (process_has_thread(writers->opener, caller->thread) &&
+        caller->thread == writers->last_thread)
+        return true;
+
+    /* The walk ends at the daemon: its tasks are no kin to whoever started it. */
+    pid_t process = process_of_thread(caller->thread);
+    for (int depth = 0; depth < MAX_ANCESTORS && process > 0 && process != getpid(); depth++) {
+        ProcessStatus status;
+
+        if (process_read_status(process, &status) < 0)
+            return false;
+        if (process == writers->opener)
+            return status.start_ticks <= writers->opened_ticks;
+        process = status.parent;
+    }
+    return false;
+}
+
+static bool writers_include(const Writers *writers, pid_t thread) {
+    return process_has_thread(writers->opener, thread) ||
+           (writers->others &&
+            g_hash_table_contains(writers->others, GINT_TO_POINTER(process_of_thread(thread))));
+}
+
+void writers_note_close(Writers *writers, pid_t thread, const ProcessStatus *status) {
+    /* PF_SIGNALED would not do: the kernel kills the other threads of a process that exits. */
+    bool killed = status->exiting && WIFSIGNALED(status->wait_status);
+
+    writers->holder_killed |= killed;
+    if (writers_include(writers, thread)) {
+        writers->killed |= killed;
+        writers->left_open = status->exiting;
+    }
+}
+
+const char *writers_verdict(const Writers *writers, bool empty, bool require_close) {
+    /*
+     * A mere holder's death says little: in `{ yes | head; } > f 2>&1`, `yes` dies by SIGPIPE and
+     * the file is whole. But if nothing was written, the one that died was to be the writer.
+     */
+    if (writers->killed || (writers->holder_killed && empty))
+        return "its writer was killed";
+    if (require_close && writers->left_open)
+        return "its writer exited without closing it, and the volume has require_close";
+    return NULL;
+}

@@ -1,0 +1,33 @@
+#pragma once
+
+/* The processes behind a stage: who may see it, and whether they finished or died. */
+
+#include "landfall/authority.h"
+#include "landfall/util/process.h"
+
+typedef struct {
+    uid_t uid;
+    pid_t opener; /* 0 if it lives outside the daemon's pid namespace */
+    uint64_t opened_ticks;
+    GHashTable *others; /* the other processes that opened or wrote the file; NULL while none */
+    pid_t last_thread;  /* known to be of one of them */
+
+    bool killed;        /* one of them died by a signal with the file open */
+    bool holder_killed; /* so did a process that had only inherited the descriptor */
+    bool left_open;     /* the last of them to let go of the file did so by exiting */
+} Writers;
+
+void writers_init(Writers *writers, const Caller *opener);
+void writers_clear(Writers *writers);
+
+/* Counts the process of a thread that opens or writes the file. */
+void writers_add(Writers *writers, pid_t thread);
+
+/* Whether the caller is the opener, or one of its descendants with the same uid. */
+bool writers_are_kin(const Writers *writers, const Caller *caller);
+
+/* Takes note of how a thread closes a descriptor. `status` was read while it was doing so. */
+void writers_note_close(Writers *writers, pid_t thread, const ProcessStatus *status);
+
+/* Why the file should be taken for unfinished, or NULL. */
+const char *writers_verdict(const Writers *writers, bool empty, bool require_close);
