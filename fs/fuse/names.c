@@ -9,14 +9,17 @@ static void level_lookup(fuse_req_t request, const Level *level, const Caller *c
     Mount *mount = request_mount(request);
     g_autofree char *full_name = level_child_name(level, name);
     Entry entry;
+    int r = -ENOENT;
 
-    if (full_name && level->depth == SCHEMA_DEPTH)
-        reply_entry(request, volumes_enter(mount->config.volumes, caller, full_name, &entry),
-                    &entry);
-    else if (full_name && volumes_has_parent(mount->config.volumes, caller, full_name))
+    if (full_name && level->depth == SCHEMA_DEPTH) {
+        r = volumes_enter(mount->config.volumes, caller, full_name, &entry);
+    } else if (full_name && volumes_has_parent(mount->config.volumes, caller, full_name)) {
         reply_level(request, catalog_child(&mount->catalog, level, full_name));
-    else
-        reply_result(request, -ENOENT);
+        return;
+    }
+    if (r < 0)
+        overwrites_cancel(&mount->overwrites, caller);
+    reply_entry(request, r, &entry);
 }
 
 static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {

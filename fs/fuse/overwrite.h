@@ -36,5 +36,5 @@ int overwrites_open(Overwrites *overwrites, Node *node, const Caller *caller, in
 int overwrites_lookup(Overwrites *overwrites, Node *folder, const Caller *caller, const char *name,
                       Entry *entry);
 
-/* The caller's second walk found no file, and has ended in CREATE instead. */
+/* The caller's second walk has ended another way: in CREATE, or above the volume. */
 void overwrites_cancel(Overwrites *overwrites, const Caller *caller);
