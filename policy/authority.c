@@ -2,7 +2,7 @@
  * Finds a thread's nearest bound ancestor by walking up /proc, and remembers the answer.
  *
  * Every id that is kept comes with a descriptor that tells whether it still means the same thread,
- * so a reused id never inherits a principal. No system call is made under the lock. A thread whose
+ * so a reused id never inherits a principal. /proc is never touched under the lock. A thread whose
  * ancestry cannot be settled gets no principal, since that of its uid may be the stronger one.
  */
 
@@ -17,14 +17,14 @@
 #define REMEMBERED_THREADS 128
 #define MOST_WALKS 1000
 
-/* A bound process, or a thread whose ancestry is known. Immutable. */
+/* A bound process, or a thread whose ancestry is known. Immutable once shared. */
 typedef struct Pin Pin;
 
 struct Pin {
     atomic_uint references;
     pid_t id;
     int fd;                /* from process_pin() */
-    const char *principal; /* of a bound process */
+    const char *principal; /* that it, or its ancestor, is bound to; or NULL */
     Pin *binding;          /* of a thread: its nearest bound ancestor, or NULL */
 };
 
@@ -150,7 +150,7 @@ static void sweep_bindings(Authority *authority) {
 }
 
 int authority_bind(Authority *authority, pid_t process, const char *principal) {
-    g_autoptr(Pin) binding = NULL;
+    Pin *binding = NULL;
 
     sweep_bindings(authority);
     int r = pin_new(process, &binding);
@@ -158,6 +158,7 @@ int authority_bind(Authority *authority, pid_t process, const char *principal) {
         return r;
     binding->principal = g_intern_string(principal);
     replace_binding(authority, process, NULL, binding);
+    pin_unref(binding);
     return 0;
 }
 
@@ -183,6 +184,7 @@ static int walk_ancestry(Authority *authority, Pin *thread) {
         g_autoptr(Pin) binding = find_binding(authority, lineage.process);
 
         if (binding && check_binding(authority, binding)) {
+            thread->principal = binding->principal;
             thread->binding = g_steal_pointer(&binding);
             break;
         }
@@ -215,27 +217,33 @@ static void remember(Authority *authority, Pin *thread, uint64_t generation) {
     pin_unref(replaced);
 }
 
+static int find_ancestry(Authority *authority, Pin *thread) {
+    int r = -EAGAIN;
+
+    for (unsigned walks = 0; r == -EAGAIN && walks < MOST_WALKS; walks++)
+        r = walk_ancestry(authority, thread);
+
+    /* The walk went by the id, which must still be this thread's. */
+    return r == 0 && !process_pin_holds(thread->fd) ? -ESRCH : r;
+}
+
 /* `generation` is from before the walk, whose result a later binding may have outdated. */
-static int learn_thread(Authority *authority, pid_t id, uint64_t generation, Pin **result) {
-    g_autoptr(Pin) thread = NULL;
+static int learn_thread(Authority *authority, pid_t id, uint64_t generation,
+                        const char **principal) {
+    Pin *thread = NULL;
 
     int r = pin_new(id, &thread);
     if (r < 0)
         return r;
 
-    unsigned walks = 0;
-    do
-        r = walk_ancestry(authority, thread);
-    while (r == -EAGAIN && ++walks < MOST_WALKS);
-    if (r < 0)
-        return r;
-    if (!process_pin_holds(thread->fd))
-        return -ESRCH;
-
+    r = find_ancestry(authority, thread);
+    if (r == 0) {
+        *principal = thread->principal;
+        remember(authority, thread, generation);
+    }
+    pin_unref(thread);
     sweep_bindings(authority);
-    remember(authority, thread, generation);
-    *result = g_steal_pointer(&thread);
-    return 0;
+    return r;
 }
 
 static bool is_current(Authority *authority, const Pin *thread) {
@@ -262,16 +270,16 @@ Caller authority_identify(Authority *authority, uid_t uid, gid_t gid, pid_t thre
     if (!may_be_bound)
         return caller;
 
-    if (!known || !is_current(authority, known)) {
-        g_clear_pointer(&known, pin_unref);
+    const char *bound_to = NULL;
+    int r = 0;
+    if (known && is_current(authority, known))
+        bound_to = known->principal;
+    else
+        r = learn_thread(authority, thread, generation, &bound_to);
 
-        /* A thread that /proc hides from the daemon is another user's, and so goes by its uid. */
-        if (learn_thread(authority, thread, generation, &known) == -EACCES)
-            return caller;
-    }
-    if (!known || known->binding) {
-        caller.bound = true;
-        caller.principal = known ? declared_principal(authority, known->binding->principal) : NULL;
-    }
+    /* A thread that /proc hides from the daemon is another user's, and so goes by its uid. */
+    caller.bound = bound_to || (r < 0 && r != -EACCES);
+    if (caller.bound)
+        caller.principal = declared_principal(authority, bound_to);
     return caller;
 }

@@ -7,6 +7,7 @@
 #include "landfall/util/log.h"
 
 #define LONGEST_NAME 255
+#define MOST_PRINCIPALS 100000
 #define MOST_MEMBERSHIPS 5000000
 
 int file_read_principal_name(const Policy *policy, const Value *value, Principal **principal,
@@ -244,6 +245,11 @@ static int read_admins(const Policy *policy, const Value *admins, GError **error
 int file_read_principals(Policy *policy, const Value *root, GError **error) {
     const Value *principals = value_get(root, "principals");
     const Value *groups = value_get(root, "groups");
+
+    if (value_count(principals) > MOST_PRINCIPALS)
+        return place_error(principals->key_place, error,
+                           "there are more than %d principals; declare only those that act here",
+                           MOST_PRINCIPALS);
 
     int r = value_expect_map(principals, NULL, error);
     if (r == 0)

@@ -188,22 +188,22 @@ static int read_children(Policy *policy, Securable *parent, const Value *value, 
     return r;
 }
 
-int policy_draft_read(const Value *root, PolicyDraft **result, GError **error) {
+int policy_draft_read(const Value *root, PolicyDraft **draft, GError **error) {
     /* An editor or a full disk leaves such a file, and taking it would revoke everything. */
     if (root->kind == VALUE_NULL)
         return place_error(root->place, error,
                            "the policy file is empty; declare 'principals' and 'catalogs', or "
                            "write {} to allow nothing");
 
-    g_autoptr(PolicyDraft) draft = policy_draft_new();
+    g_autoptr(PolicyDraft) made = policy_draft_new();
     int r = check_keys(root, SECURABLE_METASTORE, error);
     if (r == 0)
-        r = file_read_principals(draft->policy, root, error);
+        r = file_read_principals(made->policy, root, error);
     if (r == 0)
-        r = read_children(draft->policy, draft->policy->metastore, root, error);
+        r = read_children(made->policy, made->policy->metastore, root, error);
     if (r < 0)
         return r;
-    *result = g_steal_pointer(&draft);
+    *draft = g_steal_pointer(&made);
     return 0;
 }
 

@@ -71,7 +71,8 @@ PrivilegeSet securable_granted(const Securable *securable, const Principal *gran
 Principal *policy_declare_principal(Policy *policy, const char *name, bool is_group) {
     Principal *principal = g_new0(Principal, 1);
 
-    principal->name = g_intern_string(name);
+    principal->name =
+        is_group ? g_string_chunk_insert(policy->group_names, name) : g_intern_string(name);
     principal->is_group = is_group;
     principal->identities = g_ptr_array_new();
     g_ptr_array_add(principal->identities, principal);
@@ -166,6 +167,7 @@ void policy_unref(Policy *policy) {
     g_hash_table_unref(policy->principals_by_user);
     g_hash_table_unref(policy->principals_by_folded_name);
     g_hash_table_unref(policy->principals);
+    g_string_chunk_free(policy->group_names);
     g_free(policy);
 }
 
@@ -179,6 +181,7 @@ PolicyDraft *policy_draft_new(void) {
     policy->principals_by_folded_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     policy->principals_by_user = g_hash_table_new(NULL, NULL);
+    policy->group_names = g_string_chunk_new(1024);
     policy->securables =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)securable_free);
     policy->metastore = add_securable(policy, SECURABLE_METASTORE, "");

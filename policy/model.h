@@ -14,7 +14,7 @@
 
 /* A user, a service principal or a group. */
 typedef struct {
-    const char *name; /* interned */
+    const char *name; /* interned, unless it is a group's */
     Place place;      /* where a file declared it */
     bool is_group;
     bool is_admin;
@@ -43,6 +43,7 @@ struct Policy {
     GHashTable *principals; /* name to Principal, which it owns */
     GHashTable *principals_by_folded_name;
     GHashTable *principals_by_user;
+    GStringChunk *group_names;
     GHashTable *securables; /* full name to Securable, which it owns */
     Securable *metastore;   /* the root, whose full name is "" */
     Principal *account_users;

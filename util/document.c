@@ -130,19 +130,23 @@ static bool has_extension(const char *name, const char *extension) {
 }
 
 static int parse_text(const Reading *start, Value **root, GError **error) {
-    char first = start->text[strspn(start->text, " \t\n")];
+    const char *content = start->text + strspn(start->text, " \t\n");
+    Place top = {start->file, 1, 1};
     Reading as_json = *start;
     Reading as_yaml = *start;
 
-    if (!first) {
-        *root = value_new(VALUE_NULL, (Place){start->file, 1, 1}, "");
+    if (!*content) {
+        *root = value_new(VALUE_NULL, top, "");
         return 0;
     }
+    if (g_str_has_prefix(content, "```"))
+        return place_error(place_advance(top, start->text, content), error,
+                           "a Markdown fence was pasted with the text; remove both ``` lines");
     if (has_extension(start->file, "json"))
         return reading_parse_json(&as_json, root, error);
 
     /* libyaml refuses some valid JSON, so whatever may be JSON is tried as that first. */
-    if ((first == '{' || first == '[') && reading_parse_json(&as_json, root, NULL) == 0)
+    if (strchr("{[", *content) && reading_parse_json(&as_json, root, NULL) == 0)
         return 0;
     return reading_parse_yaml(&as_yaml, root, error);
 }

@@ -216,28 +216,36 @@ static const char *find_shape_problem(const char *pattern) {
     return NULL;
 }
 
-int glob_new(const char *pattern, Glob **result, GError **error) {
+/* Returns what is wrong with the pattern, or NULL. */
+static const char *compile(Glob *glob) {
+    Compiler compiler = {
+        .glob = glob,
+        .rest = g_str_has_prefix(glob->pattern, "./") ? glob->pattern + 2 : glob->pattern,
+        .at_component_start = true,
+        .problem = find_shape_problem(glob->pattern),
+    };
+
+    compile_sequence(&compiler);
+    emit(glob, STEP_ACCEPT, 0);
+    return compiler.problem;
+}
+
+int glob_new(const char *pattern, Glob **glob, GError **error) {
     if (strlen(pattern) > LONGEST_PATTERN)
         return error_set(error, EINVAL, "a pattern may have at most %d bytes; split it in several",
                          LONGEST_PATTERN);
 
-    g_autoptr(Glob) glob = g_new0(Glob, 1);
-    glob->pattern = g_strdup(pattern);
-    glob->steps = g_array_new(FALSE, FALSE, sizeof(Step));
-    glob->ranges = g_array_new(FALSE, FALSE, sizeof(Range));
+    Glob *made = g_new0(Glob, 1);
+    made->pattern = g_strdup(pattern);
+    made->steps = g_array_new(FALSE, FALSE, sizeof(Step));
+    made->ranges = g_array_new(FALSE, FALSE, sizeof(Range));
 
-    Compiler compiler = {
-        .glob = glob,
-        .rest = g_str_has_prefix(pattern, "./") ? pattern + 2 : pattern,
-        .at_component_start = true,
-        .problem = find_shape_problem(pattern),
-    };
-    compile_sequence(&compiler);
-    if (compiler.problem)
-        return error_set(error, EINVAL, "the pattern '%s' %s", pattern, compiler.problem);
-
-    emit(glob, STEP_ACCEPT, 0);
-    *result = g_steal_pointer(&glob);
+    const char *problem = compile(made);
+    if (problem) {
+        glob_free(made);
+        return error_set(error, EINVAL, "the pattern '%s' %s", pattern, problem);
+    }
+    *glob = made;
     return 0;
 }
 

@@ -85,27 +85,32 @@ static void merge_members(Value *base, const Value *overlay) {
     }
 }
 
+/* `base` keeps its address and its key, which its parent knows it by. */
+static void replace_contents(Value *base, const Value *overlay) {
+    Value *copy = value_copy(overlay);
+    Value old = *base;
+
+    *base = *copy;
+    base->key = old.key;
+    if (!overlay->key)
+        base->key_place = old.key_place;
+
+    copy->text = old.text;
+    copy->items = old.items;
+    value_free(copy);
+}
+
 void value_merge(Value *base, const Value *overlay) {
     if (is_absent(overlay))
         return;
 
-    if (base->kind == VALUE_MAP && overlay->kind == VALUE_MAP) {
+    if (base->kind != overlay->kind || !base->items)
+        replace_contents(base, overlay);
+    else if (base->kind == VALUE_MAP)
         merge_members(base, overlay);
-    } else if (base->kind == VALUE_LIST && overlay->kind == VALUE_LIST) {
+    else
         for (size_t i = 0; i < value_count(overlay); i++)
             g_ptr_array_add(base->items, value_copy(value_at(overlay, i)));
-    } else {
-        g_autoptr(Value) spare = value_copy(overlay);
-        Value old = *base;
-
-        /* `base` keeps its address and its own key, which its parent knows it by. */
-        *base = *spare;
-        base->key = old.key;
-        if (!overlay->key)
-            base->key_place = old.key_place;
-        spare->text = old.text;
-        spare->items = old.items;
-    }
 }
 
 static const char *skip_sign(const char *text) {

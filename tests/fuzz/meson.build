@@ -11,9 +11,14 @@ fuzz_targets = {
 foreach name, part : fuzz_targets
   source = 'fuzz-@0@.c'.format(name)
   if get_option('fuzz')
-    executable('fuzz-' + name, source, dependencies: part, link_args: '-fsanitize=fuzzer')
+    executable(
+      'fuzz-' + name,
+      [source, 'intern.c'],
+      dependencies: part,
+      link_args: '-fsanitize=fuzzer',
+    )
   else
     # Still compiled, so that a change of interface shows at once.
-    static_library('fuzz-' + name, source, dependencies: part)
+    static_library('fuzz-' + name, [source, 'intern.c'], dependencies: part)
   endif
 endforeach

@@ -155,6 +155,14 @@ static void groups_nest_deeply_up_to_a_limit(void **state) {
     assert_refused(too_deep, "p.yaml:", "nested memberships");
 }
 
+static void the_number_of_principals_is_limited(void **state) {
+    g_autoptr(GString) text = g_string_new("principals:\n");
+
+    for (int i = 0; i <= 100000; i++)
+        g_string_append_printf(text, "  p%d:\n", i);
+    assert_refused(text->str, "p.yaml:1:1:", "more than 100000 principals");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mistakes_about_principals_get_a_place_and_a_cause),
@@ -163,6 +171,7 @@ int main(void) {
         cmocka_unit_test(users_go_by_name_or_uid_and_a_missing_name_is_passed_over),
         cmocka_unit_test(a_volume_keeps_its_settings),
         cmocka_unit_test(groups_nest_deeply_up_to_a_limit),
+        cmocka_unit_test(the_number_of_principals_is_limited),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

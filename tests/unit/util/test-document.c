@@ -131,6 +131,7 @@ static void mistakes_get_a_place_and_a_cause(void **state) {
         {"a: b: c", "f.yaml:1:5:", "holds ': ' in quotes"},
         {"a: {{job.id}}", "f.yaml:1:5:", "a key cannot be a list or a map"},
         {"a: !include b", "f.yaml:1:4:", "tag '!include'"},
+        {"\n```yaml\na: 1\n```", "f.yaml:2:1:", "Markdown fence"},
         {"<<: 1", "f.yaml:1:1:", "<< takes a map"},
         {"{\"a\": 1,\n \"a\": 2}", "f.json:2:2:", "first written at line 1, column 2"},
         {"{\"a\": 1,\n}", "f.json:1:8:", "trailing comma"},
