@@ -1,0 +1,32 @@
+jobs_library = static_library(
+  'jobs',
+  files(
+    'environment.c',
+    'history.c',
+    'intake.c',
+    'job-files.c',
+    'job-set.c',
+    'job-state.c',
+    'job-table.c',
+    'job.c',
+    'process-launcher.c',
+    'process-tree.c',
+    'references.c',
+    'run-folder.c',
+    'run-json.c',
+    'run-start.c',
+    'run.c',
+    'scheduler.c',
+    'settings.c',
+    'settle.c',
+    'supervisor.c',
+    'task-log.c',
+    'task-run.c',
+    'task.c',
+    'trigger.c',
+    'watch.c',
+  ),
+  dependencies: [journal, policy],
+)
+
+jobs = declare_dependency(link_with: jobs_library, dependencies: [journal, policy])

@@ -1,13 +1,16 @@
 journal_library = static_library(
   'journal',
   files(
+    'arrivals.c',
     'database.c',
     'event.c',
     'events.c',
     'intents.c',
+    'jobs.c',
     'journal.c',
     'recovered.c',
     'reserve.c',
+    'runs.c',
     'schema.c',
   ),
   dependencies: [util, sqlite],

@@ -28,7 +28,49 @@ static const char *const steps[] = {
 
     "CREATE TABLE recovered ("
     "  file BLOB PRIMARY KEY, time_ms INTEGER NOT NULL, path BLOB NOT NULL, principal TEXT,"
-    "  reason TEXT NOT NULL) STRICT, WITHOUT ROWID;",
+    "  reason TEXT NOT NULL) STRICT, WITHOUT ROWID;"
+
+    "CREATE TABLE jobs ("
+    "  id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, watch TEXT, paused INTEGER,"
+    "  paused_in_file INTEGER, pending INTEGER, first_ms INTEGER, last_ms INTEGER,"
+    "  ready_ms INTEGER, fired_ms INTEGER, ended_ms INTEGER) STRICT;"
+
+    /* `returns` counts the runs that were cut off while they had the arrival. */
+    "CREATE TABLE pending ("
+    "  job_id INTEGER NOT NULL, seq INTEGER NOT NULL, time_ms INTEGER NOT NULL,"
+    "  type INTEGER NOT NULL, via INTEGER NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL,"
+    "  principal TEXT, temporary_at INTEGER NOT NULL, provisional INTEGER NOT NULL,"
+    "  ready_ms INTEGER NOT NULL, returns INTEGER NOT NULL,"
+    "  PRIMARY KEY (job_id, seq)) STRICT, WITHOUT ROWID;"
+    "CREATE UNIQUE INDEX pending_by_path ON pending (job_id, path);"
+    "CREATE INDEX pending_by_readiness ON pending (job_id, ready_ms);"
+
+    /* `size` is what the run was told. `size_now` is NULL once the file has been deleted. */
+    "CREATE TABLE claims ("
+    "  run_id INTEGER NOT NULL, seq INTEGER NOT NULL, time_ms INTEGER NOT NULL,"
+    "  type INTEGER NOT NULL, via INTEGER NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL,"
+    "  principal TEXT, temporary_at INTEGER NOT NULL, provisional INTEGER NOT NULL,"
+    "  job_id INTEGER NOT NULL, unprocessed INTEGER NOT NULL, returns INTEGER NOT NULL,"
+    "  size_now INTEGER, PRIMARY KEY (run_id, seq)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX unprocessed_by_seq ON claims (job_id, seq) WHERE unprocessed;"
+    "CREATE INDEX unprocessed_by_path ON claims (job_id, path) WHERE unprocessed;"
+
+    "CREATE TABLE runs ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, job_id INTEGER NOT NULL, name TEXT NOT NULL,"
+    "  run_as TEXT NOT NULL, cause INTEGER NOT NULL, parameters TEXT NOT NULL,"
+    "  file_count INTEGER NOT NULL, life_cycle INTEGER NOT NULL, result INTEGER NOT NULL,"
+    "  start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL, message BLOB NOT NULL) STRICT;"
+    "CREATE INDEX runs_by_job ON runs (job_id);"
+    "CREATE INDEX active_runs ON runs (id) WHERE result = 0;"
+    "CREATE INDEX ended_runs ON runs (end_ms) WHERE result != 0;"
+
+    /* The Jobs API has one range of ids for both. Tasks start far up, so that runs count from 1. */
+    "CREATE TABLE tasks ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, run_id INTEGER NOT NULL, key TEXT NOT NULL,"
+    "  life_cycle INTEGER NOT NULL, result INTEGER NOT NULL, start_ms INTEGER NOT NULL,"
+    "  end_ms INTEGER NOT NULL, message BLOB NOT NULL) STRICT;"
+    "CREATE INDEX tasks_by_run ON tasks (run_id);"
+    "INSERT INTO sqlite_sequence VALUES ('tasks', 1000000000000);",
 };
 
 static int schema_take_step(Journal *journal, int64_t version, GError **error) {

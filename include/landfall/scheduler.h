@@ -12,6 +12,7 @@
 #include "landfall/util/clock.h"
 
 typedef struct Scheduler Scheduler;
+typedef struct Launcher Launcher;
 
 typedef struct {
     const char *state_dir;
@@ -23,6 +24,7 @@ typedef struct {
     /* Returns once every file closed so far is journalled. Called with no lock held. */
     void (*barrier)(void *data);
     void *data;
+    Launcher *launcher; /* NULL starts real processes; a test passes its own, and frees it */
 } SchedulerConfig;
 
 /* The journal's number under which the scheduler saves a manual clock whenever it moves it. */

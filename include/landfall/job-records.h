@@ -1,0 +1,77 @@
+#pragma once
+
+/*
+ * What the journal keeps of each job: its identity, its timers, and its arrivals. An arrival is
+ * pending until a run claims it. The claim stays with the run, and counts as unprocessed until the
+ * run succeeds or gives it back. Call the functions that write inside a transaction.
+ */
+
+#include "landfall/journal.h"
+
+/* In place of a time. Zero will not do, since a manual clock may stand at the epoch. */
+#define TIME_NONE INT64_C(-1)
+
+typedef struct {
+    int64_t pending; /* how many arrivals; the next three mean something only while there are any */
+    int64_t first_ms; /* since when there have been some */
+    int64_t last_ms;  /* when the last one came */
+    int64_t ready_ms; /* the earliest time at which a run may have one of them */
+    int64_t fired_ms; /* when the last triggered run started, or TIME_NONE */
+    int64_t ended_ms; /* when a triggered run last ended, or TIME_NONE */
+} TriggerState;
+
+typedef struct {
+    int64_t id;
+    bool paused;
+    bool paused_in_file; /* as last loaded, to tell an edit from a reload of the same */
+    TriggerState trigger;
+} JobRecord;
+
+/* `watch` is what journal_define_job() was given. A negative result stops the reading. */
+typedef int (*JobReader)(const char *key, const char *watch, const JobRecord *record, void *data,
+                         GError **error);
+
+/* Every job that was ever defined. */
+int journal_read_jobs(Journal *journal, JobReader reader, void *data, GError **error);
+
+/* Adds a job if its key is new, and replaces the text that says what it watches (or NULL). */
+int journal_define_job(Journal *journal, const char *key, const char *watch, int64_t *job_id,
+                       GError **error);
+int journal_save_job(Journal *journal, const JobRecord *record, GError **error);
+
+/* A job has at most one pending arrival for each path. */
+int journal_is_pending(Journal *journal, int64_t job_id, const char *path, bool *pending,
+                       GError **error);
+int journal_add_pending(Journal *journal, int64_t job_id, const Event *event, int64_t ready_ms,
+                        GError **error);
+int journal_resize_pending(Journal *journal, int64_t job_id, const Event *event, GError **error);
+int journal_drop_pending(Journal *journal, int64_t job_id, const char *path, GError **error);
+
+/* Drops the pending arrivals that are not below `folder`, or all of them if it is NULL. */
+int journal_confine_pending(Journal *journal, int64_t job_id, const char *folder, GError **error);
+
+/* The first takes time in proportion to its answer. The second leaves `ready_ms` alone if none. */
+int journal_count_pending(Journal *journal, int64_t job_id, int64_t *count, GError **error);
+int journal_earliest_ready(Journal *journal, int64_t job_id, int64_t *ready_ms, GError **error);
+
+/* Moves the pending arrivals that are ready at `now_ms` to a run. */
+int journal_claim(Journal *journal, int64_t job_id, int64_t run_id, int64_t now_ms, int64_t *count,
+                  GError **error);
+
+/* Notes what has become of a claimed file, in case it has to be given back. */
+int journal_follow_claims(Journal *journal, int64_t job_id, const Event *event, GError **error);
+
+int journal_mark_processed(Journal *journal, int64_t run_id, GError **error);
+
+/*
+ * Makes a run's arrivals pending again, except those that were deleted meanwhile. Those that have
+ * been given back `most_returns` times already stay unprocessed, and `kept` counts them.
+ */
+int journal_return_claims(Journal *journal, int64_t run_id, int most_returns, int64_t *kept,
+                          GError **error);
+
+/* Pages of Event, oldest first. The unprocessed ones include the pending. */
+int journal_read_claims(Journal *journal, int64_t run_id, int64_t after_seq, unsigned limit,
+                        GPtrArray **events, GError **error);
+int journal_read_unprocessed(Journal *journal, int64_t job_id, int64_t after_seq, unsigned limit,
+                             GPtrArray **events, GError **error);

@@ -1,0 +1,89 @@
+#pragma once
+
+/* What the journal keeps of runs and their tasks. The names of states are those of the Jobs API. */
+
+#include "landfall/journal.h"
+
+/* The journal stores the numbers of these three: add at the end. */
+typedef enum {
+    LIFE_QUEUED,
+    LIFE_BLOCKED,
+    LIFE_RUNNING,
+    LIFE_TERMINATED,
+    LIFE_SKIPPED,
+    LIFE_INTERNAL_ERROR,
+} LifeCycle;
+
+typedef enum {
+    RESULT_NONE, /* it has not ended */
+    RESULT_SUCCESS,
+    RESULT_FAILED,
+    RESULT_CANCELED,
+    RESULT_UPSTREAM_FAILED,
+    RESULT_TOO_MANY_RUNS,
+} RunResult;
+
+typedef enum {
+    CAUSE_ONE_TIME,
+    CAUSE_FILE_ARRIVAL,
+} RunCause;
+
+/* Of a run or of a task. A plain value, so that undoing a change cannot fail. */
+typedef struct {
+    LifeCycle life_cycle;
+    RunResult result;
+    int64_t start_ms; /* 0 for a task that has not started */
+    int64_t end_ms;
+    char message[512]; /* any bytes */
+} RunState;
+
+static inline bool run_state_ended(const RunState *state) {
+    return state->result != RESULT_NONE;
+}
+
+typedef struct {
+    int64_t id;
+    int64_t job_id;
+    char *name;
+    const char *run_as; /* interned */
+    RunCause cause;
+    json_t *parameters; /* an array of {name, default, value}; `value` only where one was given */
+    int64_t file_count;
+    RunState state;
+} RunRecord;
+
+typedef struct {
+    int64_t id;      /* never that of a run */
+    const char *key; /* interned */
+    RunState state;
+} TaskRecord;
+
+void run_record_clear(RunRecord *run);
+
+/* Both set the record's `id`. */
+int journal_add_run(Journal *journal, RunRecord *run, GError **error);
+int journal_add_task(Journal *journal, int64_t run_id, TaskRecord *task, GError **error);
+
+/* Both save what can change: the state and, of a run, the number of files. */
+int journal_save_run(Journal *journal, const RunRecord *run, GError **error);
+int journal_save_task(Journal *journal, const TaskRecord *task, GError **error);
+
+/* -ENOENT if there is none. */
+int journal_read_run(Journal *journal, int64_t run_id, RunRecord *run, GError **error);
+
+/* Arrays of RunRecord, oldest first. A `job_id` of 0 means every job. */
+int journal_read_runs(Journal *journal, int64_t job_id, int64_t after_run_id, unsigned limit,
+                      GArray **runs, GError **error);
+int journal_read_active_runs(Journal *journal, GArray **runs, GError **error);
+
+/* The runs that ended before `before_ms` and hold no unprocessed arrival. */
+int journal_read_expired_runs(Journal *journal, int64_t before_ms, unsigned limit, GArray **runs,
+                              GError **error);
+
+/* An array of TaskRecord, in the order in which they were added. */
+int journal_read_tasks(Journal *journal, int64_t run_id, GArray **tasks, GError **error);
+
+/* With its tasks and claims. Call it inside a transaction. */
+int journal_delete_run(Journal *journal, int64_t run_id, GError **error);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RunRecord, run_record_clear)

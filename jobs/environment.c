@@ -1,0 +1,122 @@
+#include "environment.h"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* For a uid with no passwd entry: the group with its number may well be someone else's. */
+#define NO_GROUP 65534
+
+static bool daemon_may_switch(void) {
+    const uint32_t needed = CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID) |
+                            CAP_TO_MASK(CAP_CHOWN) | CAP_TO_MASK(CAP_KILL);
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & needed) == needed;
+}
+
+/* In a user namespace, most uids do not exist. */
+static bool uid_is_mapped(uid_t uid) {
+    g_autofree char *map = NULL;
+
+    if (!g_file_get_contents("/proc/self/uid_map", &map, NULL, NULL))
+        return true;
+
+    for (char *rest = map;;) {
+        uint64_t first = strtoull(rest, &rest, 10);
+        (void)strtoull(rest, &rest, 10);
+        uint64_t count = strtoull(rest, &rest, 10);
+        if (count == 0)
+            return false;
+        if (uid >= first && uid - first < count)
+            return true;
+    }
+}
+
+uid_t os_user_choose(const Policy *policy, const char *principal) {
+    uid_t uid;
+
+    if (policy_first_user(policy, principal, &uid) && uid != geteuid() && daemon_may_switch() &&
+        uid_is_mapped(uid))
+        return uid;
+    return geteuid();
+}
+
+static void os_user_find_groups(OsUser *user) {
+    int count = 16;
+
+    do
+        g_array_set_size(user->groups, count);
+    while (getgrouplist(user->name, user->gid, (gid_t *)user->groups->data, &count) < 0 &&
+           count > (int)user->groups->len);
+    g_array_set_size(user->groups, MIN(count, (int)user->groups->len));
+}
+
+OsUser os_user_describe(uid_t uid) {
+    struct passwd entry, *found = NULL;
+    char strings[16384];
+
+    (void)getpwuid_r(uid, &entry, strings, sizeof(strings), &found);
+    OsUser user = {
+        .switched = uid != geteuid(),
+        .uid = uid,
+        .gid = found ? found->pw_gid : NO_GROUP,
+        .groups = g_array_new(FALSE, FALSE, sizeof(gid_t)),
+        .name = found ? g_strdup(found->pw_name) : g_strdup_printf("%u", uid),
+        .home = g_strdup(found ? found->pw_dir : "/"),
+    };
+
+    if (found && user.switched)
+        os_user_find_groups(&user);
+    return user;
+}
+
+void os_user_clear(OsUser *user) {
+    g_clear_pointer(&user->groups, g_array_unref);
+    g_clear_pointer(&user->name, g_free);
+    g_clear_pointer(&user->home, g_free);
+}
+
+static GStrv environment_inherit(GStrv environment, const char *const *names) {
+    for (; *names; names++) {
+        const char *value = g_getenv(*names);
+        if (value)
+            environment = g_environ_setenv(environment, *names, value, TRUE);
+    }
+    return environment;
+}
+
+GStrv environment_inherited(void) {
+    static const char *const locale[] = {
+        "LANG",        "LANGUAGE",   "LC_ALL",  "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES",
+        "LC_MONETARY", "LC_NUMERIC", "LC_TIME", "TZ",         NULL,
+    };
+    static const char *const programs[] = {
+        "PATH",         "LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV",
+        "CONDA_PREFIX", "JAVA_HOME",       "SPARK_HOME", NULL,
+    };
+    static const char *const sanitizers[] = {
+        "ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE", NULL,
+    };
+    GStrv environment = g_environ_setenv(NULL, "PATH", "/usr/local/bin:/usr/bin:/bin", TRUE);
+
+    environment = environment_inherit(environment, locale);
+    environment = environment_inherit(environment, programs);
+    return environment_inherit(environment, sanitizers);
+}
+
+GStrv environment_for_user(const OsUser *user) {
+    /* Another user may not be able to use the daemon's folders. */
+    static const char *const folders[] = {"HOME", "TMPDIR", NULL};
+    GStrv environment = environment_inherited();
+
+    environment = g_environ_setenv(environment, "HOME", user->home, TRUE);
+    environment = g_environ_setenv(environment, "USER", user->name, TRUE);
+    environment = g_environ_setenv(environment, "LOGNAME", user->name, TRUE);
+    return user->switched ? environment : environment_inherit(environment, folders);
+}

@@ -1,0 +1,27 @@
+#pragma once
+
+/* The OS user and the environment that a task starts with. */
+
+#include "landfall/policy.h"
+
+typedef struct {
+    bool switched; /* it is not the daemon's user */
+    uid_t uid;
+    gid_t gid;
+    GArray *groups; /* of gid_t; empty unless switched */
+    char *name;
+    char *home;
+} OsUser;
+
+/* The principal's first OS user if the daemon can switch to it, or else the daemon's own. */
+uid_t os_user_choose(const Policy *policy, const char *principal);
+
+/* Works for a uid with no passwd entry too. */
+OsUser os_user_describe(uid_t uid);
+void os_user_clear(OsUser *user);
+
+/* Those of the daemon's variables that are known to hold no secret. */
+GStrv environment_inherited(void);
+
+/* The same, with what belongs to `user`. */
+GStrv environment_for_user(const OsUser *user);

@@ -1,0 +1,126 @@
+/*
+ * Turns events into pending arrivals. A batch's arrivals commit together with the cursor that says
+ * how far the events have been read, so a crash can neither skip an event nor take it twice. An
+ * event finds its jobs by the folders above it, whatever the number of jobs.
+ */
+
+#include <string.h>
+
+#include "landfall/util/crash-point.h"
+#include "scheduler-private.h"
+
+/* Bounds the time for which writers wait for the journal. */
+#define EVENTS_PER_BATCH 500
+
+void intake_index_watchers(Scheduler *scheduler) {
+    g_hash_table_remove_all(scheduler->watchers);
+
+    for (guint i = 0; i < scheduler->jobs->len; i++) {
+        JobState *state = scheduler->jobs->pdata[i];
+        if (!state->watch)
+            continue;
+
+        GPtrArray *states = g_hash_table_lookup(scheduler->watchers, state->watch->folder);
+        if (!states) {
+            states = g_ptr_array_new();
+            g_hash_table_insert(scheduler->watchers, g_strdup(state->watch->folder), states);
+        }
+        g_ptr_array_add(states, state);
+    }
+}
+
+static int intake_apply(Scheduler *scheduler, JobState *state, const Event *event, GError **error) {
+    Journal *journal = scheduler->config.journal;
+    int64_t job_id = state->record.id;
+    bool pending = false;
+    int r = 0;
+
+    if (event->type == EVENT_DISCARDED)
+        return 0;
+    if (event->type != EVENT_CREATED && state->running_triggered > 0)
+        r = journal_follow_claims(journal, job_id, event, error);
+    if (r >= 0 && state->record.trigger.pending > 0)
+        r = journal_is_pending(journal, job_id, event->path, &pending, error);
+
+    /* The patterns may have changed since a file became pending, and it must still be followed. */
+    if (r < 0 || !(pending || watch_covers(state->watch, event)))
+        return r;
+
+    change_touch(scheduler, state);
+    switch (trigger_observe(&state->watch->rules, &state->record.trigger, event, pending)) {
+    case ARRIVAL_ADD:
+        return journal_add_pending(journal, job_id, event, trigger_ready_ms(event), error);
+    case ARRIVAL_RESIZE:
+        return journal_resize_pending(journal, job_id, event, error);
+    case ARRIVAL_DROP:
+        return journal_drop_pending(journal, job_id, event->path, error);
+    case ARRIVAL_IGNORE:
+        break;
+    }
+    return 0;
+}
+
+static int intake_event(Scheduler *scheduler, const Event *event, GError **error) {
+    g_autofree char *folder = g_strdup(event->path);
+    char *slash;
+    int r = 0;
+
+    while (r >= 0 && (slash = strrchr(folder, '/'))) {
+        *slash = '\0';
+        const GPtrArray *states = g_hash_table_lookup(scheduler->watchers, folder);
+        for (guint i = 0; states && r >= 0 && i < states->len; i++)
+            r = intake_apply(scheduler, states->pdata[i], event, error);
+    }
+    return r;
+}
+
+/* Adds the jobs that it concerns to the set `concerned`. */
+static int intake_batch(Scheduler *scheduler, int64_t last_seq, GHashTable *concerned,
+                        GError **error) {
+    Journal *journal = scheduler->config.journal;
+    g_autoptr(GPtrArray) events = NULL;
+    int64_t cursor = last_seq;
+
+    int r = journal_read_events(journal, scheduler->cursor, EVENTS_PER_BATCH, &events, error);
+    if (r >= 0)
+        r = change_begin(scheduler, error);
+    if (r < 0)
+        return r;
+
+    crash_point("events-read");
+    for (guint i = 0; r >= 0 && i < events->len; i++) {
+        const Event *event = events->pdata[i];
+        r = intake_event(scheduler, event, error);
+        cursor = event->seq;
+    }
+    if (r >= 0)
+        r = journal_set_number(journal, CURSOR_NUMBER, cursor, error);
+    for (guint i = 0; i < scheduler->touched->len; i++)
+        g_hash_table_add(concerned, scheduler->touched->pdata[i]);
+
+    crash_point("arrivals-written");
+    r = change_end(scheduler, r, error);
+    if (r < 0)
+        return r;
+    crash_point("arrivals-committed");
+    scheduler->cursor = cursor;
+    return 0;
+}
+
+int intake_catch_up(Scheduler *scheduler, GError **error) {
+    int64_t last_seq = 0;
+
+    int r = journal_last_seq(scheduler->config.journal, &last_seq, error);
+    if (r < 0 || scheduler->cursor >= last_seq)
+        return r;
+
+    g_autoptr(GHashTable) concerned = g_hash_table_new(NULL, NULL);
+    while (r >= 0 && scheduler->cursor < last_seq)
+        r = intake_batch(scheduler, last_seq, concerned, error);
+
+    GHashTableIter states;
+    void *state;
+    for (g_hash_table_iter_init(&states, concerned); g_hash_table_iter_next(&states, &state, NULL);)
+        job_state_announce(scheduler, state);
+    return r;
+}

@@ -1,0 +1,139 @@
+/* Loads a set of jobs, and holds it against a policy. */
+
+#include "job-files.h"
+#include "job-set-private.h"
+#include "landfall/util/log.h"
+
+static void job_set_clear(void *data) {
+    JobSet *jobs = data;
+
+    g_hash_table_unref(jobs->by_key);
+    g_ptr_array_unref(jobs->jobs);
+    g_ptr_array_unref(jobs->warnings);
+}
+
+JobSet *job_set_ref(JobSet *jobs) {
+    return g_atomic_rc_box_acquire(jobs);
+}
+
+void job_set_unref(JobSet *jobs) {
+    if (jobs)
+        g_atomic_rc_box_release_full(jobs, job_set_clear);
+}
+
+int job_set_load(const JobSources *sources, JobSet **result, GError **error) {
+    g_autoptr(JobSet) jobs = g_atomic_rc_box_new0(JobSet);
+    g_autoptr(GTree) settings = job_settings_new();
+
+    jobs->jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_unref);
+    jobs->by_key = g_hash_table_new(g_str_hash, g_str_equal);
+    jobs->warnings = g_ptr_array_new_with_free_func(g_free);
+    jobs->strict = sources->strict;
+    Reading reading = {sources->strict, jobs->warnings};
+
+    for (const char *const *path = sources->paths; path && *path; path++) {
+        int r = job_files_add(&reading, *path, settings, error);
+        if (r < 0)
+            return r;
+    }
+
+    for (GTreeNode *node = g_tree_node_first(settings); node; node = g_tree_node_next(node)) {
+        Job *job;
+
+        int r = job_read(&reading, g_tree_node_key(node), g_tree_node_value(node), &job, error);
+        if (r < 0)
+            return r;
+        g_ptr_array_add(jobs->jobs, job);
+        g_hash_table_insert(jobs->by_key, job->key, job);
+    }
+
+    g_ptr_array_add(jobs->warnings, NULL);
+    *result = g_steal_pointer(&jobs);
+    return 0;
+}
+
+size_t job_set_count(const JobSet *jobs) {
+    return jobs->jobs->len;
+}
+
+const char *const *job_set_warnings(const JobSet *jobs) {
+    return (const char *const *)jobs->warnings->pdata;
+}
+
+void job_set_imply(const JobSet *jobs, PolicyDraft *draft) {
+    for (guint i = 0; i < jobs->jobs->len; i++) {
+        const Job *job = jobs->jobs->pdata[i];
+        g_auto(VolumePath) path = {0};
+
+        if (job->run_as && policy_draft_add_principal(draft, job->run_as))
+            log_info("%s: made the principal %s, whom the job runs as", job->key, job->run_as);
+        if (job->watch && !jobs->strict &&
+            volume_path_parse_name(job->watch->volume, &path, NULL) >= 0 &&
+            policy_draft_add_volume(draft, &path))
+            log_info("%s: made the volume %s, which the job watches", job->key, path.full_name);
+    }
+}
+
+char *watch_explain_denial(const Watch *watch, const Policy *policy, const char *run_as) {
+    if (policy_check(policy, run_as, ACCESS_READ, watch->volume) == VERDICT_ALLOWED)
+        return NULL;
+
+    g_auto(Explanation) explanation = policy_explain(policy, run_as, ACCESS_READ, watch->volume);
+    if (!explanation.fixes[0])
+        return g_strdup(explanation.reason);
+
+    g_autofree char *fixes = g_strjoinv(" ", explanation.fixes);
+    return g_strdup_printf("%s To allow it: %s", explanation.reason, fixes);
+}
+
+static int job_check(const Job *job, const Policy *policy, const char *default_run_as,
+                     GError **error) {
+    const char *run_as = default_run_as;
+    const Watch *watch = job->watch;
+
+    if (job->run_as && policy_find_principal(policy, job->run_as, &run_as, error) < 0) {
+        g_prefix_error(error, "the run_as of job '%s': ", job->key);
+        return place_prefix_error(job->run_as_place, error);
+    }
+    if (!run_as)
+        return place_error(job->place, error,
+                           "job '%s' has no run_as, and the policy gives the daemon's user no "
+                           "principal; add `run_as: {user_name: NAME}`, or pass --as NAME",
+                           job->key);
+
+    g_autofree char *denial = watch ? watch_explain_denial(watch, policy, run_as) : NULL;
+    if (!denial)
+        return 0;
+    if (!policy_has_securable(policy, watch->volume))
+        return place_error(watch->place, error,
+                           "job '%s' watches %s, which is in no volume: %s Declare it in the "
+                           "policy, or pass --volume %s",
+                           job->key, watch->url, denial, watch->volume);
+    return place_error(watch->place, error, "job '%s' runs as %s, who cannot read %s: %s", job->key,
+                       run_as, watch->url, denial);
+}
+
+static bool job_has_same_access(const Job *job, const JobSet *running) {
+    const Job *old = running ? g_hash_table_lookup(running->by_key, job->key) : NULL;
+
+    return old && old->run_as == job->run_as &&
+           g_strcmp0(old->watch ? old->watch->folder : NULL,
+                     job->watch ? job->watch->folder : NULL) == 0;
+}
+
+int job_set_check(const JobSet *jobs, const Policy *policy, const char *default_run_as,
+                  const JobSet *running, GError **error) {
+    for (guint i = 0; i < jobs->jobs->len; i++) {
+        const Job *job = jobs->jobs->pdata[i];
+        g_autoptr(GError) problem = NULL;
+
+        int r = job_check(job, policy, default_run_as, &problem);
+        if (r < 0 && !job_has_same_access(job, running)) {
+            g_propagate_error(error, g_steal_pointer(&problem));
+            return r;
+        }
+        if (r < 0)
+            log_warning("%s", problem->message);
+    }
+    return 0;
+}

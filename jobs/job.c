@@ -1,0 +1,240 @@
+/* Reads a job's settings, all but its tasks. */
+
+#include "job.h"
+
+#include <string.h>
+
+#include "landfall/util/spelling.h"
+
+#define MAX_CONCURRENT_RUNS 1000
+
+static const char *const important_keys[] = {
+    "trigger", "tasks", "landfall", "run_as", "parameters", "max_concurrent_runs", "schedule", NULL,
+};
+
+static const char *const other_keys[] = {
+    "name",         "description",  "tags",   "queue",           "triggers", "continuous",
+    "job_clusters", "environments", "format", "timeout_seconds", NULL,
+};
+
+#define BY_HAND "it starts no runs, so use `landfall run`"
+
+static const Unsupported unsupported_keys[] = {
+    {"schedule", BY_HAND},
+    {"triggers", BY_HAND},
+    {"timeout_seconds", "runs have no time limit"},
+    {"health", "its rules are not checked"},
+    {"webhook_notifications", "none are sent"},
+    {0},
+};
+
+static void job_clear(void *data) {
+    Job *job = data;
+
+    g_free(job->key);
+    g_free(job->name);
+    watch_unref(job->watch);
+    json_decref(job->parameters);
+    g_clear_pointer(&job->tasks, g_ptr_array_unref);
+    g_clear_pointer(&job->task_order, g_array_unref);
+}
+
+Job *job_ref(Job *job) {
+    return g_atomic_rc_box_acquire(job);
+}
+
+void job_unref(Job *job) {
+    if (job)
+        g_atomic_rc_box_release_full(job, job_clear);
+}
+
+int job_check_parameter(const Job *job, const char *name, GError **error) {
+    if (json_object_get(job->parameters, name))
+        return 0;
+
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    const char *known;
+    json_t *fallback;
+    json_object_foreach(job->parameters, known, fallback) {
+        g_ptr_array_add(names, (void *)known);
+    }
+    g_ptr_array_add(names, NULL);
+
+    g_autofree char *hint =
+        spelling_suggest(name, (const char *const *)names->pdata, "declare it under 'parameters'");
+    return error_set(error, EINVAL, "job '%s' has no parameter '%s'; %s", job->key, name, hint);
+}
+
+bool job_settings_recognized(const Value *settings) {
+    for (size_t i = 0; i < value_count(settings); i++) {
+        const char *key = value_at(settings, i)->key;
+        if (g_strv_contains(important_keys, key) || g_strv_contains(other_keys, key))
+            return true;
+    }
+    return false;
+}
+
+/* Refuses a key that is meant well and stands one level too high, where it would be ignored. */
+static int check_misplaced(const Value *settings, GError **error) {
+    static const struct {
+        const char *key, *home;
+    } strays[] = {
+        {"file_arrival", "trigger"},
+        {"pause_status", "trigger"},
+        {"min_time_between_triggers_seconds", "trigger.file_arrival"},
+        {"wait_after_last_change_seconds", "trigger.file_arrival"},
+        {"command_task", "an item of tasks"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(strays); i++) {
+        const Value *value = value_get(settings, strays[i].key);
+        if (value)
+            return place_error(value->key_place, error, "'%s' belongs under %s", value->key,
+                               strays[i].home);
+    }
+    return 0;
+}
+
+static int job_read_trigger(Reading *reading, Job *job, const Value *settings, GError **error) {
+    static const char *const keys[] = {
+        "file_arrival", "pause_status", "periodic",      "table_update",
+        "table",        "model",        "sql_condition", NULL,
+    };
+    static const Unsupported kinds[] = {
+        {"periodic", BY_HAND}, {"table_update", BY_HAND},  {"table", BY_HAND},
+        {"model", BY_HAND},    {"sql_condition", BY_HAND}, {0},
+    };
+    static const Unsupported extras[] = {{"delivery", NULL}, {"slo", NULL}, {0}};
+    static const char *const statuses[] = {"UNPAUSED", "PAUSED", NULL};
+    const Value *trigger = value_get(settings, "trigger");
+    const Value *options = value_get(settings, "landfall");
+    const Value *file_arrival = value_get(trigger, "file_arrival");
+    const Value *continuous = value_get(settings, "continuous");
+    unsigned status = 0;
+
+    int r = value_expect_map(trigger, keys, error);
+    if (r >= 0)
+        r = settings_check_support(reading, trigger, kinds, error);
+    if (r >= 0)
+        r = settings_check_support(reading, options, extras, error);
+    if (r >= 0)
+        r = setting_read_choice(value_get(trigger, "pause_status"), statuses, &status, error);
+    if (r < 0)
+        return r;
+    job->paused = status == 1;
+
+    /* Even an empty one asks for runs. */
+    if (continuous)
+        reading_warn(reading, continuous->key_place, "'continuous' is not supported: " BY_HAND);
+
+    if (file_arrival)
+        return watch_read(file_arrival, options, reading->strict, &job->watch, error);
+    if (value_count(options) > 0)
+        return place_error(options->key_place, error,
+                           "the options under 'landfall' need a trigger.file_arrival, and job '%s' "
+                           "has none; if this file adds to another, give the job the same key",
+                           job->key);
+    return value_expect_map(options, NULL, error);
+}
+
+static int job_read_run_as(Job *job, const Value *run_as, GError **error) {
+    static const char *const keys[] = {"user_name", "service_principal_name", "group_name", NULL};
+
+    int r = value_expect_map(run_as, keys, error);
+    for (size_t i = 0; r >= 0 && i < value_count(run_as); i++) {
+        const Value *member = value_at(run_as, i);
+        const char *name = "";
+
+        r = setting_read_text(member, &name, error);
+        if (r < 0 || !*name)
+            continue;
+        if (job->run_as)
+            return place_error(member->key_place, error, "run_as names two principals; keep one");
+        job->run_as = g_intern_string(name);
+        job->run_as_place = member->place;
+    }
+    return r;
+}
+
+static int job_read_parameter(Job *job, const Value *parameter, GError **error) {
+    static const char *const keys[] = {"name", "default", NULL};
+    static const char allowed[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-.";
+    const char *name = "";
+    const char *fallback = "";
+
+    int r = value_expect_map(parameter, keys, error);
+    if (r >= 0)
+        r = value_read_string(value_get(parameter, "name"), &name, error);
+    if (r >= 0)
+        r = value_read_string(value_get(parameter, "default"), &fallback, error);
+    if (r < 0)
+        return r;
+
+    if (!*name || name[strspn(name, allowed)])
+        return place_error(parameter->place, error,
+                           "a parameter needs a name of letters, digits, '_', '-' and '.'");
+    json_object_set_new(job->parameters, name, json_string(fallback));
+    return 0;
+}
+
+static int job_read_parameters(Job *job, const Value *list, GError **error) {
+    int r = value_expect_list(list, error);
+    for (size_t i = 0; r >= 0 && i < value_count(list); i++)
+        r = job_read_parameter(job, value_at(list, i), error);
+    return r;
+}
+
+static int job_read_concurrency(Reading *reading, Job *job, const Value *settings, GError **error) {
+    static const char *const queue_keys[] = {"enabled", NULL};
+    const Value *limit = value_get(settings, "max_concurrent_runs");
+    const Value *queue = value_get(settings, "queue");
+    int64_t most = 1;
+
+    job->queue = true;
+    int r = value_read_integer(limit, 0, MAX_CONCURRENT_RUNS, &most, error);
+    if (r >= 0)
+        r = value_expect_map(queue, queue_keys, error);
+    if (r >= 0)
+        r = value_read_boolean(value_get(queue, "enabled"), &job->queue, error);
+
+    job->max_concurrent_runs = most;
+    if (r >= 0 && limit && most == 0)
+        reading_warn(reading, limit->place,
+                     "max_concurrent_runs is 0, so job '%s' starts no runs, as on Databricks",
+                     job->key);
+    return r;
+}
+
+int job_read(Reading *reading, const char *key, const Value *settings, Job **result,
+             GError **error) {
+    g_autoptr(Job) job = g_atomic_rc_box_new0(Job);
+    const char *name = "";
+
+    job->key = g_strdup(key);
+    job->place = settings->place;
+    job->parameters = json_object();
+
+    int r = settings_check_spelling(settings, important_keys, other_keys, error);
+    if (r >= 0)
+        r = check_misplaced(settings, error);
+    if (r >= 0)
+        r = settings_check_support(reading, settings, unsupported_keys, error);
+    if (r >= 0)
+        r = value_read_string(value_get(settings, "name"), &name, error);
+    if (r < 0)
+        return r;
+    job->name = g_strdup(*name ? name : key);
+
+    r = job_read_trigger(reading, job, settings, error);
+    if (r >= 0)
+        r = job_read_run_as(job, value_get(settings, "run_as"), error);
+    if (r >= 0)
+        r = job_read_parameters(job, value_get(settings, "parameters"), error);
+    if (r >= 0)
+        r = job_read_concurrency(reading, job, settings, error);
+    if (r >= 0)
+        r = job_read_tasks(reading, job, value_get(settings, "tasks"), error);
+    if (r >= 0)
+        *result = g_steal_pointer(&job);
+    return r;
+}

@@ -1,0 +1,54 @@
+#pragma once
+
+/* How the scheduler starts and ends a task's processes. Its calls never overlap. */
+
+#include "landfall/scheduler.h"
+
+typedef struct {
+    const char *principal;
+    bool switch_user;
+    uid_t uid;
+    gid_t gid;
+    GArray *groups; /* of gid_t */
+    const char *directory;
+    const char *const *argv;
+    const char *const *environment;
+    /* The entries of `environment` that tell this task's processes from all others. */
+    const char *const *marks;
+    int log_fd;
+} Launch;
+
+typedef enum {
+    OUTCOME_EXITED,      /* `status` is from wait() */
+    OUTCOME_NO_USER,     /* `status` is an errno, as in the next three */
+    OUTCOME_NO_FOLDER,   /* it could not enter its directory */
+    OUTCOME_NO_PROGRAM,  /* it could not be executed */
+    OUTCOME_NO_RESOURCE, /* the supervisor could not do its part */
+    OUTCOME_STOPPED,     /* before it ended by itself */
+    OUTCOME_LOST,        /* the supervisor was killed */
+} OutcomeKind;
+
+typedef struct {
+    OutcomeKind kind;
+    int status;
+} Outcome;
+
+/* A launcher keeps its own data behind this. */
+typedef struct {
+    int done_fd; /* becomes readable when all of the task's processes are gone */
+} Launched;
+
+struct Launcher {
+    int (*start)(Launcher *launcher, const Launch *launch, Launched **task, GError **error);
+    /* Asks for the end, and does not wait for it. */
+    void (*stop)(Launched *task);
+    /* Call it once `done_fd` is readable. Frees `task`. */
+    Outcome (*finish)(Launched *task);
+    /* Ends what an earlier daemon's tasks left running, by the entries of their environment. */
+    void (*sweep)(Launcher *launcher, const char *const *marks);
+    void (*free)(Launcher *launcher);
+};
+
+/* The real one. Returns once the supervisors of an earlier daemon on this state are gone. */
+int process_launcher_new(const char *state_dir, Authority *authority, Launcher **launcher,
+                         GError **error);

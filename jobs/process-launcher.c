@@ -1,0 +1,223 @@
+/* Starts each task below a supervisor of its own: see supervisor.c. */
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "environment.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/crash-point.h"
+#include "landfall/util/error.h"
+#include "process-tree.h"
+#include "supervisor.h"
+
+#define LOCK_PATIENCE_MS 30000
+#define LOCK_RETRY_US 5000
+
+typedef struct {
+    Launcher base;
+    Authority *authority;
+    int lock_fd; /* locked, and shared with every supervisor */
+} ProcessLauncher;
+
+typedef struct {
+    Launched base; /* its descriptor is the socket */
+    Authority *authority;
+    pid_t pid;
+    GStrv marks;
+} Supervised;
+
+/* Moves a descriptor above those that a supervisor is given, so that no dup2() overwrites it. */
+static int fd_lift(int fd) {
+    auto_fd int low = fd;
+
+    return fd < 0 ? fd : fcntl(low, F_DUPFD_CLOEXEC, SUPERVISOR_LOCK_FD + 1);
+}
+
+/* Returns an errno, as posix_spawn() does. */
+static int spawn_with(const posix_spawn_file_actions_t *actions, pid_t *pid) {
+    static const char *const argv[] = {"landfall", SUPERVISOR_COMMAND, NULL};
+    g_auto(GStrv) environment = environment_inherited();
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
+    int code = posix_spawn(pid, "/proc/self/exe", actions, &attributes, (char **)argv, environment);
+    posix_spawnattr_destroy(&attributes);
+    return code;
+}
+
+static int supervisor_spawn(const ProcessLauncher *launcher, Supervised *task) {
+    posix_spawn_file_actions_t actions;
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_from_errno();
+    auto_fd int ours = ends[0];
+    auto_fd int theirs = fd_lift(ends[1]);
+    if (theirs < 0)
+        return error_from_errno();
+
+    posix_spawn_file_actions_init(&actions);
+    int code = posix_spawn_file_actions_adddup2(&actions, theirs, SUPERVISOR_SOCKET_FD);
+    code =
+        code ?: posix_spawn_file_actions_adddup2(&actions, launcher->lock_fd, SUPERVISOR_LOCK_FD);
+    code = code ?: posix_spawn_file_actions_addclosefrom_np(&actions, SUPERVISOR_LOCK_FD + 1);
+    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++)
+        code = code ?: posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    code = code ?: spawn_with(&actions, &task->pid);
+    posix_spawn_file_actions_destroy(&actions);
+
+    if (code == 0)
+        task->base.done_fd = g_steal_fd(&ours);
+    return -code;
+}
+
+/* The request goes in a file, so that sending it never blocks, however long the command is. */
+static int request_write(const Launch *launch) {
+    G_STATIC_ASSERT(sizeof(gid_t) == sizeof(guint32));
+    g_autoptr(GVariant) request = g_variant_ref_sink(
+        g_variant_new(REQUEST_FORMAT, launch->switch_user, launch->uid, launch->gid,
+                      g_variant_new_fixed_array(G_VARIANT_TYPE_UINT32, launch->groups->data,
+                                                launch->groups->len, sizeof(gid_t)),
+                      launch->directory, launch->argv, launch->environment));
+    ssize_t size = g_variant_get_size(request);
+
+    auto_fd int fd = memfd_create("task", MFD_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno();
+    ssize_t written = write(fd, g_variant_get_data(request), size);
+    if (written != size)
+        return written < 0 ? error_from_errno() : -ENOMEM;
+    return g_steal_fd(&fd);
+}
+
+static int request_send(int socket_fd, const Launch *launch) {
+    auto_fd int file = request_write(launch);
+    if (file < 0)
+        return file;
+
+    const int fds[] = {[REQUEST_FILE] = file, [REQUEST_LOG] = launch->log_fd};
+    RequestControl control = {.space = {0}};
+    char byte = 0;
+    struct iovec part = {&byte, 1};
+    const struct msghdr message = {
+        .msg_iov = &part,
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sizeof(control),
+    };
+
+    control.header.cmsg_len = CMSG_LEN(sizeof(fds));
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(&control.header), fds, sizeof(fds));
+    return sendmsg(socket_fd, &message, MSG_NOSIGNAL) < 0 ? error_from_errno() : 0;
+}
+
+static void supervised_free(Supervised *task) {
+    fd_clear(&task->base.done_fd);
+    if (task->pid > 0) {
+        (void)TEMP_FAILURE_RETRY(waitpid(task->pid, NULL, 0));
+        authority_unbind(task->authority, task->pid);
+    }
+    g_strfreev(task->marks);
+    g_free(task);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Supervised, supervised_free)
+
+static int launcher_start(Launcher *base, const Launch *launch, Launched **result, GError **error) {
+    const ProcessLauncher *launcher = (ProcessLauncher *)base;
+    g_autoptr(Supervised) task = g_new0(Supervised, 1);
+
+    task->base.done_fd = -1;
+    task->authority = launcher->authority;
+    task->marks = g_strdupv((char **)launch->marks);
+
+    int r = supervisor_spawn(launcher, task);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot start a supervisor");
+    crash_point("supervisor-started");
+
+    r = authority_bind(launcher->authority, task->pid, launch->principal);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot make the task act as %s", launch->principal);
+    r = request_send(task->base.done_fd, launch);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot give the supervisor its command");
+
+    *result = (Launched *)g_steal_pointer(&task);
+    return 0;
+}
+
+static void launcher_stop(Launched *task) {
+    (void)send(task->done_fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static Outcome launcher_finish(Launched *base) {
+    g_autoptr(Supervised) task = (Supervised *)base;
+    Outcome outcome;
+    ssize_t size;
+
+    /* A supervisor that left a stop unread gives one ECONNRESET before its last message. */
+    do
+        size = recv(base->done_fd, &outcome, sizeof(outcome), 0);
+    while (size < 0 && (errno == EINTR || errno == ECONNRESET));
+    if (size == sizeof(outcome))
+        return outcome;
+
+    process_kill_marked((const char *const *)task->marks);
+    return (Outcome){OUTCOME_LOST};
+}
+
+static void launcher_sweep(Launcher *launcher, const char *const *marks) {
+    process_kill_marked(marks);
+}
+
+static void launcher_free(Launcher *base) {
+    ProcessLauncher *launcher = (ProcessLauncher *)base;
+
+    fd_clear(&launcher->lock_fd);
+    g_free(launcher);
+}
+
+int process_launcher_new(const char *state_dir, Authority *authority, Launcher **result,
+                         GError **error) {
+    g_autofree char *path = g_build_filename(state_dir, "supervisors.lock", NULL);
+    int64_t deadline_ms = monotonic_ms() + LOCK_PATIENCE_MS;
+
+    auto_fd int fd = fd_lift(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot open %s", path);
+
+    while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return error_set_errno(error, errno, "cannot lock %s", path);
+        if (monotonic_ms() >= deadline_ms)
+            return error_set(error, EBUSY,
+                             "tasks of an earlier daemon will not end; `fuser %s` names their "
+                             "supervisors",
+                             path);
+        g_usleep(LOCK_RETRY_US);
+    }
+
+    ProcessLauncher *launcher = g_new(ProcessLauncher, 1);
+    *launcher = (ProcessLauncher){
+        .base = {launcher_start, launcher_stop, launcher_finish, launcher_sweep, launcher_free},
+        .authority = authority,
+        .lock_fd = g_steal_fd(&fd),
+    };
+    *result = &launcher->base;
+    return 0;
+}

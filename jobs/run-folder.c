@@ -1,0 +1,144 @@
+#include "run-folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "landfall/job-records.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+#include "landfall/util/text.h"
+
+#define RUNS "runs"
+#define LOGS "logs"
+#define FILES_PER_PAGE 1000
+#define MAX_REMOVAL_DEPTH 100
+
+static char *folder_path(const char *state_dir, const char *parent, int64_t run_id) {
+    return g_strdup_printf("%s/%s/%" PRId64, state_dir, parent, run_id);
+}
+
+char *run_folder_files_path(const char *state_dir, int64_t run_id) {
+    return g_strdup_printf("%s/" RUNS "/%" PRId64 "/files.jsonl", state_dir, run_id);
+}
+
+char *run_folder_log_path(const char *state_dir, int64_t run_id, int64_t task_id) {
+    return g_strdup_printf("%s/" LOGS "/%" PRId64 "/%" PRId64 ".log", state_dir, run_id, task_id);
+}
+
+static int folder_make(const char *path, mode_t mode, GError **error) {
+    if ((mkdir(path, mode) < 0 && errno != EEXIST) || chmod(path, mode) < 0)
+        return error_set_errno(error, errno, "cannot make %s", path);
+    return 0;
+}
+
+int run_folders_prepare(const char *state_dir, GError **error) {
+    g_autofree char *runs = g_build_filename(state_dir, RUNS, NULL);
+    g_autofree char *logs = g_build_filename(state_dir, LOGS, NULL);
+
+    int r = folder_make(runs, 0711, error);
+    return r < 0 ? r : folder_make(logs, 0700, error);
+}
+
+static int tree_remove(int parent_fd, const char *name, unsigned depth) {
+    if (unlinkat(parent_fd, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    if (errno != EISDIR)
+        return error_from_errno();
+    if (depth == MAX_REMOVAL_DEPTH)
+        return -ELOOP;
+
+    auto_fd int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return error_from_errno();
+    fd = -1;
+
+    const struct dirent *entry;
+    int r = 0;
+    while (r >= 0 && (entry = readdir(folder)))
+        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
+            r = tree_remove(dirfd(folder), entry->d_name, depth + 1);
+    (void)closedir(folder);
+
+    return r < 0 || unlinkat(parent_fd, name, AT_REMOVEDIR) == 0 ? r : error_from_errno();
+}
+
+int run_folder_remove(const char *state_dir, int64_t run_id, GError **error) {
+    static const char *const parents[] = {LOGS, RUNS};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(parents); i++) {
+        g_autofree char *path = folder_path(state_dir, parents[i], run_id);
+
+        int r = tree_remove(AT_FDCWD, path, 0);
+        if (r < 0)
+            return error_set_errno(error, r, "cannot remove %s", path);
+    }
+    return 0;
+}
+
+static void arrival_write(FILE *file, const Event *event, const char *mountpoint) {
+    g_autoptr(json_t) line = event_to_json(event);
+    g_autofree char *local_path =
+        g_strconcat(mountpoint ?: VOLUMES_ROOT, event->path + strlen(VOLUMES_ROOT), NULL);
+
+    text_set_json_exact(line, "local_path", local_path);
+    (void)json_dumpf(line, file, JSON_COMPACT);
+    (void)fputc('\n', file);
+}
+
+/* A failed write shows in ferror(). */
+static int arrivals_write(const SchedulerConfig *config, int64_t run_id, FILE *file,
+                          GError **error) {
+    for (int64_t after_seq = 0;;) {
+        g_autoptr(GPtrArray) events = NULL;
+
+        int r =
+            journal_read_claims(config->journal, run_id, after_seq, FILES_PER_PAGE, &events, error);
+        if (r < 0)
+            return r;
+        for (guint i = 0; i < events->len; i++) {
+            const Event *event = events->pdata[i];
+            arrival_write(file, event, config->mountpoint);
+            after_seq = event->seq;
+        }
+        if (events->len < FILES_PER_PAGE)
+            return 0;
+    }
+}
+
+static int files_list_create(const SchedulerConfig *config, int64_t run_id, GError **error) {
+    g_autofree char *path = run_folder_files_path(config->state_dir, run_id);
+
+    FILE *file = fopen(path, "wxe");
+    if (!file)
+        return error_set_errno(error, errno, "cannot make %s", path);
+
+    /* Anyone may read it who can enter its folder. */
+    int r = arrivals_write(config, run_id, file, error);
+    bool failed = ferror(file) || fchmod(fileno(file), 0444) < 0;
+    if ((fclose(file) != 0 || failed) && r >= 0)
+        return error_set_errno(error, errno, "cannot write %s", path);
+    return r;
+}
+
+int run_folder_create(const SchedulerConfig *config, int64_t run_id, const OsUser *user,
+                      GError **error) {
+    g_autofree char *folder = folder_path(config->state_dir, RUNS, run_id);
+    g_autofree char *logs = folder_path(config->state_dir, LOGS, run_id);
+
+    /* An earlier try may have left them, or a run that a power loss took from the journal. */
+    int r = run_folder_remove(config->state_dir, run_id, error);
+    if (r >= 0)
+        r = folder_make(logs, 0700, error);
+    if (r >= 0)
+        r = folder_make(folder, 0700, error);
+    if (r >= 0)
+        r = files_list_create(config, run_id, error);
+    if (r >= 0 && user->switched && chown(folder, user->uid, user->gid) < 0)
+        return error_set_errno(error, errno, "cannot give %s to the user %s", folder, user->name);
+    return r;
+}

@@ -1,0 +1,255 @@
+/* The scheduler's life and its thread. See scheduler-private.h for how its parts fit together. */
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include "landfall/util/log.h"
+#include "run-folder.h"
+#include "scheduler-private.h"
+
+#define RETRY_MS 1000
+
+/* The first events of a burst are taken in at once, and the rest in batches. */
+#define BURST_WINDOW_MS 20
+#define WAKES_PER_WINDOW 4
+
+void scheduler_wake(void *data) {
+    const Scheduler *scheduler = data;
+
+    (void)eventfd_write(scheduler->wake_fd, 1);
+}
+
+void scheduler_barrier(Scheduler *scheduler) {
+    if (scheduler->config.barrier)
+        scheduler->config.barrier(scheduler->config.data);
+}
+
+int scheduler_check_running(const Scheduler *scheduler, GError **error) {
+    return scheduler->stopping ? error_set(error, ECANCELED, "the daemon is stopping") : 0;
+}
+
+/* Does one thing that is due. Returns 0 if there was none, and otherwise 1. */
+static int scheduler_step(Scheduler *scheduler, GError **error) {
+    Run *run = g_queue_pop_head(&scheduler->stirred);
+    JobState *next = timers_first(scheduler);
+    int r;
+
+    if (run) {
+        run->stirred = false;
+        r = run_advance(scheduler, run, error);
+        if (r < 0)
+            run_stir(scheduler, run);
+    } else if (next && next->plan.fire_ms <= scheduler_now_ms(scheduler) && !scheduler->stopping) {
+        r = run_fire(scheduler, next, error);
+    } else {
+        return 0;
+    }
+    return r < 0 ? r : 1;
+}
+
+static void scheduler_arm_timer(Scheduler *scheduler) {
+    const JobState *next = timers_first(scheduler);
+    bool needed = next && !scheduler->failing && !clock_is_manual(scheduler->config.clock);
+    int64_t at_ms = needed ? next->plan.fire_ms : 0;
+    const struct itimerspec setting = {.it_value = {at_ms / 1000, at_ms % 1000 * 1000000}};
+
+    if (at_ms != scheduler->armed_ms)
+        (void)timerfd_settime(scheduler->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+    scheduler->armed_ms = at_ms;
+}
+
+static void scheduler_note_health(Scheduler *scheduler, const GError *problem) {
+    if (problem && !scheduler->failing) {
+        log_error("triggers and runs are on hold, and will be tried again: %s", problem->message);
+        scheduler_wake(scheduler);
+    } else if (!problem && scheduler->failing) {
+        log_info("triggers and runs are going again");
+    }
+    scheduler->failing = problem != NULL;
+}
+
+int scheduler_pass(Scheduler *scheduler, GError **error) {
+    g_autoptr(GError) problem = NULL;
+    uint64_t progress = scheduler->progress;
+
+    /* In this order, so that what a task has deleted is known before its run ends. */
+    task_runs_collect(scheduler);
+    int r = intake_catch_up(scheduler, &problem);
+    while (r >= 0 && (r = scheduler_step(scheduler, &problem)) > 0)
+        continue;
+    if (r >= 0 && !scheduler->stopping)
+        r = history_prune(scheduler, &problem);
+
+    scheduler_note_health(scheduler, problem);
+    scheduler_arm_timer(scheduler);
+    if (scheduler->progress != progress)
+        pthread_cond_broadcast(&scheduler->changed);
+    if (problem)
+        g_propagate_error(error, g_steal_pointer(&problem));
+    return r;
+}
+
+typedef struct {
+    int64_t end_ms;
+    unsigned wakes;
+} BurstWindow;
+
+static void scheduler_sleep(Scheduler *scheduler, BurstWindow *window, bool failing) {
+    int64_t left_ms = window->end_ms - monotonic_ms();
+    bool napping = left_ms > 0 && window->wakes >= WAKES_PER_WINDOW;
+    struct pollfd watched[] = {
+        {napping ? -1 : scheduler->wake_fd, POLLIN},
+        {scheduler->timer_fd, POLLIN},
+        {scheduler->tasks_fd, POLLIN},
+    };
+    int idle_ms = failing ? RETRY_MS : -1;
+    eventfd_t count;
+
+    (void)poll(watched, G_N_ELEMENTS(watched), napping ? (int)left_ms : idle_ms);
+    if (eventfd_read(scheduler->wake_fd, &count) < 0)
+        return;
+    if (monotonic_ms() >= window->end_ms)
+        *window = (BurstWindow){monotonic_ms() + BURST_WINDOW_MS};
+    window->wakes++;
+}
+
+static void *scheduler_thread(void *data) {
+    Scheduler *scheduler = data;
+    BurstWindow window = {0};
+
+    for (;;) {
+        pthread_mutex_lock(&scheduler->lock);
+        bool failing = scheduler_pass(scheduler, NULL) < 0;
+        bool done = scheduler->stopping && scheduler->launched_count == 0;
+        pthread_mutex_unlock(&scheduler->lock);
+
+        if (done)
+            return NULL;
+        scheduler_sleep(scheduler, &window, failing);
+    }
+}
+
+static int scheduler_start_thread(Scheduler *scheduler, GError **error) {
+    sigset_t all, before;
+
+    /* Signals are for whoever started the scheduler. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(&scheduler->thread, NULL, scheduler_thread, scheduler);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (code != 0)
+        return error_set_errno(error, code, "cannot start the scheduler");
+
+    scheduler->has_thread = true;
+    (void)pthread_setname_np(scheduler->thread, "scheduler");
+    return 0;
+}
+
+static Scheduler *scheduler_allocate(const SchedulerConfig *config) {
+    Scheduler *scheduler = g_new(Scheduler, 1);
+
+    *scheduler = (Scheduler){
+        .config = *config,
+        .launcher = config->launcher,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_state_free),
+        .by_key = g_hash_table_new(g_str_hash, g_str_equal),
+        .by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
+        .watchers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                          (GDestroyNotify)g_ptr_array_unref),
+        .timers = g_sequence_new(NULL),
+        .touched = g_ptr_array_new(),
+        .pruned_ms = TIME_NONE,
+        .runs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)run_free),
+    };
+    scheduler->config.state_dir = g_canonicalize_filename(config->state_dir, NULL);
+    scheduler->config.mountpoint = g_strdup(config->mountpoint);
+    scheduler->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    scheduler->timer_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC);
+    scheduler->tasks_fd = epoll_create1(EPOLL_CLOEXEC);
+    return scheduler;
+}
+
+int scheduler_new(const SchedulerConfig *config, Scheduler **result, GError **error) {
+    g_autoptr(Scheduler) scheduler = scheduler_allocate(config);
+
+    if (scheduler->wake_fd < 0 || scheduler->timer_fd < 0 || scheduler->tasks_fd < 0)
+        return error_set_errno(error, errno, "cannot start the scheduler");
+
+    int r = run_folders_prepare(config->state_dir, error);
+    if (r >= 0 && !scheduler->launcher)
+        r = process_launcher_new(config->state_dir, config->authority, &scheduler->launcher, error);
+    if (r >= 0)
+        r = journal_get_number(config->journal, CURSOR_NUMBER, &scheduler->cursor, error);
+    if (r >= 0)
+        r = job_table_load(scheduler, error);
+    if (r >= 0)
+        r = runs_recover(scheduler, error);
+    if (r < 0)
+        return r;
+
+    journal_watch(config->journal, scheduler_wake, scheduler);
+    r = scheduler_start_thread(scheduler, error);
+    if (r >= 0)
+        *result = g_steal_pointer(&scheduler);
+    return r;
+}
+
+static void scheduler_interrupt(Scheduler *scheduler, StopMode mode) {
+    const RunState interruption =
+        mode == STOP_CANCEL
+            ? run_state_ending(LIFE_TERMINATED, RESULT_CANCELED, "canceled as the daemon stopped")
+            : run_state_ending(LIFE_INTERNAL_ERROR, RESULT_FAILED, "cut off as the daemon stopped");
+    g_autoptr(GList) runs = g_hash_table_get_values(scheduler->runs);
+
+    scheduler->stopping = true;
+    for (const GList *item = runs; item; item = item->next)
+        run_interrupt(scheduler, item->data, &interruption);
+    pthread_cond_broadcast(&scheduler->changed);
+    scheduler_wake(scheduler);
+}
+
+void scheduler_stop(Scheduler *scheduler, StopMode mode) {
+    MUTEX_GUARD(&scheduler->lock);
+
+    if (!scheduler->stopping)
+        scheduler_interrupt(scheduler, mode);
+    while (scheduler->launched_count > 0)
+        pthread_cond_wait(&scheduler->changed, &scheduler->lock);
+
+    /* If the journal fails now, the next start ends these runs. */
+    (void)scheduler_pass(scheduler, NULL);
+    scheduler_wake(scheduler);
+}
+
+void scheduler_free(Scheduler *scheduler) {
+    if (!scheduler)
+        return;
+
+    if (scheduler->has_thread) {
+        scheduler_stop(scheduler, STOP_INTERRUPT);
+        pthread_join(scheduler->thread, NULL);
+    }
+    journal_unwatch(scheduler->config.journal, scheduler);
+    if (scheduler->launcher && !scheduler->config.launcher)
+        scheduler->launcher->free(scheduler->launcher);
+
+    g_queue_clear(&scheduler->stirred);
+    g_hash_table_unref(scheduler->runs);
+    g_ptr_array_unref(scheduler->touched);
+    g_sequence_free(scheduler->timers);
+    g_hash_table_unref(scheduler->watchers);
+    g_hash_table_unref(scheduler->by_id);
+    g_hash_table_unref(scheduler->by_key);
+    g_ptr_array_unref(scheduler->jobs);
+    fd_clear(&scheduler->wake_fd);
+    fd_clear(&scheduler->timer_fd);
+    fd_clear(&scheduler->tasks_fd);
+    g_free((char *)scheduler->config.state_dir);
+    g_free((char *)scheduler->config.mountpoint);
+    g_free(scheduler);
+}

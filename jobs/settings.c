@@ -1,0 +1,115 @@
+#include "settings.h"
+
+#include <string.h>
+
+#include "landfall/util/spelling.h"
+
+void reading_warn(Reading *reading, Place place, const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_ptr_array_add(reading->warnings,
+                    g_strdup_printf("%s:%u:%u: %s", place.file, place.line, place.column, message));
+}
+
+int place_prefix_error(Place place, GError **error) {
+    g_prefix_error(error, "%s:%u:%u: ", place.file, place.line, place.column);
+    return -EINVAL;
+}
+
+int text_check_no_variable(const char *text, GError **error) {
+    /* Any other ${…} is left alone: it may be meant for a shell that the command starts. */
+    static const char *const openings[] = {"${var.", "${variables.", "${bundle.", "${workspace.",
+                                           "${resources."};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
+        if (strstr(text, openings[i]))
+            return error_set(error, EINVAL,
+                             "'%s' holds a bundle variable, and those are not supported; write its "
+                             "value, or pass the output of `databricks bundle validate -o json`",
+                             text);
+    return 0;
+}
+
+int setting_read_text(const Value *value, const char **result, GError **error) {
+    const char *text = NULL;
+
+    int r = value_read_string(value, &text, error);
+    if (r < 0 || !text)
+        return r;
+    if (text_check_no_variable(text, error) < 0)
+        return place_prefix_error(value->place, error);
+    *result = text;
+    return 0;
+}
+
+int setting_read_choice(const Value *value, const char *const *choices, unsigned *index,
+                        GError **error) {
+    const char *text = NULL;
+
+    int r = setting_read_text(value, &text, error);
+    if (r < 0 || !text)
+        return r;
+
+    for (unsigned i = 0; choices[i]; i++) {
+        if (g_ascii_strcasecmp(text, choices[i]) == 0) {
+            *index = i;
+            return 0;
+        }
+    }
+    g_autofree char *allowed = g_strjoinv(" or ", (char **)choices);
+    return place_error(value->place, error, "%s cannot be '%s'; write %s", value->key, text,
+                       allowed);
+}
+
+bool setting_is_set(const Value *value) {
+    if (!value || value->kind == VALUE_NULL)
+        return false;
+    if (value->kind != VALUE_LIST && value->kind != VALUE_MAP)
+        return *value->text && !g_str_equal(value->text, "0") &&
+               g_ascii_strcasecmp(value->text, "false") != 0;
+
+    for (size_t i = 0; i < value_count(value); i++)
+        if (setting_is_set(value_at(value, i)))
+            return true;
+    return false;
+}
+
+int settings_check_spelling(const Value *map, const char *const *important,
+                            const char *const *others, GError **error) {
+    int r = value_expect_map(map, NULL, error);
+    if (r < 0)
+        return r;
+
+    for (size_t i = 0; i < value_count(map); i++) {
+        const Value *member = value_at(map, i);
+        if (g_strv_contains(important, member->key) || g_strv_contains(others, member->key))
+            continue;
+
+        const char *nearest = spelling_nearest(member->key, important);
+        if (nearest)
+            return place_error(member->key_place, error, "unknown key '%s'; did you mean '%s'?",
+                               member->key, nearest);
+    }
+    return 0;
+}
+
+int settings_check_support(Reading *reading, const Value *map, const Unsupported *unsupported,
+                           GError **error) {
+    for (; unsupported->key; unsupported++) {
+        const Value *value = value_get(map, unsupported->key);
+        if (!setting_is_set(value))
+            continue;
+
+        if (!unsupported->effect)
+            return place_error(value->key_place, error,
+                               "'%s' is not supported here, and ignoring it would change what "
+                               "runs; take it out",
+                               unsupported->key);
+        reading_warn(reading, value->key_place, "'%s' is not supported: %s", unsupported->key,
+                     unsupported->effect);
+    }
+    return 0;
+}

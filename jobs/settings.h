@@ -1,0 +1,45 @@
+#pragma once
+
+/* What the readers of job files share. Like those of document.h, they pass over a NULL value. */
+
+#include "landfall/util/document.h"
+
+typedef struct {
+    bool strict;
+    GPtrArray *warnings; /* of char * */
+} Reading;
+
+void reading_warn(Reading *reading, Place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Puts `place` before an error that is set already, and returns -EINVAL. */
+int place_prefix_error(Place place, GError **error);
+
+/* Refuses a text that holds a bundle variable, such as ${var.catalog}. */
+int text_check_no_variable(const char *text, GError **error);
+
+/* A string whose value matters, and which therefore may hold no bundle variable. */
+int setting_read_text(const Value *value, const char **text, GError **error);
+
+/* The index of the value in `choices`, which ends in NULL. Case does not matter. */
+int setting_read_choice(const Value *value, const char *const *choices, unsigned *index,
+                        GError **error);
+
+/* False for what exports write in place of nothing: 0, false, "", and collections of such. */
+bool setting_is_set(const Value *value);
+
+/*
+ * Where unknown keys are allowed, refuses one that looks like a slip for one of `important`.
+ * Those in `others` are known to be no slip. Both lists end in NULL.
+ */
+int settings_check_spelling(const Value *map, const char *const *important,
+                            const char *const *others, GError **error);
+
+/* A setting that Databricks acts on and Landfall does not. */
+typedef struct {
+    const char *key;
+    const char *effect; /* of going without it, for a warning; NULL refuses the job */
+} Unsupported;
+
+/* `unsupported` ends in an entry with no key. */
+int settings_check_support(Reading *reading, const Value *map, const Unsupported *unsupported,
+                           GError **error);

@@ -1,0 +1,163 @@
+/* The calls that wait for the scheduler, and the one that moves a manual clock. */
+
+#include <inttypes.h>
+
+#include "landfall/util/timestamp.h"
+#include "scheduler-private.h"
+
+#define MAX_LISTED_RUNS 5
+
+typedef struct {
+    int64_t deadline_ms; /* by monotonic_ms() */
+    bool wait_for_tasks;
+    bool drain;
+    int64_t advance_ms; /* how far the clock has yet to move */
+} Settling;
+
+static int64_t deadline_after(int64_t timeout_ms) {
+    return monotonic_ms() + MIN(timeout_ms, INT64_MAX / 2);
+}
+
+int scheduler_wait_run(Scheduler *scheduler, int64_t run_id, int64_t timeout_ms, GError **error) {
+    MUTEX_GUARD(&scheduler->lock);
+    int64_t deadline_ms = deadline_after(timeout_ms);
+    g_auto(RunRecord) run = {0};
+
+    while (g_hash_table_contains(scheduler->runs, &run_id)) {
+        int r = scheduler_check_running(scheduler, error);
+        if (r < 0)
+            return r;
+        if (monotonic_ms() >= deadline_ms)
+            return error_set(error, ETIMEDOUT, "run %" PRId64 " has not ended yet", run_id);
+        (void)condition_wait_until(&scheduler->changed, &scheduler->lock, deadline_ms);
+    }
+    return journal_read_run(scheduler->config.journal, run_id, &run, error);
+}
+
+static int timeout_error(const Scheduler *scheduler, GError **error) {
+    g_autoptr(GString) active = g_string_new(NULL);
+    g_autoptr(GList) runs = g_hash_table_get_values(scheduler->runs);
+    const JobState *next = timers_first(scheduler);
+    const GList *item = runs;
+
+    for (int i = 0; item && i < MAX_LISTED_RUNS; i++, item = item->next) {
+        const Run *run = item->data;
+        g_string_append_printf(active, "%srun %" PRId64 " of %s", i ? ", " : "", run->record.id,
+                               run->owner->key);
+    }
+
+    if (runs)
+        return error_set(error, ETIMEDOUT, "not settled in time; still running: %s%s", active->str,
+                         item ? ", and more" : "");
+    if (next)
+        return error_set(error, ETIMEDOUT, "not settled in time; %s fires at %s", next->key,
+                         timestamp_text(next->plan.fire_ms).text);
+    return error_set(error, ETIMEDOUT, "not settled in time; runs keep starting");
+}
+
+static int clock_move(Scheduler *scheduler, int64_t to_ms, GError **error) {
+    int r = journal_set_number(scheduler->config.journal, MANUAL_CLOCK_NUMBER, to_ms, error);
+    if (r >= 0)
+        clock_set_ms(scheduler->config.clock, to_ms);
+    return r;
+}
+
+/* Everything that was due is done. Returns 1 if time has to pass, and lets some. */
+static int settling_pass_time(Scheduler *scheduler, Settling *settling, GError **error) {
+    const JobState *next = timers_first(scheduler);
+    int64_t now_ms = scheduler_now_ms(scheduler);
+    int64_t step_ms = next ? next->plan.fire_ms - now_ms : INT64_MAX;
+
+    if (settling->drain ? !next : settling->advance_ms == 0)
+        return 0;
+    if (!clock_is_manual(scheduler->config.clock)) {
+        (void)condition_wait_until(&scheduler->changed, &scheduler->lock, settling->deadline_ms);
+        return 1;
+    }
+
+    if (!settling->drain) {
+        step_ms = MIN(step_ms, settling->advance_ms);
+        settling->advance_ms -= step_ms;
+    }
+    int r = clock_move(scheduler, now_ms + step_ms, error);
+    return r < 0 ? r : 1;
+}
+
+static uint64_t scheduler_ended_count(Scheduler *scheduler) {
+    MUTEX_GUARD(&scheduler->lock);
+
+    return scheduler->ended_count;
+}
+
+/* Returns 1 if another round is needed. */
+static int settling_round(Scheduler *scheduler, Settling *settling, GError **error) {
+    uint64_t ended_before = scheduler_ended_count(scheduler);
+
+    scheduler_barrier(scheduler);
+    MUTEX_GUARD(&scheduler->lock);
+
+    int r = scheduler_check_running(scheduler, error);
+    if (r >= 0)
+        r = scheduler_pass(scheduler, error);
+    if (r < 0)
+        return r;
+
+    bool busy = settling->wait_for_tasks && g_hash_table_size(scheduler->runs) > 0;
+    /* A run that ended since the barrier began may have closed files that it did not cover. */
+    bool unsure = settling->wait_for_tasks && scheduler->ended_count != ended_before;
+    bool has_more = busy || unsure || (settling->drain && timers_first(scheduler));
+
+    if (has_more && monotonic_ms() >= settling->deadline_ms)
+        return timeout_error(scheduler, error);
+    if (busy)
+        (void)condition_wait_until(&scheduler->changed, &scheduler->lock, settling->deadline_ms);
+    return busy || unsure ? 1 : settling_pass_time(scheduler, settling, error);
+}
+
+static int settling_run(Scheduler *scheduler, Settling *settling, GError **error) {
+    int r;
+
+    do
+        r = settling_round(scheduler, settling, error);
+    while (r > 0);
+    return r;
+}
+
+static json_t *scheduler_list_held(Scheduler *scheduler) {
+    MUTEX_GUARD(&scheduler->lock);
+    json_t *held = json_array();
+
+    for (guint i = 0; i < scheduler->jobs->len; i++) {
+        const JobState *state = scheduler->jobs->pdata[i];
+        const char *reason = job_state_held_reason(state);
+
+        if (reason)
+            json_array_append_new(held, json_pack("{s:s, s:I, s:s}", "key", state->key, "pending",
+                                                  (json_int_t)state->record.trigger.pending,
+                                                  "reason", reason));
+    }
+    return held;
+}
+
+int scheduler_settle(Scheduler *scheduler, bool drain, int64_t timeout_ms, json_t **held,
+                     GError **error) {
+    Settling settling = {deadline_after(timeout_ms), .wait_for_tasks = true, .drain = drain};
+
+    int r = settling_run(scheduler, &settling, error);
+    if (r >= 0 && held)
+        *held = scheduler_list_held(scheduler);
+    return r;
+}
+
+int scheduler_advance(Scheduler *scheduler, int64_t duration_ms, bool wait, int64_t timeout_ms,
+                      GError **error) {
+    const int64_t year_10000_ms = INT64_C(253402300800000);
+    Settling settling = {deadline_after(timeout_ms), wait, .advance_ms = duration_ms};
+
+    if (!clock_is_manual(scheduler->config.clock))
+        return error_set(error, EINVAL,
+                         "the daemon is on the real clock; start it with --clock to move time");
+    if (duration_ms < 0 || duration_ms >= year_10000_ms - scheduler_now_ms(scheduler))
+        return error_set(error, EINVAL, "the clock only moves forward, and only to the year 9999");
+    return settling_run(scheduler, &settling, error);
+}

@@ -1,0 +1,71 @@
+#include "trigger.h"
+
+ArrivalAction trigger_observe(const TriggerRules *rules, TriggerState *state, const Event *event,
+                              bool pending) {
+    if (event->type == EVENT_DISCARDED)
+        return ARRIVAL_IGNORE;
+
+    /* This never shortens the wait: a file that came and went shows that its producer is busy. */
+    if (event->type == EVENT_DELETED) {
+        state->pending -= pending;
+        return pending ? ARRIVAL_DROP : ARRIVAL_IGNORE;
+    }
+
+    if (event->type == EVENT_MODIFIED && !rules->fire_on_overwrite)
+        return pending ? ARRIVAL_RESIZE : ARRIVAL_IGNORE;
+
+    if (state->pending == 0)
+        state->first_ms = state->last_ms = event->time_ms;
+    state->last_ms = MAX(state->last_ms, event->time_ms);
+    state->pending += !pending;
+    return pending ? ARRIVAL_RESIZE : ARRIVAL_ADD;
+}
+
+int64_t trigger_ready_ms(const Event *event) {
+    return event->provisional ? event->time_ms + TRIGGER_HOLD_MS : 0;
+}
+
+static void plan_postpone(TriggerPlan *plan, WaitReason reason, int64_t until_ms) {
+    if (until_ms > plan->fire_ms)
+        *plan = (TriggerPlan){reason, until_ms};
+}
+
+TriggerPlan trigger_plan(const TriggerRules *rules, const TriggerState *state,
+                         TriggerConditions conditions) {
+    if (state->pending == 0)
+        return (TriggerPlan){WAIT_ARRIVAL, TIME_NONE};
+    if (conditions.paused)
+        return (TriggerPlan){WAIT_PAUSED, TIME_NONE};
+    if (conditions.denied)
+        return (TriggerPlan){WAIT_DENIED, TIME_NONE};
+    if (conditions.full || (rules->cooldown_ms && conditions.triggered_run_active))
+        return (TriggerPlan){WAIT_BUSY, TIME_NONE};
+
+    TriggerPlan plan = {WAIT_QUIET, state->last_ms + rules->quiet_ms};
+    if (rules->max_wait_ms && state->first_ms + rules->max_wait_ms < plan.fire_ms)
+        plan = (TriggerPlan){WAIT_MAX_WAIT, state->first_ms + rules->max_wait_ms};
+
+    int64_t origin_ms = rules->cooldown_from_firing ? state->fired_ms : state->ended_ms;
+    if (rules->cooldown_ms && origin_ms != TIME_NONE)
+        plan_postpone(&plan, WAIT_COOLDOWN, origin_ms + rules->cooldown_ms);
+    plan_postpone(&plan, WAIT_HOLD, state->ready_ms);
+    return plan;
+}
+
+void trigger_fired(TriggerState *state, int64_t claimed, int64_t now_ms) {
+    state->pending -= claimed;
+    state->fired_ms = now_ms;
+    /* Only held arrivals are left, and the first of them to be ready was the first to come. */
+    if (state->pending > 0)
+        state->first_ms = state->ready_ms - TRIGGER_HOLD_MS;
+}
+
+void trigger_run_ended(TriggerState *state, int64_t now_ms) {
+    state->ended_ms = now_ms;
+}
+
+void trigger_recount(TriggerState *state, int64_t pending, int64_t now_ms) {
+    if (state->pending == 0)
+        state->first_ms = now_ms;
+    state->pending = pending;
+}

@@ -1,0 +1,186 @@
+#include "watch.h"
+
+#include <string.h>
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/glob.h"
+#include "landfall/volume-path.h"
+#include "settings.h"
+
+#define MAX_TIMER_SECONDS INT32_MAX
+
+static void watch_clear(void *data) {
+    Watch *watch = data;
+
+    g_free(watch->url);
+    g_free(watch->folder);
+    g_free(watch->volume);
+    g_ptr_array_unref(watch->include);
+    g_ptr_array_unref(watch->exclude);
+}
+
+Watch *watch_ref(Watch *watch) {
+    return watch ? g_atomic_rc_box_acquire(watch) : NULL;
+}
+
+void watch_unref(Watch *watch) {
+    if (watch)
+        g_atomic_rc_box_release_full(watch, watch_clear);
+}
+
+static int watch_read_url(Watch *watch, const Value *file_arrival, bool strict, GError **error) {
+    const Value *value = value_get(file_arrival, "url");
+    g_auto(VolumePath) path = {0};
+    const char *url = "";
+
+    if (!value)
+        return place_error(file_arrival->place, error,
+                           "file_arrival needs a url, such as /Volumes/main/landing/orders/");
+    int r = setting_read_text(value, &url, error);
+    if (r < 0)
+        return r;
+    if (strpbrk(url, "*?"))
+        return place_error(value->place, error,
+                           "the url '%s' holds a wildcard; watch the folder, and put the pattern "
+                           "in landfall.include",
+                           url);
+    if (volume_path_parse(url, NULL, &path, error) < 0)
+        return place_prefix_error(value->place, error);
+    if (!path.volume)
+        return place_error(value->place, error,
+                           "the url '%s' is in no volume; write it as " VOLUMES_ROOT
+                           "/<catalog>/<schema>/<volume>/",
+                           url);
+    if (strict && !g_str_has_suffix(url, "/"))
+        return place_error(value->place, error,
+                           "Databricks needs a url to end in a slash; write '%s/'", url);
+
+    watch->url = g_strdup(url);
+    watch->place = value->place;
+    watch->folder = volume_path_text(&path);
+    watch->volume = g_strdup(path.full_name);
+    return 0;
+}
+
+static int read_timer(const Value *map, const char *key, int64_t *duration_ms, GError **error) {
+    int64_t seconds = 0;
+
+    int r = value_read_integer(value_get(map, key), 0, MAX_TIMER_SECONDS, &seconds, error);
+    *duration_ms = seconds * 1000;
+    return r;
+}
+
+static int read_globs(const Value *list, GPtrArray *globs, GError **error) {
+    int r = value_expect_list(list, error);
+    if (r < 0)
+        return r;
+
+    for (size_t i = 0; i < value_count(list); i++) {
+        const Value *item = value_at(list, i);
+        const char *pattern = "";
+        Glob *glob;
+
+        r = setting_read_text(item, &pattern, error);
+        if (r < 0)
+            return r;
+        if (glob_new(pattern, &glob, error) < 0)
+            return place_prefix_error(item->place, error);
+        g_ptr_array_add(globs, glob);
+    }
+    return 0;
+}
+
+static int watch_read_options(Watch *watch, const Value *options, GError **error) {
+    static const char *const keys[] = {
+        "include", "exclude", "fire_on_overwrite", "cooldown_from", "max_wait_seconds", NULL,
+    };
+    static const char *const origins[] = {"run_end", "trigger", NULL};
+    TriggerRules *rules = &watch->rules;
+    unsigned origin = 0;
+
+    int r = value_expect_map(options, keys, error);
+    if (r >= 0)
+        r = read_globs(value_get(options, "include"), watch->include, error);
+    if (r >= 0)
+        r = read_globs(value_get(options, "exclude"), watch->exclude, error);
+    if (r >= 0)
+        r = value_read_boolean(value_get(options, "fire_on_overwrite"), &rules->fire_on_overwrite,
+                               error);
+    if (r >= 0)
+        r = read_timer(options, "max_wait_seconds", &rules->max_wait_ms, error);
+    if (r >= 0)
+        r = setting_read_choice(value_get(options, "cooldown_from"), origins, &origin, error);
+    rules->cooldown_from_firing = origin == 1;
+    return r;
+}
+
+int watch_read(const Value *file_arrival, const Value *options, bool strict, Watch **result,
+               GError **error) {
+    static const char *const keys[] = {"url", "min_time_between_triggers_seconds",
+                                       "wait_after_last_change_seconds", NULL};
+    g_autoptr(Watch) watch = g_atomic_rc_box_new0(Watch);
+
+    watch->include = g_ptr_array_new_with_free_func((GDestroyNotify)glob_free);
+    watch->exclude = g_ptr_array_new_with_free_func((GDestroyNotify)glob_free);
+
+    int r = value_expect_map(file_arrival, keys, error);
+    if (r >= 0)
+        r = watch_read_url(watch, file_arrival, strict, error);
+    if (r >= 0)
+        r = read_timer(file_arrival, "min_time_between_triggers_seconds", &watch->rules.cooldown_ms,
+                       error);
+    if (r >= 0)
+        r = read_timer(file_arrival, "wait_after_last_change_seconds", &watch->rules.quiet_ms,
+                       error);
+    if (r >= 0)
+        r = watch_read_options(watch, options, error);
+    if (r >= 0)
+        *result = g_steal_pointer(&watch);
+    return r;
+}
+
+static json_t *globs_to_json(const GPtrArray *globs) {
+    json_t *patterns = json_array();
+
+    for (guint i = 0; i < globs->len; i++)
+        json_array_append_new(patterns, json_string(glob_pattern(globs->pdata[i])));
+    return patterns;
+}
+
+char *watch_save(const Watch *watch) {
+    g_autoptr(json_t) saved = json_pack(
+        "{s:{s:s}, s:{s:o, s:o, s:b}}", "file_arrival", "url", watch->url, "landfall", "include",
+        globs_to_json(watch->include), "exclude", globs_to_json(watch->exclude),
+        "fire_on_overwrite", watch->rules.fire_on_overwrite);
+
+    return json_dumps(saved, JSON_COMPACT);
+}
+
+int watch_restore(const char *saved, Watch **watch, GError **error) {
+    static const char name[] = "a trigger in the journal";
+    g_autoptr(Value) root = NULL;
+
+    int r = document_parse(name, saved, strlen(saved), &root, error);
+    if (r < 0)
+        return r;
+    const Value *file_arrival = value_get(root, "file_arrival");
+    if (!file_arrival)
+        return error_set(error, EINVAL, "%s is damaged", name);
+    return watch_read(file_arrival, value_get(root, "landfall"), false, watch, error);
+}
+
+static bool globs_match(const GPtrArray *globs, const char *path) {
+    for (guint i = 0; i < globs->len; i++)
+        if (glob_match(globs->pdata[i], path))
+            return true;
+    return false;
+}
+
+bool watch_covers(const Watch *watch, const Event *event) {
+    size_t below = strlen(watch->folder) + 1;
+    const char *path = event->path + below;
+
+    return event->temporary_at < below &&
+           (watch->include->len == 0 || globs_match(watch->include, path)) &&
+           !globs_match(watch->exclude, path);
+}

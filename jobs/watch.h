@@ -1,0 +1,32 @@
+#pragma once
+
+/* A job's file-arrival trigger: which files, and by what rules. Immutable and reference-counted. */
+
+#include "landfall/util/document.h"
+#include "trigger.h"
+
+typedef struct {
+    char *url;          /* as written */
+    Place place;        /* of the url */
+    char *folder;       /* as events spell it, with no slash at the end */
+    char *volume;       /* its full name */
+    GPtrArray *include; /* of Glob; with none, every file is included */
+    GPtrArray *exclude; /* of Glob */
+    TriggerRules rules;
+} Watch;
+
+/* Reads `trigger.file_arrival`, and the job's `landfall` block, which may be NULL. */
+int watch_read(const Value *file_arrival, const Value *options, bool strict, Watch **watch,
+               GError **error);
+
+/* As much as it takes to go on gathering arrivals while the job is missing from the files. */
+char *watch_save(const Watch *watch);
+int watch_restore(const char *saved, Watch **watch, GError **error);
+
+Watch *watch_ref(Watch *watch);
+void watch_unref(Watch *watch);
+
+/* Whether an event below the watched folder is of a file that counts. */
+bool watch_covers(const Watch *watch, const Event *event);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Watch, watch_unref)
