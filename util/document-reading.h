@@ -32,5 +32,8 @@ bool starts_with_curly_quote(const char *text);
 /* `text` is NULL for a list or a map. */
 Value *value_new(ValueKind kind, Place place, const char *text);
 
+/* For a table of a file's keys. With g_str_hash(), it is easy to write many that collide. */
+guint key_hash(const void *key);
+
 /* Whether `text` is a decimal number, such as -7, 900.0 or 1e3. */
 bool text_is_number(const char *text);

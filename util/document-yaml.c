@@ -211,7 +211,7 @@ static int merge_map(Reader *reader, Value *map, GHashTable *taken, const Value 
 }
 
 static int apply_merges(Reader *reader, Value *map, const GPtrArray *merges, GError **error) {
-    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) taken = g_hash_table_new(key_hash, g_str_equal);
     int r = 0;
 
     for (size_t i = 0; i < value_count(map); i++)
@@ -361,23 +361,36 @@ static int read_document(Reader *reader, Value **root, GError **error) {
     return 0;
 }
 
+/* They could only name tags that are refused anyway, and libyaml is quadratic in their number. */
+static int check_tag_directives(const Reading *reading, GError **error) {
+    const char *text = reading->text;
+    const char *found = g_str_has_prefix(text, "%TAG") ? text : strstr(text, "\n%TAG");
+
+    if (!found)
+        return 0;
+    return place_error(place_advance((Place){reading->file, 1, 1}, text, found + (*found == '\n')),
+                       error, "YAML's %%TAG is not supported; remove this line");
+}
+
 int reading_parse_yaml(Reading *reading, Value **root, GError **error) {
     g_autoptr(Value) value = NULL;
     g_auto(Reader) reader = {
         .reading = reading,
-        .anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .anchors = g_hash_table_new_full(key_hash, g_str_equal, g_free, NULL),
         .kept = g_ptr_array_new_with_free_func((GDestroyNotify)value_free),
     };
 
+    int r = check_tag_directives(reading, error);
+    if (r < 0)
+        return r;
     if (!yaml_parser_initialize(&reader.parser))
         return error_set_errno(error, ENOMEM, "%s", reading->file);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reading->text,
                                  strlen(reading->text));
 
     while (reader.event.type != YAML_STREAM_END_EVENT) {
-        int r = reader.event.type == YAML_DOCUMENT_START_EVENT
-                    ? read_document(&reader, &value, error)
-                    : advance(&reader, error);
+        r = reader.event.type == YAML_DOCUMENT_START_EVENT ? read_document(&reader, &value, error)
+                                                           : advance(&reader, error);
         if (r < 0)
             return r;
     }

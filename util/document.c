@@ -48,7 +48,7 @@ int reading_count(Reading *reading, Place place, const char *text, GError **erro
 }
 
 int map_check_unique_keys(const Value *map, GError **error) {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) seen = g_hash_table_new(key_hash, g_str_equal);
 
     for (size_t i = 0; i < value_count(map); i++) {
         Value *member = value_at(map, i);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "document-reading.h"
 #include "landfall/util/spelling.h"
@@ -68,8 +69,17 @@ Value *value_get(const Value *map, const char *key) {
     return NULL;
 }
 
+/* FNV-1a, from a start that the kernel picks anew for each process. */
+guint key_hash(const void *key) {
+    uint64_t hash = getauxval(AT_RANDOM);
+
+    for (const unsigned char *c = key; *c; c++)
+        hash = (hash ^ *c) * UINT64_C(0x100000001b3);
+    return hash ^ hash >> 32;
+}
+
 static void merge_members(Value *base, const Value *overlay) {
-    g_autoptr(GHashTable) by_key = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) by_key = g_hash_table_new(key_hash, g_str_equal);
 
     for (size_t i = 0; i < value_count(base); i++)
         g_hash_table_insert(by_key, value_at(base, i)->key, value_at(base, i));

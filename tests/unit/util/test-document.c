@@ -132,6 +132,7 @@ static void mistakes_get_a_place_and_a_cause(void **state) {
         {"a: {{job.id}}", "f.yaml:1:5:", "a key cannot be a list or a map"},
         {"a: !include b", "f.yaml:1:4:", "tag '!include'"},
         {"\n```yaml\na: 1\n```", "f.yaml:2:1:", "Markdown fence"},
+        {"%YAML 1.2\n%TAG !a! b\n---", "f.yaml:2:1:", "%TAG is not supported"},
         {"<<: 1", "f.yaml:1:1:", "<< takes a map"},
         {"{\"a\": 1,\n \"a\": 2}", "f.json:2:2:", "first written at line 1, column 2"},
         {"{\"a\": 1,\n}", "f.json:1:8:", "trailing comma"},
@@ -206,13 +207,17 @@ static void alias_expansion_is_limited(void **state) {
 static void a_large_map_loads_and_merges(void **state) {
     g_autoptr(GString) text = g_string_new(NULL);
 
-    for (int i = 0; i < 100000; i++)
-        g_string_append_printf(text, "key%d: %d\n", i, i);
+    /* All these keys have one g_str_hash(). */
+    for (int i = 0; i < 100000; i++) {
+        for (int bit = 0; bit < 17; bit++)
+            g_string_append(text, i >> bit & 1 ? "bA" : "ab");
+        g_string_append_printf(text, ": %d\n", i);
+    }
     g_autoptr(Value) base = parse_bytes("f.yaml", text->str, text->len);
     g_autoptr(Value) overlay = value_copy(base);
     value_merge(base, overlay);
     assert_int_equal(value_count(base), 100000);
-    assert_string_equal(value_get(base, "key99999")->text, "99999");
+    assert_string_equal(value_at(base, 99999)->text, "99999");
 }
 
 static void assert_load_fails(const char *path, int code, const char *cause) {
