@@ -1,0 +1,17 @@
+api_library = static_library(
+  'api',
+  files(
+    'access.c',
+    'api.c',
+    'control-socket.c',
+    'http-server.c',
+    'request.c',
+    'routes-daemon.c',
+    'routes-jobs.c',
+    'routes-runs.c',
+    'routes-volumes.c',
+  ),
+  dependencies: [fs, jobs, microhttpd],
+)
+
+api = declare_dependency(link_with: api_library, dependencies: [fs, jobs])

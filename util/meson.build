@@ -13,6 +13,7 @@ util_library = static_library(
     'document.c',
     'error.c',
     'glob.c',
+    'http-client.c',
     'log.c',
     'process.c',
     'spelling.c',

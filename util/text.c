@@ -41,3 +41,23 @@ void text_set_json_exact(json_t *object, const char *key, const char *text) {
     g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
     json_object_set_new(object, exact_key, json_string(encoded));
 }
+
+char *text_get_json_exact(const json_t *object, const char *key) {
+    g_autofree char *exact_key = g_strconcat(key, "_base64", NULL);
+    const char *encoded = json_string_value(json_object_get(object, exact_key));
+    gsize length = 0;
+
+    if (!encoded)
+        return g_strdup(json_string_value(json_object_get(object, key)));
+
+    g_autofree guchar *bytes = g_base64_decode(encoded, &length);
+    return g_strndup((const char *)bytes, length);
+}
+
+json_t *text_list_to_json(const char *const *texts) {
+    json_t *list = json_array();
+
+    for (; *texts; texts++)
+        json_array_append_new(list, text_to_json(*texts));
+    return list;
+}

@@ -13,3 +13,9 @@ json_t *text_to_json(const char *text);
 
 /* Sets `key` to such a string, and `key`_base64 to the exact bytes where any were replaced. */
 void text_set_json_exact(json_t *object, const char *key, const char *text);
+
+/* The exact bytes of a member that text_set_json_exact() set, or NULL if it is no string. */
+char *text_get_json_exact(const json_t *object, const char *key);
+
+/* A JSON array of strings, as text_to_json() makes them. `texts` ends in NULL. */
+json_t *text_list_to_json(const char *const *texts);

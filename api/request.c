@@ -1,0 +1,158 @@
+#include "request.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "landfall/util/text.h"
+
+#define DEFAULT_TIMEOUT_MS 60000
+
+/* The largest whole number that every JSON reader holds exactly. */
+#define LARGEST_NUMBER ((INT64_C(1) << 53) - 1)
+
+void request_clear(Request *request) {
+    g_clear_pointer(&request->policy, policy_unref);
+    g_clear_pointer(&request->body, json_decref);
+}
+
+void request_identify(Request *request, uid_t uid, gid_t gid, pid_t process) {
+    g_clear_pointer(&request->policy, policy_unref);
+    request->policy = authority_policy(request->daemon->authority);
+    request->caller = authority_identify(request->daemon->authority, uid, gid, process);
+}
+
+int request_parse_body(Request *request, const GString *text, GError **error) {
+    json_error_t fault;
+
+    if (text->len == 0)
+        return 0;
+    request->body = json_loadb(text->str, text->len, JSON_REJECT_DUPLICATES, &fault);
+    if (!request->body)
+        return error_set(error, EINVAL, "the request's body is not JSON: %s, at byte %d",
+                         fault.text, fault.position);
+    if (!json_is_object(request->body))
+        return error_set(error, EINVAL, "the request's body must be a JSON object");
+    return 0;
+}
+
+/* NULL if the parameter is absent, or stands in the body as anything but a string. */
+static const char *find_text(const Request *request, const char *name) {
+    const char *text = http_exchange_query(request->exchange, name);
+
+    return text ? text : json_string_value(json_object_get(request->body, name));
+}
+
+/* The parameter as it would be written in a query. NULL if it is absent, null or empty. */
+static char *spell(const Request *request, const char *name) {
+    const char *text = find_text(request, name);
+    const json_t *member = json_object_get(request->body, name);
+
+    if (text)
+        return *text ? g_strdup(text) : NULL;
+    return member && !json_is_null(member) ? json_dumps(member, JSON_ENCODE_ANY) : NULL;
+}
+
+bool request_has(const Request *request, const char *name) {
+    g_autofree char *text = spell(request, name);
+
+    return text != NULL;
+}
+
+int request_require_string(const Request *request, const char *name, const char **value,
+                        GError **error) {
+    const char *text = find_text(request, name);
+
+    if (!text)
+        return error_set(error, EINVAL, "the parameter '%s' is required, as a string", name);
+    *value = text;
+    return 0;
+}
+
+int request_require_number(const Request *request, const char *name, int64_t *value, GError **error) {
+    if (!request_has(request, name))
+        return error_set(error, EINVAL, "the parameter '%s' is required", name);
+    return request_read_number(request, name, value, error);
+}
+
+int request_read_number(const Request *request, const char *name, int64_t *value, GError **error) {
+    g_autofree char *text = spell(request, name);
+
+    if (text && !g_ascii_string_to_signed(text, 10, 0, LARGEST_NUMBER, value, NULL))
+        return error_set(error, EINVAL, "the parameter '%s' must be a whole number from 0 to %" PRId64,
+                         name, LARGEST_NUMBER);
+    return 0;
+}
+
+int request_read_boolean(const Request *request, const char *name, bool *value, GError **error) {
+    g_autofree char *text = spell(request, name);
+
+    if (!text)
+        return 0;
+    if (g_ascii_strcasecmp(text, "true") != 0 && g_ascii_strcasecmp(text, "false") != 0)
+        return error_set(error, EINVAL, "the parameter '%s' must be true or false", name);
+    *value = g_ascii_tolower(*text) == 't';
+    return 0;
+}
+
+int request_read_timeout(const Request *request, int64_t *timeout_ms, GError **error) {
+    *timeout_ms = DEFAULT_TIMEOUT_MS;
+    return request_read_number(request, "timeout_ms", timeout_ms, error);
+}
+
+int request_read_page(const Request *request, Page *page, GError **error) {
+    int64_t limit = 0;
+
+    int r = request_read_number(request, "limit", &limit, error);
+    if (r < 0)
+        return r;
+    page->limit = limit == 0 ? PAGE_MOST_ITEMS : MIN(limit, PAGE_MOST_ITEMS);
+    return request_read_number(request, "page_token", &page->after_id, error);
+}
+
+static void send_json(const Request *request, unsigned status, json_t *reply) {
+    g_autofree char *text = json_dumps(reply, JSON_COMPACT);
+
+    json_decref(reply);
+    if (text)
+        http_exchange_reply(request->exchange, status, "application/json", text, strlen(text));
+}
+
+int request_reply(const Request *request, json_t *reply) {
+    send_json(request, 200, reply);
+    return 0;
+}
+
+int request_reply_page(const Request *request, const char *key, json_t *items, bool more,
+                       int64_t last_id) {
+    json_t *token = more ? json_sprintf("%" PRId64, last_id) : NULL;
+
+    return request_reply(request, json_pack("{so so*}", key, items, "next_page_token", token));
+}
+
+void request_refuse(const Request *request, unsigned status, const char *error_code,
+                    const char *message) {
+    send_json(request, status,
+              json_pack("{ss so}", "error_code", error_code, "message", text_to_json(message)));
+}
+
+void request_fail(const Request *request, const GError *error) {
+    /* None of these makes Databricks' clients try again, as 429 and 503 would. */
+    static const struct {
+        int number;
+        unsigned status;
+        const char *error_code;
+    } kinds[] = {
+        {EINVAL, 400, "INVALID_PARAMETER_VALUE"}, {ERANGE, 400, "INVALID_PARAMETER_VALUE"},
+        {EBUSY, 400, "INVALID_STATE"},            {EACCES, 403, "PERMISSION_DENIED"},
+        {ENOENT, 404, "RESOURCE_DOES_NOT_EXIST"}, {ECANCELED, 499, "CANCELLED"},
+        {ETIMEDOUT, 504, "DEADLINE_EXCEEDED"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (kinds[i].number == error->code) {
+            request_refuse(request, kinds[i].status, kinds[i].error_code, error->message);
+            return;
+        }
+    }
+    request_refuse(request, 500, "INTERNAL_ERROR", error->message);
+}

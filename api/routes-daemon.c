@@ -1,0 +1,118 @@
+/* Routes about the daemon as a whole: its life, its clock, and who acts as whom. */
+
+#include "landfall/util/text.h"
+#include "landfall/util/timestamp.h"
+#include "routes.h"
+
+int route_status(Request *request, GError **error) {
+    const ApiConfig *daemon = request->daemon;
+    json_t *status = json_pack("{si}", "pid", getpid());
+
+    text_set_json_exact(status, "mountpoint", daemon->mountpoint);
+    json_object_update_new(
+        status, json_pack("{sn sI ss so sb ss}", "api_url", "now",
+                          (json_int_t)clock_now_ms(daemon->clock), "clock",
+                          clock_is_manual(daemon->clock) ? "manual" : "real", "principal",
+                          text_to_json(request->caller.principal), "admin",
+                          access_is_admin(request), "version", LANDFALL_VERSION));
+    text_set_json_exact(status, "state", daemon->state_dir);
+    return request_reply(request, status);
+}
+
+int route_reload(Request *request, GError **error) {
+    g_autoptr(GError) cause = NULL;
+    json_t *summary = NULL;
+
+    if (request->daemon->reload(request->daemon->data, &summary, &cause) < 0)
+        return error_set(error, EINVAL, "%s", cause->message);
+    return request_reply(request, summary);
+}
+
+int route_stop(Request *request, GError **error) {
+    request_reply(request, json_object());
+    request->daemon->stop(request->daemon->data);
+    return 0;
+}
+
+/* Makes the calling process, and all that it starts from now on, act as a principal. */
+int route_bind(Request *request, GError **error) {
+    const char *name = NULL;
+    const char *principal = NULL;
+
+    int r = request_require_string(request, "principal", &name, error);
+    if (r >= 0)
+        r = policy_find_principal(request->policy, name, &principal, error);
+    if (r < 0)
+        return r;
+
+    if (request->caller.thread == 0)
+        return error_set(error, EINVAL,
+                         "the daemon cannot see this process; run it in the daemon's pid namespace");
+    r = authority_bind(request->daemon->authority, request->caller.thread, principal);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot make process %d act as '%s'",
+                               request->caller.thread, principal);
+
+    json_t *reply = json_object();
+    text_set_json_exact(reply, "mountpoint", request->daemon->mountpoint);
+    return request_reply(request, reply);
+}
+
+static bool sees_job(const Request *request, const char *key) {
+    int64_t job_id = 0;
+    const char *run_as = NULL;
+
+    return access_is_admin(request) ||
+           (scheduler_find_job(request->daemon->scheduler, key, &job_id, &run_as, NULL) == 0 &&
+            run_as == request->caller.principal);
+}
+
+static int settle(const Request *request, bool drain, int64_t timeout_ms, json_t **held,
+                  GError **error) {
+    int r = scheduler_settle(request->daemon->scheduler, drain, timeout_ms, held, error);
+    if (r != -ETIMEDOUT || access_is_admin(request))
+        return r;
+
+    /* The scheduler's error names jobs that may be someone else's. */
+    g_clear_error(error);
+    return error_set(error, r, "jobs are still busy after %s", duration_text(timeout_ms).text);
+}
+
+int route_settle(Request *request, GError **error) {
+    g_autoptr(json_t) held = NULL;
+    int64_t timeout_ms = 0;
+    bool drain = false;
+
+    int r = request_read_boolean(request, "drain", &drain, error);
+    if (r >= 0)
+        r = request_read_timeout(request, &timeout_ms, error);
+    if (r >= 0 && drain && clock_is_manual(request->daemon->clock))
+        r = access_require(request, ROLE_OPERATOR, "move the clock, as a drain does", error);
+    if (r >= 0)
+        r = settle(request, drain, timeout_ms, &held, error);
+    if (r < 0)
+        return r;
+
+    for (size_t i = json_array_size(held); i-- > 0;)
+        if (!sees_job(request, json_string_value(json_object_get(json_array_get(held, i), "key"))))
+            json_array_remove(held, i);
+    return request_reply(request, json_pack("{sO}", "held", held));
+}
+
+int route_advance_clock(Request *request, GError **error) {
+    const ApiConfig *daemon = request->daemon;
+    int64_t duration_ms = 0;
+    int64_t timeout_ms = 0;
+    bool wait = true;
+
+    int r = request_require_number(request, "duration_ms", &duration_ms, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "wait", &wait, error);
+    if (r >= 0)
+        r = request_read_timeout(request, &timeout_ms, error);
+    if (r >= 0)
+        r = scheduler_advance(daemon->scheduler, duration_ms, wait, timeout_ms, error);
+    if (r < 0)
+        return r;
+    return request_reply(request, json_pack("{sI}", "now", (json_int_t)clock_now_ms(daemon->clock)));
+}

@@ -1,0 +1,95 @@
+/* Routes about jobs. The parameter `job` is a key, an id or a unique name. */
+
+#include "routes.h"
+
+int route_list_jobs(Request *request, GError **error) {
+    g_autoptr(json_t) jobs = NULL;
+
+    int r = scheduler_list_jobs(request->daemon->scheduler, &jobs, error);
+    if (r < 0)
+        return r;
+    return request_reply(
+        request, json_pack("{so}", "jobs", access_filter_by_run_as(request, jobs, "run_as")));
+}
+
+/* Replies with the job, as the list shows it. */
+static int set_paused(const Request *request, bool paused, GError **error) {
+    Scheduler *scheduler = request->daemon->scheduler;
+    g_autoptr(json_t) jobs = NULL;
+    int64_t job_id = 0;
+    json_t *job;
+    size_t i;
+
+    int r = access_find_job(request, &job_id, error);
+    if (r >= 0)
+        r = scheduler_set_paused(scheduler, job_id, paused, error);
+    if (r >= 0)
+        r = scheduler_list_jobs(scheduler, &jobs, error);
+    if (r < 0)
+        return r;
+
+    json_array_foreach(jobs, i, job) {
+        if (json_integer_value(json_object_get(job, "job_id")) == job_id)
+            return request_reply(request, json_incref(job));
+    }
+    return error_set(error, ENOENT, "a reload has just removed the job");
+}
+
+int route_pause_job(Request *request, GError **error) {
+    return set_paused(request, true, error);
+}
+
+int route_resume_job(Request *request, GError **error) {
+    return set_paused(request, false, error);
+}
+
+static int check_parameters(const Request *request, int64_t job_id, json_t *parameters,
+                            GError **error) {
+    const char *name;
+    json_t *value;
+
+    if (!json_is_object(parameters))
+        return error_set(error, EINVAL, "'job_parameters' must be an object of strings");
+    json_object_foreach(parameters, name, value) {
+        if (!json_is_string(value))
+            return error_set(error, EINVAL, "the job parameter '%s' must be a string", name);
+    }
+
+    /* A parameter can steer a task, and so whatever the task's OS user may do. */
+    if (json_object_size(parameters) > 0 && !access_is_admin(request) &&
+        scheduler_runs_as_daemon(request->daemon->scheduler, job_id))
+        return error_set(error, EACCES,
+                         "'%s' may not override the parameters of a job that runs as the daemon's "
+                         "OS user; only admins may",
+                         request->caller.principal);
+    return 0;
+}
+
+int route_run_job(Request *request, GError **error) {
+    json_t *parameters = json_object_get(request->body, "job_parameters");
+    int64_t job_id = 0;
+    int64_t run_id = 0;
+
+    int r = access_find_job(request, &job_id, error);
+    if (r >= 0 && parameters)
+        r = check_parameters(request, job_id, parameters, error);
+    if (r >= 0)
+        r = scheduler_run_now(request->daemon->scheduler, job_id, parameters, &run_id, error);
+    if (r < 0)
+        return r;
+    return request_reply(request, json_pack("{sI}", "run_id", (json_int_t)run_id));
+}
+
+int route_list_unprocessed(Request *request, GError **error) {
+    g_autoptr(GPtrArray) events = NULL;
+    int64_t job_id = 0;
+    Page page = {0};
+
+    int r = access_find_job(request, &job_id, error);
+    if (r >= 0)
+        r = request_read_page(request, &page, error);
+    if (r >= 0)
+        r = scheduler_unprocessed_files(request->daemon->scheduler, job_id, page.after_id,
+                                        page.limit, &events, error);
+    return r < 0 ? r : routes_reply_files(request, &page, events);
+}

@@ -1,0 +1,96 @@
+/* Routes about runs, with their files and their tasks' output. */
+
+#include "routes.h"
+
+#define LOG_PAGE_BYTES (1 << 20)
+
+int route_list_runs(Request *request, GError **error) {
+    g_autoptr(json_t) runs = NULL;
+    int64_t job_id = 0;
+    Page page = {0};
+
+    int r = request_read_page(request, &page, error);
+    if (r >= 0 && request_has(request, "job"))
+        r = access_find_job(request, &job_id, error);
+    if (r >= 0)
+        r = scheduler_list_runs(request->daemon->scheduler, job_id, page.after_id, page.limit,
+                                &runs, error);
+    if (r < 0)
+        return r;
+
+    const json_t *last = json_array_get(runs, page.limit - 1);
+    return request_reply_page(request, "runs",
+                              access_filter_by_run_as(request, runs, "run_as_user_name"),
+                              last != NULL, json_integer_value(json_object_get(last, "run_id")));
+}
+
+int route_get_run(Request *request, GError **error) {
+    int64_t run_id = 0;
+    json_t *run = NULL;
+
+    int r = access_find_run(request, &run_id, &run, error);
+    return r < 0 ? r : request_reply(request, run);
+}
+
+/* Replies with the run once it has ended, or as it stands when the time is up. */
+int route_wait_run(Request *request, GError **error) {
+    int64_t run_id = 0;
+    int64_t timeout_ms = 0;
+
+    int r = access_find_run(request, &run_id, NULL, error);
+    if (r >= 0)
+        r = request_read_timeout(request, &timeout_ms, error);
+    if (r >= 0)
+        r = scheduler_wait_run(request->daemon->scheduler, run_id, timeout_ms, error);
+    if (r < 0 && r != -ETIMEDOUT)
+        return r;
+
+    g_clear_error(error);
+    return route_get_run(request, error);
+}
+
+int routes_reply_files(const Request *request, const Page *page, const GPtrArray *events) {
+    const Event *last = events->len == page->limit ? events->pdata[events->len - 1] : NULL;
+
+    return request_reply_page(request, "files", access_filter_events(request, events), last != NULL,
+                              last ? last->seq : 0);
+}
+
+int route_list_run_files(Request *request, GError **error) {
+    g_autoptr(GPtrArray) events = NULL;
+    int64_t run_id = 0;
+    Page page = {0};
+
+    int r = access_find_run(request, &run_id, NULL, error);
+    if (r >= 0)
+        r = request_read_page(request, &page, error);
+    if (r >= 0)
+        r = scheduler_run_files(request->daemon->scheduler, run_id, page.after_id, page.limit,
+                                &events, error);
+    return r < 0 ? r : routes_reply_files(request, &page, events);
+}
+
+/* Replies with a task's output from `offset` on, as bytes. An empty reply is its present end. */
+int route_read_log(Request *request, GError **error) {
+    const char *task_key = NULL;
+    int64_t run_id = 0;
+    int64_t offset = 0;
+    auto_fd int fd = -1;
+
+    int r = access_find_run(request, &run_id, NULL, error);
+    if (r >= 0)
+        r = request_require_string(request, "task_key", &task_key, error);
+    if (r >= 0)
+        r = request_read_number(request, "offset", &offset, error);
+    if (r >= 0)
+        r = scheduler_open_log(request->daemon->scheduler, run_id, task_key, &fd, error);
+    if (r < 0)
+        return r;
+
+    g_autofree char *bytes = g_malloc(LOG_PAGE_BYTES);
+    ssize_t size = fd < 0 ? 0 : pread(fd, bytes, LOG_PAGE_BYTES, offset);
+    if (size < 0)
+        return error_set_errno(error, errno, "cannot read the output of the task '%s'", task_key);
+    http_exchange_reply(request->exchange, 200, "application/octet-stream", bytes, size);
+    return 0;
+}

@@ -1,0 +1,163 @@
+/* Routes about volumes: who may use them, and what has happened to their files. */
+
+#include <sys/eventfd.h>
+
+#include "landfall/util/text.h"
+#include "routes.h"
+
+static int read_subject(const Request *request, const char **principal, GError **error) {
+    bool admin = access_is_admin(request);
+    const char *name = NULL;
+
+    int r = request_require_string(request, "principal", &name, error);
+    if (r < 0)
+        return r;
+
+    /* The policy's error may name other principals. */
+    r = policy_find_principal(request->policy, name, principal, admin ? error : NULL);
+    if (!admin && (r < 0 || *principal != request->caller.principal))
+        return error_set(error, EACCES, "'%s' may ask only about itself; admins may ask about anyone",
+                         request->caller.principal);
+    return r;
+}
+
+static int read_access(const Request *request, Access *access, GError **error) {
+    const char *word = NULL;
+
+    int r = request_require_string(request, "access", &word, error);
+    if (r < 0)
+        return r;
+    if (!g_str_equal(word, "read") && !g_str_equal(word, "write"))
+        return error_set(error, EINVAL, "the parameter 'access' must be read or write");
+    *access = g_str_equal(word, "read") ? ACCESS_READ : ACCESS_WRITE;
+    return 0;
+}
+
+static int read_path_in_volume(const Request *request, VolumePath *path, GError **error) {
+    const char *text = NULL;
+
+    int r = request_require_string(request, "path", &text, error);
+    if (r >= 0)
+        r = volume_path_parse(text, request->daemon->mountpoint, path, error);
+    if (r >= 0 && !path->volume)
+        return error_set(error, EINVAL,
+                         "%s is above the volumes; name one, as in " VOLUMES_ROOT
+                         "/CATALOG/SCHEMA/VOLUME",
+                         text);
+    return r;
+}
+
+int route_can(Request *request, GError **error) {
+    g_auto(VolumePath) path = {0};
+    const char *principal = NULL;
+    Access access = ACCESS_READ;
+
+    int r = read_subject(request, &principal, error);
+    if (r >= 0)
+        r = read_access(request, &access, error);
+    if (r >= 0)
+        r = read_path_in_volume(request, &path, error);
+    if (r < 0)
+        return r;
+
+    g_auto(Explanation) explanation =
+        policy_explain(request->policy, principal, access, path.full_name);
+    json_t *answer = json_pack("{sb so ss so so so}", "allowed",
+                               explanation.verdict == VERDICT_ALLOWED, "principal",
+                               text_to_json(principal), "access",
+                               access == ACCESS_READ ? "read" : "write", "volume",
+                               text_to_json(path.full_name), "reason",
+                               text_to_json(explanation.reason), "fixes",
+                               text_list_to_json((const char *const *)explanation.fixes));
+    g_autofree char *spelt = volume_path_text(&path);
+    text_set_json_exact(answer, "path", spelt);
+    return request_reply(request, answer);
+}
+
+static void wake_waiter(void *wake_fd) {
+    (void)eventfd_write(*(int *)wake_fd, 1);
+}
+
+/* Returns once the journal has an event after `after_seq`. */
+static int await_event(Request *request, int64_t after_seq, GError **error) {
+    Journal *journal = request->daemon->journal;
+    int64_t last_seq = 0;
+    eventfd_t wakes = 0;
+    int r = 0;
+
+    auto_fd int wake_fd = eventfd(0, EFD_CLOEXEC);
+    if (wake_fd < 0)
+        return error_set_errno(error, errno, "cannot wait for events");
+
+    journal_watch(journal, wake_waiter, &wake_fd);
+    while ((r = journal_last_seq(journal, &last_seq, error)) >= 0 && last_seq <= after_seq) {
+        if (!http_exchange_wait(request->exchange, wake_fd)) {
+            r = error_set(error, ECANCELED, "the daemon is stopping");
+            break;
+        }
+        (void)eventfd_read(wake_fd, &wakes);
+    }
+    journal_unwatch(journal, &wake_fd);
+
+    /* A revocation during the wait must hold for the events that came after it. */
+    request_identify(request, request->caller.uid, request->caller.gid, request->caller.thread);
+    return r;
+}
+
+/* With `wait`, the list has no end: a page comes once there is something to go on from. */
+int route_list_events(Request *request, GError **error) {
+    Journal *journal = request->daemon->journal;
+    g_autoptr(GPtrArray) events = NULL;
+    int64_t last_seq = 0;
+    Page page = {0};
+    bool all = false;
+    bool wait = false;
+
+    int r = request_read_number(request, "after_seq", &page.after_id, error);
+    if (r >= 0)
+        r = request_read_page(request, &page, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "all", &all, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "wait", &wait, error);
+    if (r >= 0 && wait)
+        r = await_event(request, page.after_id, error);
+    if (r >= 0)
+        r = journal_last_seq(journal, &last_seq, error);
+    if (r >= 0)
+        r = journal_read_events(journal, page.after_id, page.limit, &events, error);
+    if (r < 0)
+        return r;
+
+    /* An empty page still moves on, past events that have been pruned. */
+    bool full = events->len == page.limit;
+    if (events->len > 0)
+        last_seq = ((const Event *)events->pdata[events->len - 1])->seq;
+
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
+    for (unsigned i = 0; i < events->len; i++) {
+        Event *event = events->pdata[i];
+        if (all || (event->type != EVENT_DISCARDED && !event->temporary_at))
+            g_ptr_array_add(wanted, event);
+    }
+
+    return request_reply_page(request, "events", access_filter_events(request, wanted), full || wait,
+                              last_seq);
+}
+
+int route_list_recovered(Request *request, GError **error) {
+    g_autoptr(json_t) stages = NULL;
+
+    int r = volumes_list_recovered(request->daemon->volumes, &stages, error);
+    if (r < 0)
+        return r;
+
+    json_t *seen = json_array();
+    json_t *stage;
+    size_t i;
+    json_array_foreach(stages, i, stage) {
+        if (access_sees_file(request, json_string_value(json_object_get(stage, "path"))))
+            json_array_append(seen, stage);
+    }
+    return request_reply(request, json_pack("{so}", "recovered", seen));
+}

@@ -1,0 +1,26 @@
+#pragma once
+
+/*
+ * The routes, which api.c lists. By the time one is called, its caller has the role that the list
+ * asks for. It either replies and returns 0, or fails with an error that becomes the reply.
+ */
+
+#include "access.h"
+
+typedef int RouteFunction(Request *request, GError **error);
+
+/* routes-daemon.c */
+RouteFunction route_status, route_reload, route_stop, route_bind, route_settle, route_advance_clock;
+
+/* routes-volumes.c */
+RouteFunction route_can, route_list_events, route_list_recovered;
+
+/* routes-jobs.c */
+RouteFunction route_list_jobs, route_pause_job, route_resume_job, route_run_job,
+    route_list_unprocessed;
+
+/* routes-runs.c */
+RouteFunction route_list_runs, route_get_run, route_wait_run, route_list_run_files, route_read_log;
+
+/* Replies with a page of events, as the scheduler gave them, under the key `files`. */
+int routes_reply_files(const Request *request, const Page *page, const GPtrArray *events);

@@ -1,0 +1,57 @@
+#pragma once
+
+/*
+ * The daemon's HTTP API, on the control socket in the state folder. Any user may connect: each
+ * request is judged by the uid and the process that the kernel reports for its caller.
+ */
+
+#include "landfall/scheduler.h"
+#include "landfall/volumes.h"
+
+#define CONTROL_SOCKET_NAME "control.sock"
+
+/* Landfall's own routes start with this. */
+#define API_PREFIX "/api/landfall/1/"
+
+typedef struct Api Api;
+
+/* The callbacks run on the API's threads, several at a time. */
+typedef struct {
+    const char *state_dir;
+    const char *mountpoint;
+    Authority *authority;
+    Journal *journal;
+    Volumes *volumes;
+    Scheduler *scheduler;
+    Clock *clock;
+    /* Returns once every file closed so far is journalled. */
+    void (*barrier)(void *data);
+    /* All or nothing. `summary` is the reply. */
+    int (*reload)(void *data, json_t **summary, GError **error);
+    /* Only asks the daemon to stop. */
+    void (*stop)(void *data);
+    void *data;
+} ApiConfig;
+
+/*
+ * Makes the socket, in place of any that is there, so hold the state's lock. Callers can connect
+ * from now on, and wait for api_start(). The objects in `config` must outlive the result.
+ */
+int api_new(const ApiConfig *config, Api **api, GError **error);
+int api_start(Api *api, GError **error);
+
+/* Stop the scheduler first, so that no request waits for it. Leaves the socket's file behind. */
+void api_free(Api *api);
+
+/*
+ * A path to the control socket that fits in a socket address, however long `state_dir` is. It
+ * holds in this process while `*state_fd` is open.
+ */
+int control_socket_locate(const char *state_dir, int *state_fd, char **path);
+
+/* The process that listens on the socket, or 0 if it is outside this pid namespace. */
+int control_socket_find_daemon(const char *state_dir, pid_t *pid);
+
+void control_socket_remove(const char *state_dir);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Api, api_free)
