@@ -1,0 +1,134 @@
+/*
+ * A process acts as the principal of its nearest bound ancestor, so that ancestor has to outlive
+ * every descendant, while `as` itself has to return when its program ends. Hence three processes:
+ *
+ *     as ── anchor ── program ── …
+ *
+ * The anchor is the bound one, and a subreaper: orphans become its children, and it stays until the
+ * last is gone. It reports the program's exit status through a pipe.
+ */
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "child.h"
+#include "client.h"
+#include "landfall/util/text.h"
+
+static int bind_self(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    g_autoptr(json_t) reply = NULL;
+
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return error_set_errno(error, errno, "cannot become a subreaper");
+
+    int r = client_post(client, "bind", QUERY("principal", arguments_operand(arguments, 0)), NULL,
+                        &reply, error);
+    if (r < 0)
+        return r;
+
+    g_autofree char *mountpoint = text_get_json_exact(reply, "mountpoint");
+    g_setenv("LANDFALL_MOUNT", mountpoint, TRUE);
+    g_setenv("LANDFALL_STATE", client_state_dir(client), TRUE);
+    return 0;
+}
+
+/* Returns the program's exit status. */
+static int anchor_await_program(const Relay *relay, pid_t front, pid_t program) {
+    for (;;) {
+        struct signalfd_siginfo taken = relay_take(relay);
+        int status = 0;
+        pid_t ended;
+
+        /* A signal from anyone else was sent to the whole group, and the program has it too. */
+        if (getppid() != front)
+            (void)kill(program, SIGKILL);
+        else if ((pid_t)taken.ssi_pid == front)
+            relay_pass_on(&taken, program);
+
+        while ((ended = waitpid(-1, &status, WNOHANG)) > 0)
+            if (ended == program)
+                return child_exit_status(status);
+    }
+}
+
+/* Returns the status for `as` to exit with. */
+static int anchor_run(const Arguments *arguments, const Relay *relay, pid_t front, int report_fd) {
+    g_autoptr(GError) error = NULL;
+
+    /* Only to wake up: `as` can die of nothing but SIGKILL, which the program should share. */
+    (void)prctl(PR_SET_PDEATHSIG, SIGCHLD);
+
+    int r = bind_self(arguments, &error);
+    pid_t program = r < 0 ? r : child_start_program(relay, arguments_program(arguments), &error);
+    if (program < 0)
+        print_notice("%s", error->message);
+
+    /* Or the anchor would keep the caller's pipes open, a file unpublished, and a mount busy. */
+    descriptors_let_go(relay->fd, report_fd);
+    if (chdir("/") < 0 || program < 0)
+        return EXIT_FAILURE;
+    return anchor_await_program(relay, front, program);
+}
+
+G_GNUC_NORETURN static void anchor_main(const Arguments *arguments, const Relay *relay, pid_t front,
+                                        int report_fd) {
+    unsigned char status = anchor_run(arguments, relay, front, report_fd);
+
+    /* With nothing left below it, its exit is the report, and no process lingers after `as`. */
+    if (waitpid(-1, NULL, WNOHANG) >= 0 && write(report_fd, &status, 1) < 0)
+        status = EXIT_FAILURE;
+    while (TEMP_FAILURE_RETRY(wait(NULL)) > 0)
+        continue;
+    exit(status);
+}
+
+static int await_report(const Relay *relay, pid_t anchor, int report_fd) {
+    struct pollfd watched[] = {
+        {.fd = report_fd, .events = POLLIN},
+        {.fd = relay->fd, .events = POLLIN},
+    };
+    unsigned char reported = 0;
+    int status = 0;
+
+    while (!watched[0].revents) {
+        if (poll(watched, G_N_ELEMENTS(watched), -1) > 0 && watched[1].revents) {
+            struct signalfd_siginfo taken = relay_take(relay);
+            relay_pass_on(&taken, anchor);
+        }
+    }
+    if (read(report_fd, &reported, 1) == 1)
+        return reported;
+    return waitpid(anchor, &status, 0) == anchor ? child_exit_status(status) : EXIT_FAILURE;
+}
+
+static int run(const Arguments *arguments, GError **error) {
+    g_auto(Relay) relay = {.fd = -1};
+    auto_fd int read_fd = -1;
+    auto_fd int write_fd = -1;
+    pid_t front = getpid();
+
+    int r = relay_open(&relay, error);
+    if (r < 0)
+        return r;
+
+    pid_t anchor = child_fork_with_pipe(&read_fd, &write_fd, error);
+    if (anchor == 0)
+        anchor_main(arguments, &relay, front, write_fd);
+    return anchor < 0 ? anchor : await_report(&relay, anchor, read_fd);
+}
+
+const Command command_as = {
+    .name = "as",
+    .operands = "PRINCIPAL -- CMD...",
+    .summary = "Run a command as a principal",
+    .description =
+        "Runs CMD and all its descendants as a principal, on the mount and in landfall's commands, "
+        "and exits with CMD's status. Only the daemon's own user may do so. The uid stays the "
+        "same, so this is for trying a policy out, and is no security boundary. Your shell opens "
+        "redirections as you: put them inside CMD.\n\n"
+        "  landfall as producer -- cp a.csv /Volumes/main/landing/orders/",
+    .run = run,
+};

@@ -1,0 +1,59 @@
+#include "client.h"
+#include "landfall/util/timestamp.h"
+
+static int advance(Client *client, const Arguments *arguments, json_t **reply, GError **error) {
+    const char *verb = arguments_operand(arguments, 0);
+    const char *duration = arguments_operand(arguments, 1);
+    const char *timeout = arguments_value(arguments, "timeout");
+    int64_t duration_ms = 0;
+    int64_t timeout_ms = 0;
+
+    if (!g_str_equal(verb, "advance"))
+        return misuse(error, "the clock can only advance, not '%s'", verb);
+    if (!duration)
+        return misuse(error, "clock advance needs a duration, such as 90s or 15m");
+
+    int r = argument_read_duration("clock advance", duration, &duration_ms, error);
+    if (r >= 0)
+        r = argument_read_duration("--timeout", timeout, &timeout_ms, error);
+    if (r < 0)
+        return r;
+    return client_post(client, "clock/advance",
+                       QUERY("duration_ms", number_text(duration_ms).text, "wait",
+                             arguments_has(arguments, "no-wait") ? "false" : NULL, "timeout_ms",
+                             timeout ? number_text(timeout_ms).text : NULL),
+                       NULL, reply, error);
+}
+
+static int run(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    g_autoptr(json_t) reply = NULL;
+
+    int r = arguments_operand(arguments, 0) ? advance(client, arguments, &reply, error)
+                                            : client_get(client, "status", NULL, &reply, error);
+    if (r < 0)
+        return r;
+
+    g_autoptr(json_t) result = json_pack("{sO}", "now", json_object_get(reply, "now"));
+    if (!print_as_json(arguments, result))
+        print_line("%s", timestamp_text(member_number(result, "now")).text);
+    return 0;
+}
+
+const Command command_clock = {
+    .name = "clock",
+    .operands = "[advance D]",
+    .summary = "Print the daemon's time, or move a manual clock",
+    .description = "Prints the daemon's time. With `advance`, it first moves a manual clock (see "
+                   "--clock of mount and exec), and stops to settle at each timer on the way, so "
+                   "that runs take no time on it. Durations read 90, 90s, 15m, 2h or 1d.\n\n"
+                   "  landfall clock advance 15m",
+    .options =
+        (const Option[]){
+            {"no-wait", NULL, "Do not wait for tasks: for testing time-outs and busy jobs."},
+            {"timeout", "D", "Give up and exit 1 after this much real time. The default is 60s."},
+            {0},
+        },
+    .prints_results = true,
+    .run = run,
+};

@@ -1,0 +1,135 @@
+/*
+ * This process makes the namespace, and then only watches: the daemon and the program are its two
+ * children. It is their subreaper, so whatever either leaves running stays below it, to be ended.
+ * The daemon cannot do that itself, because it must reap no child but its tasks.
+ */
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "child.h"
+#include "daemon/background.h"
+#include "daemon/state-folder.h"
+#include "leftovers.h"
+#include "namespace.h"
+#include "paths.h"
+
+#define EXIT_OWN_FAILURE 125
+
+typedef struct {
+    pid_t pid;
+    bool ended;
+    int wait_status;
+} Child;
+
+static void await_program(const Relay *relay, Child *program, Child *daemon) {
+    while (!program->ended) {
+        struct signalfd_siginfo taken = relay_take(relay);
+        int status = 0;
+        pid_t ended;
+
+        relay_pass_on(&taken, program->pid);
+        while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
+            Child *child = ended == program->pid ? program : ended == daemon->pid ? daemon : NULL;
+            if (child && !child->ended)
+                *child = (Child){.pid = ended, .ended = true, .wait_status = status};
+        }
+    }
+}
+
+/* Returns the program's exit status. */
+static int run_program(const Arguments *arguments, const Relay *relay, Child *daemon,
+                       GError **error) {
+    int interruption = relay_pending_interruption();
+    if (interruption)
+        return child_exit_status(W_EXITCODE(0, interruption));
+
+    Child program = {.pid = child_start_program(relay, arguments_program(arguments), error)};
+    if (program.pid < 0)
+        return program.pid;
+    await_program(relay, &program, daemon);
+    return child_exit_status(program.wait_status);
+}
+
+/* The program's leftovers go first, while they can still close their files. */
+static void end_everything(Child *daemon) {
+    if (!daemon->ended) {
+        leftovers_end(daemon->pid);
+        (void)kill(daemon->pid, SIGTERM);
+        (void)kill(daemon->pid, SIGCONT);
+        (void)TEMP_FAILURE_RETRY(waitpid(daemon->pid, &daemon->wait_status, 0));
+    }
+    leftovers_end(0);
+}
+
+static int run_with_daemon(const Arguments *arguments, const DaemonOptions *options,
+                           BackgroundKind kind, const Relay *relay, GError **error) {
+    Child daemon = {0};
+
+    int r = background_start(options, kind, &daemon.pid, error);
+    if (r < 0) {
+        leftovers_end(0);
+        return r;
+    }
+
+    g_setenv("LANDFALL_STATE", options->state_dir, TRUE);
+    g_setenv("LANDFALL_MOUNT", options->mountpoint, TRUE);
+    r = run_program(arguments, relay, &daemon, error);
+    end_everything(&daemon);
+
+    if (r >= 0 && daemon.wait_status != 0)
+        return error_set(error, ECHILD, "the daemon failed with status %d; the command's was %d",
+                         child_exit_status(daemon.wait_status), r);
+    return r;
+}
+
+static int run_in_namespace(const Arguments *arguments, DaemonOptions *options, GError **error) {
+    const char *kept_state = arguments_value(arguments, "state");
+    g_auto(Relay) relay = {.fd = -1};
+
+    int r = relay_open(&relay, error);
+    if (r >= 0)
+        r = namespace_enter(error);
+    if (r < 0)
+        return r;
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return error_set_errno(error, errno, "cannot become a subreaper");
+
+    if (kept_state) {
+        options->state_dir = path_resolve(kept_state);
+        return run_with_daemon(arguments, options, BACKGROUND_TIED, &relay, error);
+    }
+
+    r = state_folder_make_temporary(&options->state_dir, error);
+    if (r < 0)
+        return r;
+    r = run_with_daemon(arguments, options, BACKGROUND_THROW_AWAY, &relay, error);
+    state_folder_remove(options->state_dir);
+    return r;
+}
+
+static int run(const Arguments *arguments, GError **error) {
+    g_auto(DaemonOptions) options = {.mountpoint = g_strdup(VOLUMES_ROOT), .private_mount = true};
+
+    int r = daemon_options_read(arguments, &options, error);
+    if (r < 0)
+        return r;
+
+    r = run_in_namespace(arguments, &options, error);
+    return r < 0 ? EXIT_OWN_FAILURE : r;
+}
+
+const Command command_exec = {
+    .name = "exec",
+    .operands = "-- CMD...",
+    .summary = "Run a command with a private /Volumes",
+    .description =
+        "Runs CMD, and the jobs' runs, with a /Volumes that nothing else on the machine sees. It "
+        "needs no root. The state is thrown away afterwards, unless the flag --state is given. CMD "
+        "gets $LANDFALL_STATE and $LANDFALL_MOUNT, so landfall's other commands work in it.\n\n"
+        "When CMD ends, exec ends what CMD left running, cancels active runs, and exits with CMD's "
+        "status, or with 125 for a failure of its own.\n\n"
+        "  landfall exec --jobs orders.yaml --clock now -- pytest",
+    .shared_options = daemon_option_list,
+    .run = run,
+};

@@ -1,0 +1,35 @@
+#include "client.h"
+
+static char *cell_trigger_state(const json_t *job, const char *key) {
+    if (json_is_true(json_object_get(job, key)))
+        return g_strdup("paused");
+    return member_string(job, "url") ? g_strdup("watching") : NULL;
+}
+
+static const Column columns[] = {
+    {"ID", "job_id", cell_number},
+    {"KEY", "key", cell_text},
+    {"RUN AS", "run_as", cell_text},
+    {"TRIGGER", "paused", cell_trigger_state},
+    {"PENDING", "pending", cell_number},
+    {"ACTIVE", "active_runs", cell_number},
+    {"NEXT RUN", "next_fire_time", cell_time},
+    {"URL", "url", cell_text},
+    {0},
+};
+
+static int run(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    g_autoptr(Printer) printer = printer_new(arguments, columns, "No jobs.");
+
+    return client_print_list(client, "jobs", NULL, "jobs", printer, error);
+}
+
+const Command command_jobs = {
+    .name = "jobs",
+    .summary = "List the jobs, and when each will fire",
+    .description = "Lists the jobs, each with the number of arrivals that wait for its next run, "
+                   "the number of its active runs, and the time at which its trigger will fire.",
+    .prints_results = true,
+    .run = run,
+};

@@ -1,0 +1,36 @@
+#include <inttypes.h>
+
+#include "client.h"
+#include "landfall/util/text.h"
+#include "landfall/util/timestamp.h"
+
+static int run(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    g_autoptr(json_t) status = NULL;
+
+    int r = client_get(client, "status", NULL, &status, error);
+    if (r < 0 || print_as_json(arguments, status))
+        return r;
+
+    g_autofree char *mountpoint = text_get_json_exact(status, "mountpoint");
+    g_autofree char *state_dir = text_get_json_exact(status, "state");
+    const char *principal = member_string(status, "principal");
+    print_line("Daemon:       process %" PRId64 ", version %s", member_number(status, "pid"),
+               member_string(status, "version"));
+    print_line("Mount point:  %s", mountpoint);
+    print_line("State:        %s", state_dir);
+    print_line("Time:         %s, on the %s clock",
+               timestamp_text(member_number(status, "now")).text, member_string(status, "clock"));
+    print_line("You are:      %s%s", principal ? principal : "no principal",
+               json_is_true(json_object_get(status, "admin")) ? " (an admin)" : "");
+    return 0;
+}
+
+const Command command_status = {
+    .name = "status",
+    .summary = "Show the daemon, its mount point and its time",
+    .description = "Shows the daemon's process, mount point, state folder and time, and the "
+                   "principal that it takes you for. Exits 1 if no daemon is running.",
+    .prints_results = true,
+    .run = run,
+};

@@ -1,0 +1,54 @@
+#include <poll.h>
+#include <sys/pidfd.h>
+
+#include "client.h"
+#include "landfall/api.h"
+
+#define POLL_MS 20
+
+/*
+ * Without a pidfd, as from another pid namespace, the sign is the socket's file: removing it is the
+ * last thing that a daemon does. One that is killed on its way out leaves the file, hence the limit.
+ */
+static int await_socket_removal(const char *state_dir, GError **error) {
+    g_autofree char *path = g_build_filename(state_dir, CONTROL_SOCKET_NAME, NULL);
+    int64_t deadline_ms = monotonic_ms() + 60000;
+
+    while (access(path, F_OK) == 0) {
+        if (monotonic_ms() > deadline_ms)
+            return error_set(error, ETIMEDOUT, "the daemon has not finished stopping in a minute");
+        (void)poll(NULL, 0, POLL_MS);
+    }
+    return 0;
+}
+
+static int run(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    pid_t pid = 0;
+
+    int r = client_find_daemon(client, &pid, error);
+    if (r < 0)
+        return r;
+
+    /* Opened first, while the id cannot yet belong to another process. */
+    auto_fd int pidfd = pid > 0 ? pidfd_open(pid, 0) : -1;
+    r = client_post(client, "stop", NULL, NULL, NULL, error);
+    if (r < 0)
+        return r;
+    if (pidfd < 0)
+        return await_socket_removal(client_state_dir(client), error);
+
+    struct pollfd gone = {.fd = pidfd, .events = POLLIN};
+    if (TEMP_FAILURE_RETRY(poll(&gone, 1, -1)) < 0)
+        return error_set_errno(error, errno, "cannot wait for the daemon, process %d", pid);
+    return 0;
+}
+
+const Command command_stop = {
+    .name = "stop",
+    .summary = "Unmount, and stop the daemon",
+    .description = "Stops the daemon, and returns once it is gone. Active runs are cut off, and "
+                   "their files wait for the next start. What is still being written is not "
+                   "published; `landfall recovered` lists it afterwards.",
+    .run = run,
+};

@@ -1,0 +1,116 @@
+#include "background.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "child.h"
+#include "daemon.h"
+#include "printer.h"
+#include "state-folder.h"
+
+static void copy_from_start(int from_fd, int to_fd) {
+    char bytes[4096];
+    ssize_t size;
+
+    for (off_t at = 0; (size = pread(from_fd, bytes, sizeof(bytes), at)) > 0; at += size)
+        if (write(to_fd, bytes, size) != size)
+            return;
+}
+
+/* So far standard error has been a memory file, which the caller will print. The log gets both. */
+static int switch_to_log_file(const char *state_dir, GError **error) {
+    g_autofree char *path = g_build_filename(state_dir, STATE_LOG_NAME, NULL);
+
+    auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot open the log %s", path);
+
+    flockfile(stderr);
+    copy_from_start(STDERR_FILENO, fd);
+    (void)dup2(fd, STDERR_FILENO);
+    funlockfile(stderr);
+    return 0;
+}
+
+static int serve(const DaemonOptions *options, BackgroundKind kind, int ready_fd, GError **error) {
+    g_autoptr(Daemon) daemon = NULL;
+
+    /* The caller's descriptors stay until the files are read, which may be such as /dev/stdin. */
+    int r = daemon_new(options, &daemon, error);
+    if (r < 0)
+        return r;
+    descriptors_let_go(STDERR_FILENO, ready_fd);
+
+    r = daemon_start(daemon, error);
+    if (r >= 0 && kind == BACKGROUND_DETACHED)
+        r = switch_to_log_file(options->state_dir, error);
+    if (r < 0)
+        return r;
+
+    /* With nobody left to tell, nobody knows of this daemon, and it stops. */
+    bool told = write(ready_fd, "", 1) == 1;
+    (void)close(ready_fd);
+    if (told)
+        daemon_serve(daemon);
+    return 0;
+}
+
+static int child_main(const DaemonOptions *options, BackgroundKind kind, pid_t caller,
+                      int ready_fd) {
+    g_autoptr(GError) error = NULL;
+
+    (void)setsid();
+    if (kind != BACKGROUND_DETACHED)
+        (void)prctl(PR_SET_PDEATHSIG, SIGTERM);
+
+    int r = serve(options, kind, ready_fd, &error);
+    if (r < 0)
+        print_notice("%s", error->message);
+    if (kind == BACKGROUND_THROW_AWAY && getppid() != caller)
+        state_folder_remove(options->state_dir);
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int reap_failed(pid_t child, GError **error) {
+    int status = 0;
+
+    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && WIFSIGNALED(status))
+        return error_set(error, ECHILD, "the daemon was killed as it started: %s",
+                         strsignal(WTERMSIG(status)));
+    return -ECHILD;
+}
+
+int background_start(const DaemonOptions *options, BackgroundKind kind, pid_t *pid,
+                     GError **error) {
+    bool detached = kind == BACKGROUND_DETACHED;
+    auto_fd int early_log_fd = detached ? memfd_create("landfall-log", MFD_CLOEXEC) : -1;
+    auto_fd int ready_fd = -1;
+    auto_fd int report_fd = -1;
+    pid_t caller = getpid();
+    char byte;
+
+    if (detached && early_log_fd < 0)
+        return error_set_errno(error, errno, "cannot start the daemon");
+
+    pid_t child = child_fork_with_pipe(&report_fd, &ready_fd, error);
+    if (child < 0)
+        return child;
+    if (child == 0) {
+        if (detached)
+            (void)dup2(early_log_fd, STDERR_FILENO);
+        exit(child_main(options, kind, caller, ready_fd));
+    }
+
+    int r = TEMP_FAILURE_RETRY(read(report_fd, &byte, 1)) == 1 ? 0 : reap_failed(child, error);
+    if (detached)
+        copy_from_start(early_log_fd, STDERR_FILENO);
+    if (r >= 0)
+        *pid = child;
+    return r;
+}

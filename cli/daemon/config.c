@@ -1,0 +1,107 @@
+#include "config.h"
+
+#include <pwd.h>
+
+#include "landfall/util/log.h"
+#include "landfall/util/text.h"
+
+static char *own_user_name(void) {
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char strings[16384];
+
+    if (getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &found) == 0 && found)
+        return g_utf8_make_valid(found->pw_name, -1);
+    return g_strdup_printf("uid-%u", geteuid());
+}
+
+static int assign_own_user(PolicyDraft *draft, const char *principal, GError **error) {
+    int r = policy_draft_assign_user(draft, geteuid(), principal, error);
+    if (r < 0)
+        g_prefix_error(error, "--as: ");
+    return r;
+}
+
+static int start_draft(const DaemonOptions *options, PolicyDraft **draft, GError **error) {
+    if (options->policy_file) {
+        int r = policy_draft_load(options->policy_file, draft, error);
+        return r < 0 || !options->principal ? r : assign_own_user(*draft, options->principal, error);
+    }
+
+    g_autofree char *name = options->principal ? g_strdup(options->principal) : own_user_name();
+    *draft = policy_draft_new_open();
+    (void)policy_draft_add_principal(*draft, name);
+    log_info("no policy file: made the schema main.default, and the principal %s for uid %u with "
+             "every privilege",
+             name, geteuid());
+    return assign_own_user(*draft, name, error);
+}
+
+static int make_policy(const DaemonOptions *options, const JobSet *jobs, Policy **policy,
+                       GError **error) {
+    g_autoptr(PolicyDraft) draft = NULL;
+
+    int r = start_draft(options, &draft, error);
+    if (r < 0)
+        return r;
+
+    for (unsigned i = 0; i < options->volumes->len; i++) {
+        const VolumePath *volume = &g_array_index(options->volumes, VolumePath, i);
+        if (policy_draft_add_volume(draft, volume))
+            log_info("made the volume %s, as --volume asks", volume->full_name);
+    }
+    if (!options->policy_file)
+        job_set_imply(jobs, draft);
+    *policy = policy_draft_finish(g_steal_pointer(&draft));
+    return 0;
+}
+
+static int check_places(const DaemonOptions *options, GError **error) {
+    int r = 0;
+
+    if (options->policy_file)
+        r = daemon_options_check_outside_mount(options, "policy", options->policy_file, error);
+    for (char **path = options->job_paths; r >= 0 && *path; path++)
+        r = daemon_options_check_outside_mount(options, "job file", *path, error);
+    return r;
+}
+
+int config_load(const DaemonOptions *options, const Config *running, Config *config,
+                GError **error) {
+    JobSources sources = {.paths = (const char *const *)options->job_paths,
+                          .strict = options->strict};
+    g_auto(Config) loaded = {0};
+
+    int r = check_places(options, error);
+    if (r >= 0)
+        r = job_set_load(&sources, &loaded.jobs, error);
+    if (r >= 0)
+        r = make_policy(options, loaded.jobs, &loaded.policy, error);
+    if (r < 0)
+        return r;
+
+    loaded.default_run_as = policy_principal_of_user(loaded.policy, geteuid());
+    r = job_set_check(loaded.jobs, loaded.policy, loaded.default_run_as,
+                      running ? running->jobs : NULL, error);
+    if (r < 0)
+        return r;
+
+    for (const char *const *warning = job_set_warnings(loaded.jobs); *warning; warning++)
+        log_warning("%s", *warning);
+    *config = loaded;
+    loaded = (Config){0};
+    return 0;
+}
+
+void config_clear(Config *config) {
+    g_clear_pointer(&config->policy, policy_unref);
+    g_clear_pointer(&config->jobs, job_set_unref);
+}
+
+json_t *config_describe(const Config *config) {
+    g_auto(GStrv) volumes = policy_all_volumes(config->policy);
+
+    return json_pack("{so so so}", "volumes", text_list_to_json((const char *const *)volumes),
+                     "jobs", job_set_describe(config->jobs, config->default_run_as), "warnings",
+                     text_list_to_json(job_set_warnings(config->jobs)));
+}

@@ -1,0 +1,348 @@
+#include "daemon.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include "config.h"
+#include "landfall/api.h"
+#include "landfall/mount.h"
+#include "landfall/util/log.h"
+#include "paths.h"
+#include "state-folder.h"
+
+/* The journal's number that says which kind of clock a state was begun with. */
+#define CLOCK_KIND_NUMBER "clock_is_manual"
+
+struct Daemon {
+    const DaemonOptions *options;
+    sigset_t signals;
+    int signal_fd;
+    int stop_fd;
+    int lock_fd;
+    StopMode stop_mode;
+    bool ready;
+
+    pthread_mutex_t reload_mutex; /* guards `config`; taken before every other lock */
+    Config config;
+
+    /* In the order in which they start. */
+    Clock *clock;
+    Authority *authority;
+    Journal *journal;
+    Volumes *volumes;
+    Mount *mount;
+    Scheduler *scheduler;
+    Api *api;
+};
+
+static void take_signals(Daemon *daemon) {
+    sigemptyset(&daemon->signals);
+    sigaddset(&daemon->signals, SIGHUP);
+    sigaddset(&daemon->signals, SIGINT);
+    sigaddset(&daemon->signals, SIGTERM);
+    pthread_sigmask(SIG_SETMASK, &daemon->signals, NULL);
+
+    (void)signal(SIGPIPE, SIG_IGN);
+    /* If whoever started the daemon ignored it, the kernel would discard tasks' exit statuses. */
+    (void)signal(SIGCHLD, SIG_DFL);
+}
+
+static int check_places(const DaemonOptions *options, GError **error) {
+    int r = daemon_options_check_outside_mount(options, "state folder", options->state_dir, error);
+    if (r < 0)
+        return r;
+    if (path_is_within(options->mountpoint, options->state_dir))
+        return error_set(error, EINVAL,
+                         "the mount point %s is inside the state folder %s; mount somewhere else",
+                         options->mountpoint, options->state_dir);
+    return 0;
+}
+
+int daemon_new(const DaemonOptions *options, Daemon **daemon, GError **error) {
+    g_autoptr(Daemon) made = g_new(Daemon, 1);
+
+    *made = (Daemon){.options = options, .signal_fd = -1, .stop_fd = -1, .lock_fd = -1};
+    pthread_mutex_init(&made->reload_mutex, NULL);
+    take_signals(made);
+    made->clock = options->manual_clock ? clock_new_manual(options->clock_ms) : clock_new_real();
+    log_set_clock(made->clock);
+
+    int r = check_places(options, error);
+    if (r >= 0)
+        r = config_load(options, NULL, &made->config, error);
+    if (r < 0)
+        return r;
+
+    made->authority = authority_new(made->config.policy);
+    *daemon = g_steal_pointer(&made);
+    return 0;
+}
+
+static int claim_folders(Daemon *daemon, GError **error) {
+    const DaemonOptions *options = daemon->options;
+
+    int r = state_folder_claim(options->state_dir, &daemon->lock_fd, error);
+    if (r >= 0 && !options->private_mount)
+        r = mount_clear_stale(options->mountpoint, error);
+    if (r < 0)
+        return r;
+
+    if (g_mkdir_with_parents(options->mountpoint, 0755) < 0)
+        return error_set(error, errno,
+                         "cannot make the mount point %s: %s; name a folder that you own, or use "
+                         "`landfall exec` for a private /Volumes",
+                         options->mountpoint, g_strerror(errno));
+    return 0;
+}
+
+static int prepare_process(Daemon *daemon, GError **error) {
+    struct rlimit files;
+
+    /* Each file that is open on the mount is open here too. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &files);
+    }
+    (void)umask(0077);
+
+    daemon->signal_fd = signalfd(-1, &daemon->signals, SFD_CLOEXEC);
+    daemon->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (daemon->signal_fd < 0 || daemon->stop_fd < 0 || chdir("/") < 0)
+        return error_set_errno(error, errno, "cannot set up the daemon's process");
+    return 0;
+}
+
+/* Timers and times in the journal would make no sense on the other kind of clock. */
+static int resume_clock(Daemon *daemon, GError **error) {
+    const DaemonOptions *options = daemon->options;
+    int64_t was_manual = options->manual_clock;
+    int64_t now_ms = options->clock_ms;
+
+    int r = journal_get_number(daemon->journal, CLOCK_KIND_NUMBER, &was_manual, error);
+    if (r < 0)
+        return r;
+    if (was_manual != options->manual_clock)
+        return error_set(error, EINVAL,
+                         "the state in %s runs on %s, or name another folder with --state",
+                         options->state_dir,
+                         was_manual ? "a manual clock; give --clock now to carry on with it"
+                                    : "the real clock; leave out --clock");
+
+    r = journal_set_number(daemon->journal, CLOCK_KIND_NUMBER, was_manual, error);
+    if (r < 0 || !options->manual_clock)
+        return r;
+
+    r = journal_get_number(daemon->journal, MANUAL_CLOCK_NUMBER, &now_ms, error);
+    if (r < 0)
+        return r;
+    clock_set_ms(daemon->clock, now_ms);
+    return journal_set_number(daemon->journal, MANUAL_CLOCK_NUMBER, now_ms, error);
+}
+
+static void await_closed_files(void *data) {
+    const Daemon *daemon = data;
+
+    mount_barrier(daemon->mount);
+}
+
+static void request_stop(void *data) {
+    const Daemon *daemon = data;
+
+    (void)eventfd_write(daemon->stop_fd, 1);
+}
+
+static void on_mount_lost(void *data) {
+    const Daemon *daemon = data;
+
+    log_warning("%s was unmounted, so the daemon stops", daemon->options->mountpoint);
+    request_stop(data);
+}
+
+static int start_filesystem(Daemon *daemon, GError **error) {
+    const DaemonOptions *options = daemon->options;
+    VolumesConfig volumes = {
+        .state_dir = options->state_dir,
+        .mountpoint = options->mountpoint,
+        .authority = daemon->authority,
+        .journal = daemon->journal,
+        .clock = daemon->clock,
+        .strict = options->strict,
+    };
+
+    int r = volumes_open(&volumes, &daemon->volumes, error);
+    if (r < 0)
+        return r;
+
+    MountConfig mount = {
+        .mountpoint = options->mountpoint,
+        .volumes = daemon->volumes,
+        .authority = daemon->authority,
+        .on_lost = on_mount_lost,
+        .data = daemon,
+    };
+    return mount_start(&mount, &daemon->mount, error);
+}
+
+static int start_scheduler(Daemon *daemon, GError **error) {
+    SchedulerConfig config = {
+        .state_dir = daemon->options->state_dir,
+        .mountpoint = daemon->options->mountpoint,
+        .authority = daemon->authority,
+        .journal = daemon->journal,
+        .clock = daemon->clock,
+        .retention_ms = daemon->options->retention_ms,
+        .barrier = await_closed_files,
+        .data = daemon,
+    };
+
+    return scheduler_new(&config, &daemon->scheduler, error);
+}
+
+/* The jobs go first, because only that step can fail. */
+static int replace_config(Daemon *daemon, GError **error) {
+    g_auto(Config) config = {0};
+
+    int r = config_load(daemon->options, &daemon->config, &config, error);
+    if (r >= 0)
+        r = scheduler_set_jobs(daemon->scheduler, config.jobs, config.default_run_as, error);
+    if (r < 0)
+        return r;
+
+    authority_set_policy(daemon->authority, config.policy);
+    scheduler_policy_changed(daemon->scheduler);
+
+    Config replaced = daemon->config;
+    daemon->config = config;
+    config = replaced;
+    return 0;
+}
+
+static int reload(void *data, json_t **summary, GError **error) {
+    Daemon *daemon = data;
+    MUTEX_GUARD(&daemon->reload_mutex);
+    g_autoptr(GError) cause = NULL;
+
+    int r = replace_config(daemon, &cause);
+    if (r < 0) {
+        log_error("the reload was refused, and nothing has changed: %s", cause->message);
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return r;
+    }
+    log_info("reloaded the policy and the jobs");
+    if (summary)
+        *summary = config_describe(&daemon->config);
+    return 0;
+}
+
+static int open_api(Daemon *daemon, GError **error) {
+    ApiConfig config = {
+        .state_dir = daemon->options->state_dir,
+        .mountpoint = daemon->options->mountpoint,
+        .authority = daemon->authority,
+        .journal = daemon->journal,
+        .volumes = daemon->volumes,
+        .scheduler = daemon->scheduler,
+        .clock = daemon->clock,
+        .barrier = await_closed_files,
+        .reload = reload,
+        .stop = request_stop,
+        .data = daemon,
+    };
+
+    return api_new(&config, &daemon->api, error);
+}
+
+int daemon_start(Daemon *daemon, GError **error) {
+    const DaemonOptions *options = daemon->options;
+    const Config *config = &daemon->config;
+
+    int r = claim_folders(daemon, error);
+    if (r >= 0)
+        r = prepare_process(daemon, error);
+    if (r >= 0)
+        r = journal_open(options->state_dir, &daemon->journal, error);
+    if (r >= 0)
+        r = resume_clock(daemon, error);
+    if (r >= 0)
+        r = start_filesystem(daemon, error);
+    if (r >= 0)
+        r = start_scheduler(daemon, error);
+
+    /* A task may start at once and use the socket, so that is there first. It answers last. */
+    if (r >= 0)
+        r = open_api(daemon, error);
+    if (r >= 0)
+        r = scheduler_set_jobs(daemon->scheduler, config->jobs, config->default_run_as, error);
+    if (r < 0)
+        return r;
+
+    if (!config->default_run_as)
+        log_warning("the daemon's own user, uid %u, is no principal and can use no volume; list it "
+                    "under `os_users` in the policy, or give --as PRINCIPAL",
+                    geteuid());
+    log_info("ready: the volumes are at %s, and the state is in %s", options->mountpoint,
+             options->state_dir);
+    daemon->ready = true;
+    return api_start(daemon->api, error);
+}
+
+void daemon_serve(Daemon *daemon) {
+    struct pollfd watched[] = {
+        {.fd = daemon->stop_fd, .events = POLLIN},
+        {.fd = daemon->signal_fd, .events = POLLIN},
+    };
+
+    while (!watched[0].revents) {
+        struct signalfd_siginfo taken;
+
+        if (poll(watched, G_N_ELEMENTS(watched), -1) < 0 || !watched[1].revents ||
+            read(daemon->signal_fd, &taken, sizeof(taken)) != sizeof(taken))
+            continue;
+        if (taken.ssi_signo == SIGHUP) {
+            (void)reload(daemon, NULL, NULL);
+            continue;
+        }
+
+        /* A signal is how `landfall exec` says that its command has ended. */
+        log_debug("stopping on SIG%s", sigabbrev_np((int)taken.ssi_signo));
+        daemon->stop_mode = daemon->options->private_mount ? STOP_CANCEL : STOP_INTERRUPT;
+        return;
+    }
+}
+
+void daemon_free(Daemon *daemon) {
+    if (!daemon)
+        return;
+
+    /* Tasks use the socket and the mount until they are gone. */
+    if (daemon->scheduler)
+        scheduler_stop(daemon->scheduler, daemon->stop_mode);
+    g_clear_pointer(&daemon->api, api_free);
+    g_clear_pointer(&daemon->scheduler, scheduler_free);
+    if (daemon->mount)
+        mount_barrier(daemon->mount);
+    g_clear_pointer(&daemon->mount, mount_free);
+    g_clear_pointer(&daemon->volumes, volumes_free);
+    g_clear_pointer(&daemon->journal, journal_free);
+    g_clear_pointer(&daemon->authority, authority_free);
+    config_clear(&daemon->config);
+
+    if (daemon->ready)
+        log_info("stopped");
+    log_set_clock(NULL);
+    clock_free(daemon->clock);
+
+    /* Without the lock, the socket is another daemon's. */
+    if (daemon->lock_fd >= 0)
+        control_socket_remove(daemon->options->state_dir);
+    fd_clear(&daemon->lock_fd);
+    fd_clear(&daemon->signal_fd);
+    fd_clear(&daemon->stop_fd);
+    pthread_mutex_destroy(&daemon->reload_mutex);
+    g_free(daemon);
+}

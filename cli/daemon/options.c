@@ -1,0 +1,108 @@
+#include "options.h"
+
+#include "landfall/util/log.h"
+#include "landfall/util/timestamp.h"
+#include "paths.h"
+
+#define DEFAULT_RETENTION "30d"
+
+const Option daemon_option_list[] = {
+    {"policy", "FILE",
+     "The principals, volumes and grants, in YAML or JSON. With none, you have every privilege, "
+     "main.default exists, and so do the volumes and principals that the jobs name."},
+    {"volume", "C.S.V", "Declare a volume, with its schema and catalog. It grants nothing.", true},
+    {"jobs", "PATH", "A job file, or a folder of them. Later files merge over earlier ones.", true},
+    {"as", "PRINCIPAL",
+     "The principal of the daemon's own user, and so the run-as of a job that names none."},
+    {"strict", NULL, "Refuse what Databricks is known to refuse, on every volume and job."},
+    {"clock", "TIME",
+     "Use a manual clock, stopped at an RFC 3339 time or at `now`. A restart carries on from where "
+     "it stood."},
+    {"retention", "D",
+     "How long to keep events and finished runs. The default is " DEFAULT_RETENTION
+     ", and 0 keeps them for ever."},
+    {"quiet", NULL, "Log only warnings and errors."},
+    {"verbose", NULL, "Log details as well."},
+    {0},
+};
+
+static int read_volumes(const Arguments *arguments, DaemonOptions *options, GError **error) {
+    options->volumes = g_array_new(FALSE, FALSE, sizeof(VolumePath));
+    g_array_set_clear_func(options->volumes, (GDestroyNotify)volume_path_clear);
+
+    for (const char *const *name = arguments_values(arguments, "volume"); *name; name++) {
+        g_autoptr(GError) cause = NULL;
+        VolumePath volume = {0};
+
+        if (volume_path_parse_name(*name, &volume, &cause) < 0)
+            return misuse(error, "--volume: %s", cause->message);
+        g_array_append_val(options->volumes, volume);
+    }
+    return 0;
+}
+
+static int read_clock(const char *text, DaemonOptions *options, GError **error) {
+    g_autoptr(GError) cause = NULL;
+
+    options->manual_clock = text != NULL;
+    options->clock_ms = g_get_real_time() / G_USEC_PER_SEC * 1000;
+    if (text && !g_str_equal(text, "now") && timestamp_parse(text, &options->clock_ms, &cause) < 0)
+        return misuse(error, "--clock: %s, or as `now`", cause->message);
+    return 0;
+}
+
+static int set_log_level(const Arguments *arguments, GError **error) {
+    bool quiet = arguments_has(arguments, "quiet");
+    bool verbose = arguments_has(arguments, "verbose");
+
+    if (quiet && verbose)
+        return misuse(error, "--quiet and --verbose contradict each other; give one of them");
+    log_set_level(quiet ? LOG_LEVEL_WARNING : verbose ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO);
+    return 0;
+}
+
+int daemon_options_read(const Arguments *arguments, DaemonOptions *options, GError **error) {
+    const char *policy_file = arguments_value(arguments, "policy");
+    const char *retention = arguments_value(arguments, "retention");
+    g_autoptr(GStrvBuilder) job_paths = g_strv_builder_new();
+
+    for (const char *const *path = arguments_values(arguments, "jobs"); *path; path++) {
+        g_autofree char *absolute = path_absolute(*path);
+        g_strv_builder_add(job_paths, absolute);
+    }
+    options->job_paths = g_strv_builder_end(job_paths);
+    options->policy_file = policy_file ? path_absolute(policy_file) : NULL;
+    options->principal = arguments_value(arguments, "as");
+    options->strict = arguments_has(arguments, "strict");
+
+    int r = read_volumes(arguments, options, error);
+    if (r >= 0)
+        r = read_clock(arguments_value(arguments, "clock"), options, error);
+    if (r >= 0)
+        r = argument_read_duration("--retention", retention ? retention : DEFAULT_RETENTION,
+                                   &options->retention_ms, error);
+    return r < 0 ? r : set_log_level(arguments, error);
+}
+
+void daemon_options_clear(DaemonOptions *options) {
+    g_clear_pointer(&options->policy_file, g_free);
+    g_clear_pointer(&options->job_paths, g_strfreev);
+    g_clear_pointer(&options->volumes, g_array_unref);
+    g_clear_pointer(&options->state_dir, g_free);
+    g_clear_pointer(&options->mountpoint, g_free);
+}
+
+int daemon_options_check_outside_mount(const DaemonOptions *options, const char *what,
+                                       const char *path, GError **error) {
+    if (!options->mountpoint)
+        return 0;
+
+    bool inside = path_is_within(path, options->mountpoint);
+    g_autofree char *resolved = inside ? NULL : path_resolve(path);
+    if (inside || path_is_within(resolved, options->mountpoint))
+        return error_set(error, EINVAL,
+                         "the %s %s is inside the mount point %s, which would hide it; keep it "
+                         "somewhere else",
+                         what, path, options->mountpoint);
+    return 0;
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+/* The options that mount, exec and check share, checked and with their paths made absolute. */
+
+#include "arguments.h"
+#include "landfall/scheduler.h"
+
+extern const Option daemon_option_list[];
+
+typedef struct {
+    char *policy_file; /* NULL for an open policy */
+    GStrv job_paths;
+    GArray *volumes;       /* of VolumePath */
+    const char *principal; /* of the daemon's own user, or NULL */
+    bool strict;
+    bool manual_clock;
+    int64_t clock_ms;
+    int64_t retention_ms;
+
+    /* The command sets these. Neither path holds a symlink. */
+    char *state_dir;
+    char *mountpoint;
+    bool private_mount; /* in a namespace that was made for it, where nothing can be stale */
+} DaemonOptions;
+
+/* Also sets the log's level. */
+int daemon_options_read(const Arguments *arguments, DaemonOptions *options, GError **error);
+void daemon_options_clear(DaemonOptions *options);
+
+/* The daemon must never touch its own mount. `what` says what `path` is, for the error. */
+int daemon_options_check_outside_mount(const DaemonOptions *options, const char *what,
+                                       const char *path, GError **error);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DaemonOptions, daemon_options_clear)

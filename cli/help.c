@@ -1,0 +1,67 @@
+#include "help.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "arguments.h"
+
+#define LINE_COLUMNS 80
+#define LABEL_COLUMNS 22
+
+/* Goes on from column `indent`. A line of `text` that starts with a space is kept as it is. */
+static void print_wrapped(const char *text, int indent) {
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    for (char **line = lines; *line; line++) {
+        const char *rest = *line;
+
+        while (**line != ' ' && (int)strlen(rest) > LINE_COLUMNS - indent) {
+            const char *space = memrchr(rest, ' ', LINE_COLUMNS - indent + 1);
+            if (!space)
+                break;
+            printf("%.*s\n%*s", (int)(space - rest), rest, indent, "");
+            rest = space + 1;
+        }
+        puts(rest);
+    }
+}
+
+static void print_entry(const char *label, int label_columns, const char *text) {
+    int indent = printf("  %-*s ", label_columns - 3, label);
+
+    print_wrapped(text, indent);
+}
+
+void help_print_overview(const CommandGroup *groups) {
+    puts("Usage: landfall COMMAND [OPTIONS]\n");
+    print_wrapped("Unity Catalog volumes on your own machine: a filesystem that checks each access "
+                  "against a policy, shows a file only once it is whole, and starts job runs when "
+                  "files arrive.",
+                  0);
+
+    for (const CommandGroup *group = groups; group->title; group++) {
+        printf("\n%s:\n", group->title);
+        for (const Command *const *command = group->commands; *command; command++)
+            print_entry((*command)->name, 14, (*command)->summary);
+    }
+    puts("\n`landfall COMMAND --help` tells more, and `landfall --version` prints the version.\n"
+         "To try it out: landfall exec --volume main.default.files -- bash");
+}
+
+void help_print_command(const Command *command) {
+    g_autoptr(GPtrArray) options = command_options(command);
+
+    printf("Usage: landfall %s [OPTIONS]%s%s\n\n", command->name, command->operands ? " " : "",
+           command->operands ? command->operands : "");
+    print_wrapped(command->description, 0);
+
+    puts("\nOptions:");
+    for (unsigned i = 0; i < options->len; i++) {
+        const Option *option = options->pdata[i];
+        g_autofree char *label = g_strconcat("--", option->name, " ", option->value, NULL);
+        g_autofree char *text =
+            g_strconcat(option->help, option->repeatable ? " May be repeated." : "", NULL);
+
+        print_entry(label, LABEL_COLUMNS, text);
+    }
+}

@@ -1,0 +1,58 @@
+#include "paths.h"
+
+#include <glib.h>
+#include <string.h>
+
+/* As the kernel's. Past it the path is left as it is, and whoever uses it gets ELOOP. */
+#define MOST_SYMLINKS 40
+
+char *path_absolute(const char *path) {
+    g_autofree char *current = g_get_current_dir();
+
+    /* What ".." means depends on the symlinks before it. */
+    if (!strstr(path, ".."))
+        return g_canonicalize_filename(path, current);
+    return path[0] == '/' ? g_strdup(path) : g_build_filename(current, path, NULL);
+}
+
+/* `resolved` is a resolved path, or "" for the root. */
+static void follow(GString *resolved, const char *path, unsigned *links_left) {
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+
+    if (path[0] == '/')
+        g_string_truncate(resolved, 0);
+
+    for (char **name = names; *name; name++) {
+        size_t parent_length = resolved->len;
+
+        if (g_str_equal(*name, "..") && resolved->len > 0)
+            g_string_truncate(resolved, strrchr(resolved->str, '/') - resolved->str);
+        if (g_str_equal(*name, "..") || g_str_equal(*name, ".") || **name == '\0')
+            continue;
+
+        g_string_append_printf(resolved, "/%s", *name);
+        g_autofree char *target = *links_left > 0 ? g_file_read_link(resolved->str, NULL) : NULL;
+        if (target) {
+            --*links_left;
+            g_string_truncate(resolved, parent_length);
+            follow(resolved, target, links_left);
+        }
+    }
+}
+
+char *path_resolve(const char *path) {
+    g_autofree char *absolute = path_absolute(path);
+    GString *resolved = g_string_new(NULL);
+    unsigned links_left = MOST_SYMLINKS;
+
+    follow(resolved, absolute, &links_left);
+    if (resolved->len == 0)
+        g_string_append_c(resolved, '/');
+    return g_string_free(resolved, FALSE);
+}
+
+bool path_is_within(const char *path, const char *folder) {
+    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
+
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}

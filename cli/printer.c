@@ -1,0 +1,169 @@
+#include "printer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "landfall/util/text.h"
+#include "landfall/util/timestamp.h"
+
+struct Printer {
+    const Arguments *arguments;
+    const Column *columns;
+    const char *if_empty;
+    size_t column_count;
+    int *widths; /* they only grow, so that later pages line up where they can */
+    bool has_rows;
+};
+
+const char *member_string(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+int64_t member_number(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
+char *cell_text(const json_t *row, const char *key) {
+    return text_get_json_exact(row, key);
+}
+
+char *cell_number(const json_t *row, const char *key) {
+    if (!json_is_integer(json_object_get(row, key)))
+        return NULL;
+    return g_strdup_printf("%" PRId64, member_number(row, key));
+}
+
+char *cell_time(const json_t *row, const char *key) {
+    int64_t time_ms = member_number(row, key);
+
+    return time_ms ? g_strdup(timestamp_text(time_ms - time_ms % 1000).text) : NULL;
+}
+
+static char *cell_event_type(const json_t *event, const char *key) {
+    bool temporary = json_is_true(json_object_get(event, "temporary"));
+
+    return g_strconcat(member_string(event, key), temporary ? " (temporary)" : "", NULL);
+}
+
+const Column event_columns[] = {
+    {"SEQ", "seq", cell_number},       {"TIME", "time", cell_time},
+    {"TYPE", "type", cell_event_type}, {"VIA", "via", cell_text},
+    {"SIZE", "size", cell_number},     {"PRINCIPAL", "principal", cell_text},
+    {"PATH", "path", cell_text},       {0},
+};
+
+Printer *printer_new(const Arguments *arguments, const Column *columns, const char *if_empty) {
+    Printer *printer = g_new(Printer, 1);
+
+    *printer = (Printer){.arguments = arguments, .columns = columns, .if_empty = if_empty};
+    while (columns[printer->column_count].title)
+        printer->column_count++;
+    printer->widths = g_new0(int, printer->column_count);
+    return printer;
+}
+
+void printer_free(Printer *printer) {
+    if (!printer)
+        return;
+    g_free(printer->widths);
+    g_free(printer);
+}
+
+static int terminal_width(const char *text) {
+    int width = 0;
+
+    for (; *text; text = g_utf8_next_char(text)) {
+        gunichar character = g_utf8_get_char(text);
+        width += g_unichar_iswide(character) ? 2 : !g_unichar_iszerowidth(character);
+    }
+    return width;
+}
+
+/* Adds the cells of `row` to `cells`, or with NULL those of the heading. */
+static void lay_out_row(Printer *printer, const json_t *row, GPtrArray *cells) {
+    for (size_t i = 0; i < printer->column_count; i++) {
+        const Column *column = &printer->columns[i];
+        g_autofree char *text = row ? column->format(row, column->key) : g_strdup(column->title);
+        char *cell = text_escape(text && *text ? text : "-");
+        int width = terminal_width(cell);
+
+        printer->widths[i] = MAX(printer->widths[i], width);
+        g_ptr_array_add(cells, cell);
+    }
+}
+
+static void print_cells(const Printer *printer, char *const *cells) {
+    for (size_t i = 0; i < printer->column_count; i++) {
+        int padding = printer->widths[i] - terminal_width(cells[i]);
+
+        if (i + 1 == printer->column_count)
+            puts(cells[i]);
+        else if (printer->columns[i].format == cell_number)
+            printf("%*s%s  ", padding, "", cells[i]);
+        else
+            printf("%s%*s  ", cells[i], padding, "");
+    }
+}
+
+int printer_print(Printer *printer, const json_t *rows, GError **error) {
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
+    const json_t *row;
+    size_t i;
+
+    json_array_foreach(rows, i, row) {
+        if (print_as_json(printer->arguments, row))
+            continue;
+        if (!printer->has_rows)
+            lay_out_row(printer, NULL, cells);
+        printer->has_rows = true;
+        lay_out_row(printer, row, cells);
+    }
+    for (i = 0; i < cells->len; i += printer->column_count)
+        print_cells(printer, (char *const *)cells->pdata + i);
+    return print_flush(error);
+}
+
+void printer_finish(Printer *printer) {
+    if (!printer->has_rows && !arguments_has(printer->arguments, "json"))
+        puts(printer->if_empty);
+}
+
+bool print_as_json(const Arguments *arguments, const json_t *result) {
+    if (!arguments_has(arguments, "json"))
+        return false;
+
+    g_autofree char *text = json_dumps(result, JSON_COMPACT);
+    puts(text);
+    return true;
+}
+
+G_GNUC_PRINTF(3, 0)
+static void print_escaped(FILE *stream, const char *prefix, const char *format, va_list values) {
+    g_autofree char *text = g_strdup_vprintf(format, values);
+    g_autofree char *escaped = text_escape(text);
+
+    (void)fprintf(stream, "%s%s\n", prefix, escaped);
+}
+
+void print_line(const char *format, ...) {
+    va_list values;
+
+    va_start(values, format);
+    print_escaped(stdout, "", format, values);
+    va_end(values);
+}
+
+void print_notice(const char *format, ...) {
+    va_list values;
+
+    (void)fflush(stdout);
+    va_start(values, format);
+    print_escaped(stderr, "landfall: ", format, values);
+    va_end(values);
+}
+
+int print_flush(GError **error) {
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return error_set_errno(error, errno, "cannot write the output");
+    return 0;
+}
