@@ -30,9 +30,10 @@ int access_require(const Request *request, Role role, const char *action, GError
         return error_set(error, EACCES, "'%s' may not %s; only the daemon's own user (uid %u) may",
                          caller->principal, action, geteuid());
     if (!access_is_admin(request))
-        return error_set(error, EACCES,
-                         "'%s' may not %s; only the daemon's own user and the policy's `admins` may",
-                         caller->principal, action);
+        return error_set(
+            error, EACCES,
+            "'%s' may not %s; only the daemon's own user and the policy's `admins` may",
+            caller->principal, action);
     return 0;
 }
 

@@ -68,8 +68,8 @@ static void refuse(const Request *request, const HttpRequest *http) {
         request_refuse(request, 429, "REQUEST_LIMIT_EXCEEDED", message);
         break;
     case HTTP_FAULT_BODY_TOO_LARGE:
-        message = g_strdup_printf("the request's body is over the limit of %d bytes",
-                                  MOST_BODY_BYTES);
+        message =
+            g_strdup_printf("the request's body is over the limit of %d bytes", MOST_BODY_BYTES);
         request_refuse(request, 413, "BAD_REQUEST", message);
         break;
     case HTTP_FAULT_NUL_IN_TARGET:

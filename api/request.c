@@ -59,7 +59,7 @@ bool request_has(const Request *request, const char *name) {
 }
 
 int request_require_string(const Request *request, const char *name, const char **value,
-                        GError **error) {
+                           GError **error) {
     const char *text = find_text(request, name);
 
     if (!text)
@@ -68,7 +68,8 @@ int request_require_string(const Request *request, const char *name, const char 
     return 0;
 }
 
-int request_require_number(const Request *request, const char *name, int64_t *value, GError **error) {
+int request_require_number(const Request *request, const char *name, int64_t *value,
+                           GError **error) {
     if (!request_has(request, name))
         return error_set(error, EINVAL, "the parameter '%s' is required", name);
     return request_read_number(request, name, value, error);
@@ -78,8 +79,9 @@ int request_read_number(const Request *request, const char *name, int64_t *value
     g_autofree char *text = spell(request, name);
 
     if (text && !g_ascii_string_to_signed(text, 10, 0, LARGEST_NUMBER, value, NULL))
-        return error_set(error, EINVAL, "the parameter '%s' must be a whole number from 0 to %" PRId64,
-                         name, LARGEST_NUMBER);
+        return error_set(error, EINVAL,
+                         "the parameter '%s' must be a whole number from 0 to %" PRId64, name,
+                         LARGEST_NUMBER);
     return 0;
 }
 
@@ -142,9 +144,12 @@ void request_fail(const Request *request, const GError *error) {
         unsigned status;
         const char *error_code;
     } kinds[] = {
-        {EINVAL, 400, "INVALID_PARAMETER_VALUE"}, {ERANGE, 400, "INVALID_PARAMETER_VALUE"},
-        {EBUSY, 400, "INVALID_STATE"},            {EACCES, 403, "PERMISSION_DENIED"},
-        {ENOENT, 404, "RESOURCE_DOES_NOT_EXIST"}, {ECANCELED, 499, "CANCELLED"},
+        {EINVAL, 400, "INVALID_PARAMETER_VALUE"},
+        {ERANGE, 400, "INVALID_PARAMETER_VALUE"},
+        {EBUSY, 400, "INVALID_STATE"},
+        {EACCES, 403, "PERMISSION_DENIED"},
+        {ENOENT, 404, "RESOURCE_DOES_NOT_EXIST"},
+        {ECANCELED, 499, "CANCELLED"},
         {ETIMEDOUT, 504, "DEADLINE_EXCEEDED"},
     };
 

@@ -35,8 +35,9 @@ int request_parse_body(Request *request, const GString *text, GError **error);
 
 /* These fail if the parameter is absent. */
 int request_require_string(const Request *request, const char *name, const char **value,
-                        GError **error);
-int request_require_number(const Request *request, const char *name, int64_t *value, GError **error);
+                           GError **error);
+int request_require_number(const Request *request, const char *name, int64_t *value,
+                           GError **error);
 
 /* These leave `value` alone if the parameter is absent. Numbers are whole, and never negative. */
 bool request_has(const Request *request, const char *name);

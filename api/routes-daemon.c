@@ -9,12 +9,12 @@ int route_status(Request *request, GError **error) {
     json_t *status = json_pack("{si}", "pid", getpid());
 
     text_set_json_exact(status, "mountpoint", daemon->mountpoint);
-    json_object_update_new(
-        status, json_pack("{sn sI ss so sb ss}", "api_url", "now",
-                          (json_int_t)clock_now_ms(daemon->clock), "clock",
-                          clock_is_manual(daemon->clock) ? "manual" : "real", "principal",
-                          text_to_json(request->caller.principal), "admin",
-                          access_is_admin(request), "version", LANDFALL_VERSION));
+    json_object_update_new(status,
+                           json_pack("{sn sI ss so sb ss}", "api_url", "now",
+                                     (json_int_t)clock_now_ms(daemon->clock), "clock",
+                                     clock_is_manual(daemon->clock) ? "manual" : "real",
+                                     "principal", text_to_json(request->caller.principal), "admin",
+                                     access_is_admin(request), "version", LANDFALL_VERSION));
     text_set_json_exact(status, "state", daemon->state_dir);
     return request_reply(request, status);
 }
@@ -46,8 +46,9 @@ int route_bind(Request *request, GError **error) {
         return r;
 
     if (request->caller.thread == 0)
-        return error_set(error, EINVAL,
-                         "the daemon cannot see this process; run it in the daemon's pid namespace");
+        return error_set(
+            error, EINVAL,
+            "the daemon cannot see this process; run it in the daemon's pid namespace");
     r = authority_bind(request->daemon->authority, request->caller.thread, principal);
     if (r < 0)
         return error_set_errno(error, r, "cannot make process %d act as '%s'",
@@ -114,5 +115,6 @@ int route_advance_clock(Request *request, GError **error) {
         r = scheduler_advance(daemon->scheduler, duration_ms, wait, timeout_ms, error);
     if (r < 0)
         return r;
-    return request_reply(request, json_pack("{sI}", "now", (json_int_t)clock_now_ms(daemon->clock)));
+    return request_reply(request,
+                         json_pack("{sI}", "now", (json_int_t)clock_now_ms(daemon->clock)));
 }

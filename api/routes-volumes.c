@@ -16,7 +16,8 @@ static int read_subject(const Request *request, const char **principal, GError *
     /* The policy's error may name other principals. */
     r = policy_find_principal(request->policy, name, principal, admin ? error : NULL);
     if (!admin && (r < 0 || *principal != request->caller.principal))
-        return error_set(error, EACCES, "'%s' may ask only about itself; admins may ask about anyone",
+        return error_set(error, EACCES,
+                         "'%s' may ask only about itself; admins may ask about anyone",
                          request->caller.principal);
     return r;
 }
@@ -62,13 +63,11 @@ int route_can(Request *request, GError **error) {
 
     g_auto(Explanation) explanation =
         policy_explain(request->policy, principal, access, path.full_name);
-    json_t *answer = json_pack("{sb so ss so so so}", "allowed",
-                               explanation.verdict == VERDICT_ALLOWED, "principal",
-                               text_to_json(principal), "access",
-                               access == ACCESS_READ ? "read" : "write", "volume",
-                               text_to_json(path.full_name), "reason",
-                               text_to_json(explanation.reason), "fixes",
-                               text_list_to_json((const char *const *)explanation.fixes));
+    json_t *answer = json_pack(
+        "{sb so ss so so so}", "allowed", explanation.verdict == VERDICT_ALLOWED, "principal",
+        text_to_json(principal), "access", access == ACCESS_READ ? "read" : "write", "volume",
+        text_to_json(path.full_name), "reason", text_to_json(explanation.reason), "fixes",
+        text_list_to_json((const char *const *)explanation.fixes));
     g_autofree char *spelt = volume_path_text(&path);
     text_set_json_exact(answer, "path", spelt);
     return request_reply(request, answer);
@@ -141,8 +140,8 @@ int route_list_events(Request *request, GError **error) {
             g_ptr_array_add(wanted, event);
     }
 
-    return request_reply_page(request, "events", access_filter_events(request, wanted), full || wait,
-                              last_seq);
+    return request_reply_page(request, "events", access_filter_events(request, wanted),
+                              full || wait, last_seq);
 }
 
 int route_list_recovered(Request *request, GError **error) {

@@ -57,7 +57,8 @@ static int find_option(const Command *command, const char *word, const Option **
 
     const char *nearest = spelling_nearest(given, (const char *const *)spellings->pdata);
     if (nearest)
-        return misuse(error, "%s has no option %s; did you mean %s?", command->name, given, nearest);
+        return misuse(error, "%s has no option %s; did you mean %s?", command->name, given,
+                      nearest);
     return misuse(error, "%s has no option %s", command->name, given);
 }
 

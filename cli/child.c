@@ -48,7 +48,8 @@ struct signalfd_siginfo relay_take(const Relay *relay) {
 void relay_pass_on(const struct signalfd_siginfo *taken, pid_t target) {
     int number = (int)taken->ssi_signo;
 
-    /* A terminal sends these to the whole group. A hang-up it may send only to a session's leader. */
+    /* A terminal sends these to the whole group. A hang-up it may send only to a session's leader.
+     */
     bool sent_to_group = taken->ssi_code == SI_KERNEL &&
                          (number == SIGINT || number == SIGQUIT || number == SIGWINCH);
     if (number != SIGCHLD && !sent_to_group)

@@ -28,6 +28,7 @@ landfall = executable(
     'daemon/options.c',
     'daemon/state-folder.c',
     'help.c',
+    'leftovers.c',
     'main.c',
     'namespace.c',
     'paths.c',

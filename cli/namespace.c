@@ -62,11 +62,12 @@ static int explain_refusal(int code, const char *step, GError **error) {
                              "cannot make a private /Volumes: %s; allow them with `sudo sysctl "
                              "%s=%s`, or use `landfall mount DIR`, which needs none",
                              switches[i].meaning, switches[i].setting, switches[i].allows);
-    return error_set(error, code,
-                     "cannot make a private /Volumes: the system refused to %s (%s); a chroot allows "
-                     "no namespaces, and a container needs `--cap-add SYS_ADMIN --security-opt "
-                     "apparmor=unconfined`",
-                     step, g_strerror(ABS(code)));
+    return error_set(
+        error, code,
+        "cannot make a private /Volumes: the system refused to %s (%s); a chroot allows "
+        "no namespaces, and a container needs `--cap-add SYS_ADMIN --security-opt "
+        "apparmor=unconfined`",
+        step, g_strerror(ABS(code)));
 }
 
 static bool write_text(const char *path, const char *text) {

@@ -114,3 +114,17 @@ GStrv policy_list(const Policy *policy, const char *principal, const char *paren
     }
     return g_strv_builder_end(names);
 }
+
+static void add_volumes_below(const Securable *securable, GStrvBuilder *names) {
+    if (securable->kind == SECURABLE_VOLUME)
+        g_strv_builder_add(names, securable->full_name);
+    for (guint i = 0; i < securable->children->len; i++)
+        add_volumes_below(securable->children->pdata[i], names);
+}
+
+GStrv policy_all_volumes(const Policy *policy) {
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+
+    add_volumes_below(policy->metastore, names);
+    return g_strv_builder_end(names);
+}

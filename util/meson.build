@@ -19,6 +19,7 @@ util_library = static_library(
     'spelling.c',
     'text.c',
     'timestamp.c',
+    'tree.c',
     'value.c',
   ),
   dependencies: [util_base, curl, libcrypto, yaml],

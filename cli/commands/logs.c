@@ -48,10 +48,11 @@ static int catch_up(Reader *reader, GError **error) {
     for (;;) {
         g_autoptr(GString) bytes = NULL;
 
-        int r = client_get_bytes(reader->client, "runs/log",
-                                 QUERY("run_id", number_text(reader->run_id).text, "task_key",
-                                       reader->task_key, "offset", number_text(reader->offset).text),
-                                 &bytes, error);
+        int r =
+            client_get_bytes(reader->client, "runs/log",
+                             QUERY("run_id", number_text(reader->run_id).text, "task_key",
+                                   reader->task_key, "offset", number_text(reader->offset).text),
+                             &bytes, error);
         if (r < 0 || bytes->len == 0)
             return r;
 
@@ -85,10 +86,10 @@ static int print_task(Reader *reader, const char *task_key, GError **error) {
     while (r >= 0 && more) {
         g_autoptr(json_t) job_run = NULL;
 
-        r = client_get(reader->client, "runs/wait",
-                       QUERY("run_id", number_text(reader->run_id).text, "timeout_ms",
-                             FOLLOW_STEP_MS),
-                       &job_run, error);
+        r = client_get(
+            reader->client, "runs/wait",
+            QUERY("run_id", number_text(reader->run_id).text, "timeout_ms", FOLLOW_STEP_MS),
+            &job_run, error);
         more = !task_has_ended(job_run, task_key);
         if (r >= 0)
             r = catch_up(reader, error);

@@ -8,8 +8,8 @@ static int change(const Arguments *arguments, const char *route, const char *don
     g_autoptr(Client) client = client_new(arguments);
     g_autoptr(json_t) job = NULL;
 
-    int r =
-        client_post(client, route, QUERY("job", arguments_operand(arguments, 0)), NULL, &job, error);
+    int r = client_post(client, route, QUERY("job", arguments_operand(arguments, 0)), NULL, &job,
+                        error);
     if (r < 0 || print_as_json(arguments, job))
         return r;
 

@@ -1,9 +1,12 @@
 #include "client.h"
 
 static const Column columns[] = {
-    {"TIME", "time", cell_time},      {"SIZE", "size", cell_number},
-    {"REASON", "reason", cell_text},  {"PRINCIPAL", "principal", cell_text},
-    {"MEANT FOR", "path", cell_text}, {"KEPT AS", "file", cell_text},
+    {"TIME", "time", cell_time},
+    {"SIZE", "size", cell_number},
+    {"REASON", "reason", cell_text},
+    {"PRINCIPAL", "principal", cell_text},
+    {"MEANT FOR", "path", cell_text},
+    {"KEPT AS", "file", cell_text},
     {0},
 };
 

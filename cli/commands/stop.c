@@ -8,7 +8,8 @@
 
 /*
  * Without a pidfd, as from another pid namespace, the sign is the socket's file: removing it is the
- * last thing that a daemon does. One that is killed on its way out leaves the file, hence the limit.
+ * last thing that a daemon does. One that is killed on its way out leaves the file, hence the
+ * limit.
  */
 static int await_socket_removal(const char *state_dir, GError **error) {
     g_autofree char *path = g_build_filename(state_dir, CONTROL_SOCKET_NAME, NULL);

@@ -25,7 +25,8 @@ static int assign_own_user(PolicyDraft *draft, const char *principal, GError **e
 static int start_draft(const DaemonOptions *options, PolicyDraft **draft, GError **error) {
     if (options->policy_file) {
         int r = policy_draft_load(options->policy_file, draft, error);
-        return r < 0 || !options->principal ? r : assign_own_user(*draft, options->principal, error);
+        return r < 0 || !options->principal ? r
+                                            : assign_own_user(*draft, options->principal, error);
     }
 
     g_autofree char *name = options->principal ? g_strdup(options->principal) : own_user_name();

@@ -87,6 +87,9 @@ bool policy_can_see(const Policy *policy, const char *principal, const char *ful
 /* The sorted short names that `principal` sees in a catalog or schema, or with "" the catalogs. */
 GStrv policy_list(const Policy *policy, const char *principal, const char *parent);
 
+/* The full name of every volume, by catalog and schema, whoever may see it. */
+GStrv policy_all_volumes(const Policy *policy);
+
 /* NULL if there is no such volume. Lasts as long as the snapshot. */
 const VolumeSettings *policy_volume_settings(const Policy *policy, const char *volume);
 
