@@ -1,5 +1,5 @@
-landfall = executable(
-  'landfall',
+cli_library = static_library(
+  'cli',
   files(
     'arguments.c',
     'child.c',
@@ -29,12 +29,14 @@ landfall = executable(
     'daemon/state-folder.c',
     'help.c',
     'leftovers.c',
-    'main.c',
     'namespace.c',
     'paths.c',
     'printer.c',
     'run-view.c',
   ),
   dependencies: api,
-  install: true,
 )
+
+cli = declare_dependency(link_with: cli_library, include_directories: '.', dependencies: api)
+
+landfall = executable('landfall', 'main.c', dependencies: cli, install: true)

@@ -13,25 +13,7 @@
 #include "landfall/volume-path.h"
 #include "paths.h"
 
-#define FUSE_DEVICE "/dev/fuse"
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
-static int check_fuse_device(GError **error) {
-    auto_fd int fd = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
-
-    if (fd >= 0)
-        return 0;
-    if (errno == EACCES)
-        return error_set(error, errno,
-                         "uid %u may not open " FUSE_DEVICE "; most systems let everyone, as "
-                         "`sudo chmod 666 " FUSE_DEVICE "` does",
-                         geteuid());
-    return error_set(error, errno,
-                     "cannot open " FUSE_DEVICE ": %s; load the driver with `sudo modprobe fuse`, "
-                     "or start the container with `--device " FUSE_DEVICE "`",
-                     g_strerror(errno));
-}
 
 static bool setting_is(const char *name, const char *value) {
     g_autofree char *path = g_strconcat("/proc/sys/", name, NULL);
@@ -162,9 +144,7 @@ int namespace_enter(GError **error) {
                          "to another first",
                          folder);
 
-    int r = check_fuse_device(error);
-    if (r >= 0 && unshare(CLONE_NEWNS) < 0)
-        r = enter_user_namespace(error);
+    int r = unshare(CLONE_NEWNS) == 0 ? 0 : enter_user_namespace(error);
     if (r < 0)
         return r;
 

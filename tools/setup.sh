@@ -12,15 +12,15 @@ is_installed() {
     [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
 }
 
-# install_packages [PACKAGE...]: those, and what the build needs, if they are missing.
+# install_packages [PACKAGE...]: those that are missing.
 install_packages() {
-    local wanted=("${build_packages[@]}" "$@") missing=() as_root=() package
+    local missing=() as_root=() package
 
     if ! command -v apt-get >/dev/null; then
-        echo "This is not Debian, so nothing is installed. It needs the like of: ${wanted[*]}" >&2
+        echo "This is not Debian, so nothing is installed. It needs the like of: $*" >&2
         return
     fi
-    for package in "${wanted[@]}"; do
+    for package in "$@"; do
         is_installed "$package" || missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0

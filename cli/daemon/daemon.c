@@ -324,8 +324,6 @@ void daemon_free(Daemon *daemon) {
         scheduler_stop(daemon->scheduler, daemon->stop_mode);
     g_clear_pointer(&daemon->api, api_free);
     g_clear_pointer(&daemon->scheduler, scheduler_free);
-    if (daemon->mount)
-        mount_barrier(daemon->mount);
     g_clear_pointer(&daemon->mount, mount_free);
     g_clear_pointer(&daemon->volumes, volumes_free);
     g_clear_pointer(&daemon->journal, journal_free);

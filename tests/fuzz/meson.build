@@ -1,5 +1,6 @@
 # NAME is built from fuzz-NAME.c against the part given, and starts from seeds/NAME/.
 fuzz_targets = {
+  'arguments': cli,
   'document': util,
   'glob': util,
   'policy-file': policy,

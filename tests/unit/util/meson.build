@@ -9,6 +9,7 @@ foreach name : [
   'spelling',
   'text',
   'timestamp',
+  'tree',
   'value',
 ]
   program = executable('test-' + name, 'test-@0@.c'.format(name), dependencies: [unit, util])
