@@ -3,6 +3,7 @@
 #include "job-files.h"
 #include "job-set-private.h"
 #include "landfall/util/log.h"
+#include "landfall/util/text.h"
 
 static void job_set_clear(void *data) {
     JobSet *jobs = data;
@@ -54,6 +55,25 @@ int job_set_load(const JobSources *sources, JobSet **result, GError **error) {
 
 size_t job_set_count(const JobSet *jobs) {
     return jobs->jobs->len;
+}
+
+json_t *job_set_describe(const JobSet *jobs, const char *default_run_as) {
+    json_t *list = json_array();
+
+    for (guint i = 0; i < jobs->jobs->len; i++) {
+        const Job *job = jobs->jobs->pdata[i];
+        json_t *tasks = json_array();
+
+        for (guint j = 0; j < job->tasks->len; j++)
+            json_array_append_new(tasks, text_to_json(((const Task *)job->tasks->pdata[j])->key));
+        json_array_append_new(list,
+                              json_pack("{so so so so sb so}", "key", text_to_json(job->key),
+                                        "name", text_to_json(job->name), "run_as",
+                                        text_to_json(job->run_as ? job->run_as : default_run_as),
+                                        "url", text_to_json(job->watch ? job->watch->url : NULL),
+                                        "paused", job->paused, "tasks", tasks));
+    }
+    return list;
 }
 
 const char *const *job_set_warnings(const JobSet *jobs) {

@@ -6,7 +6,12 @@
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 
-static int remove_contents(int parent_fd, const char *name) {
+/* No path can name anything deeper, and each level holds a descriptor and a frame. */
+#define MOST_DEPTH (PATH_MAX / 2)
+
+static int remove_entry(int parent_fd, const char *name, unsigned depth);
+
+static int remove_contents(int parent_fd, const char *name, unsigned depth) {
     auto_fd int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     const struct dirent *entry;
@@ -19,14 +24,14 @@ static int remove_contents(int parent_fd, const char *name) {
     while ((entry = readdir(folder))) {
         if (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, ".."))
             continue;
-        int r = tree_remove(dirfd(folder), entry->d_name);
+        int r = remove_entry(dirfd(folder), entry->d_name, depth + 1);
         first_failure = first_failure < 0 ? first_failure : r;
     }
     (void)closedir(folder);
     return first_failure;
 }
 
-int tree_remove(int parent_fd, const char *name) {
+static int remove_entry(int parent_fd, const char *name, unsigned depth) {
     if (unlinkat(parent_fd, name, 0) == 0 || errno == ENOENT)
         return 0;
     if (errno != EISDIR)
@@ -38,8 +43,12 @@ int tree_remove(int parent_fd, const char *name) {
     if (errno != ENOTEMPTY && errno != EEXIST)
         return error_from_errno();
 
-    int r = remove_contents(parent_fd, name);
+    int r = depth < MOST_DEPTH ? remove_contents(parent_fd, name, depth) : -ELOOP;
     if (r < 0)
         return r;
     return unlinkat(parent_fd, name, AT_REMOVEDIR) == 0 ? 0 : error_from_errno();
+}
+
+int tree_remove(int parent_fd, const char *name) {
+    return remove_entry(parent_fd, name, 0);
 }

@@ -203,18 +203,21 @@ static int start_scheduler(Daemon *daemon, GError **error) {
     return scheduler_new(&config, &daemon->scheduler, error);
 }
 
-/* The jobs go first, because only that step can fail. */
 static int replace_config(Daemon *daemon, GError **error) {
     g_auto(Config) config = {0};
 
     int r = config_load(daemon->options, &daemon->config, &config, error);
-    if (r >= 0)
-        r = scheduler_set_jobs(daemon->scheduler, config.jobs, config.default_run_as, error);
     if (r < 0)
         return r;
 
+    /* The policy goes first, since the new jobs are judged by it. Only the journal can fail now. */
     authority_set_policy(daemon->authority, config.policy);
+    r = scheduler_set_jobs(daemon->scheduler, config.jobs, config.default_run_as, error);
+    if (r < 0)
+        authority_set_policy(daemon->authority, daemon->config.policy);
     scheduler_policy_changed(daemon->scheduler);
+    if (r < 0)
+        return r;
 
     Config replaced = daemon->config;
     daemon->config = config;

@@ -18,6 +18,9 @@ void job_set_unref(JobSet *jobs);
 
 size_t job_set_count(const JobSet *jobs);
 
+/* An array of {key, name, run_as, url, paused, tasks}, by key; `tasks` has the tasks' keys. */
+json_t *job_set_describe(const JobSet *jobs, const char *default_run_as);
+
 /* What the user should hear about jobs that load all the same. Ends in NULL. */
 const char *const *job_set_warnings(const JobSet *jobs);
 

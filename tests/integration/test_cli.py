@@ -92,7 +92,8 @@ def test_output_that_cannot_be_written_is_a_failure(sandbox):
 
 def test_check_takes_a_bare_job_file_with_no_policy(sandbox):
     sandbox.write("orders.json", {"trigger": {"file_arrival": {"url": f"{ORDERS}/"}}})
-    loaded = json.loads(sandbox.cli("check", "--jobs", "orders.json", "--as", "me", "--json").stdout)
+    result = sandbox.cli("check", "--jobs", "orders.json", "--as", "me", "--json")
+    loaded = json.loads(result.stdout)
     assert loaded["volumes"] == ["main.landing.orders"]
     assert [(j["key"], j["run_as"], j["url"]) for j in loaded["jobs"]] == [
         ("orders", "me", f"{ORDERS}/")]

@@ -213,7 +213,8 @@ def test_a_body_announced_as_too_large_is_refused_before_it_is_sent(start):
 
 def test_what_is_not_http_harms_nothing(start):
     daemon = start()
-    for request in [b"\0\xff\r\n\r\n", b"GET\r\n\r\n", b"GET  HTTP/1.1\r\n\r\n", b"GET / HTTP/9\r\n",
+    for request in [b"\0\xff\r\n\r\n", b"GET\r\n\r\n", b"GET  HTTP/1.1\r\n\r\n",
+                    b"GET / HTTP/9\r\n",
                     b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
                     b"POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf"]:
         with daemon.connect() as connection:
