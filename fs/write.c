@@ -59,15 +59,15 @@ static int writing_check_offset(Writing *writing, off_t offset) {
     return writing->inherits_data ? writing_obey(writing, RULE_APPEND) : 0;
 }
 
-static int edit_plan_events(Node *node, Change *change) {
+static int edit_plan_events(Node *node, Change *change, bool resizes) {
     struct stat status;
 
     if (fstat(node->contents->fd, &status) < 0)
         return error_from_errno();
 
-    /* If the times could not tell, a restart takes the edit to have happened: the smaller harm. */
+    /* Where neither size nor time could tell, a restart assumes the edit: the smaller harm. */
     int64_t changed_ns = status_changed_ns(&status);
-    if (g_get_real_time() * 1000 - changed_ns < TIMESTAMP_GRAIN_NS)
+    if (!resizes && g_get_real_time() * 1000 - changed_ns < TIMESTAMP_GRAIN_NS)
         changed_ns = 0;
 
     for (GSList *item = node->names; item; item = item->next) {
@@ -91,7 +91,7 @@ static bool node_is_on_record(const Node *node) {
 }
 
 /* Before the contents first change, records what a restart should say about them. */
-static int handle_prepare(Handle *handle, pid_t thread) {
+static int handle_prepare(Handle *handle, pid_t thread, off_t new_size) {
     Node *node = handle->node;
 
     node->writing->confirmed = true;
@@ -107,7 +107,7 @@ static int handle_prepare(Handle *handle, pid_t thread) {
         g_autofree char *path = node_path(node);
         stage_plan_note(node, &change, path);
     } else {
-        r = edit_plan_events(node, &change);
+        r = edit_plan_events(node, &change, new_size != node->writing->size);
     }
 
     if (r >= 0)
@@ -130,15 +130,16 @@ static int handle_begin_write(Handle *handle, pid_t thread, size_t size, off_t o
     if (!handle->writer)
         return -EBADF;
 
+    off_t new_size = MAX(writing->size, offset + (off_t)size);
     int r = writing->refused ? writing->failure : handle_admit(handle);
     if (r >= 0)
         r = writing_check_offset(writing, offset);
     if (r >= 0)
-        r = handle_prepare(handle, thread);
+        r = handle_prepare(handle, thread, new_size);
     if (r < 0)
         return writing_fail(writing, r);
 
-    writing->size = MAX(writing->size, offset + (off_t)size);
+    writing->size = new_size;
     return 0;
 }
 
@@ -180,7 +181,7 @@ static int handle_begin_resize(Handle *handle, pid_t thread, off_t size) {
 
     int r = size > writing->size ? writing_obey(writing, RULE_SPARSE_WRITE) : 0;
     if (r >= 0)
-        r = handle_prepare(handle, thread);
+        r = handle_prepare(handle, thread, size);
     return r < 0 ? writing_fail(writing, r) : 0;
 }
 
