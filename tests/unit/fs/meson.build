@@ -1,0 +1,7 @@
+program = executable(
+  'test-volume-ops',
+  'test-volume-ops.c',
+  include_directories: '../../../fs',
+  dependencies: [unit, fs_core],
+)
+test('volume-ops', program, suite: 'fs')

@@ -1,0 +1,200 @@
+/* The volume operations with no kernel in front of them, and with storage that can fail. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/log.h"
+#include "node.h"
+#include "scratch.h"
+#include "unit.h"
+
+typedef struct {
+    char *folder;
+    Clock *clock;
+    Authority *authority;
+    Journal *journal;
+    Volumes *volumes;
+    Node *root;
+    Caller writer;
+    Caller other; /* the same principal, and no kin */
+} Fixture;
+
+static int setup(void **state) {
+    Fixture *f = *state = g_new0(Fixture, 1);
+    PolicyDraft *draft = policy_draft_new_open();
+    g_auto(VolumePath) name = {0};
+    Entry entry;
+
+    assert_int_equal(volume_path_parse_name("c.s.v", &name, NULL), 0);
+    policy_draft_add_volume(draft, &name);
+    policy_draft_add_principal(draft, "me");
+    g_autoptr(Policy) policy = policy_draft_finish(draft);
+
+    f->folder = scratch_new();
+    f->clock = clock_new_manual(0);
+    f->authority = authority_new(policy);
+    f->writer = (Caller){getuid(), getgid(), gettid(), g_intern_string("me")};
+    f->other = f->writer;
+    f->other.thread = getppid();
+    assert_int_equal(journal_open(f->folder, &f->journal, NULL), 0);
+
+    VolumesConfig config = {f->folder, NULL, f->authority, f->journal, f->clock};
+    assert_int_equal(volumes_open(&config, &f->volumes, NULL), 0);
+    assert_int_equal(volumes_enter(f->volumes, &f->writer, "c.s.v", &entry), 0);
+    f->root = entry.node;
+    return 0;
+}
+
+static int teardown(void **state) {
+    g_autofree Fixture *f = *state;
+
+    volumes_free(f->volumes);
+    journal_free(f->journal);
+    authority_free(f->authority);
+    clock_free(f->clock);
+    return scratch_free(f->folder);
+}
+
+static Handle *begin_file(Fixture *f, Node *folder, const char *name, const char *text) {
+    Handle *handle = NULL;
+    Entry entry;
+
+    assert_int_equal(
+        node_open_at(folder, &f->writer, name, O_WRONLY | O_CREAT | O_TRUNC, 0644, &entry, &handle),
+        0);
+    node_forget(entry.node, 1);
+    if (text)
+        assert_int_equal(handle_write(handle, f->writer.thread, text, strlen(text), 0), 0);
+    return handle;
+}
+
+static void assert_node_holds(Fixture *f, Node *node, const char *expected) {
+    Handle *handle = NULL;
+    char text[32] = "";
+
+    assert_int_equal(node_open(node, &f->other, O_RDONLY, &handle), 0);
+    assert_int_equal(handle_read(handle, text, sizeof(text) - 1, 0), strlen(expected));
+    assert_string_equal(text, expected);
+    handle_close(handle);
+}
+
+static Node *look_up(Fixture *f, const char *name) {
+    Entry entry = {0};
+
+    assert_int_equal(node_lookup(f->root, &f->other, name, &entry), 0);
+    return entry.node;
+}
+
+static void assert_event_types(Fixture *f, const char *expected) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GPtrArray) events = NULL;
+
+    assert_int_equal(journal_read_events(f->journal, 0, 100, &events, NULL), 0);
+    for (guint i = 0; i < events->len; i++)
+        g_string_append_printf(text, "%s%s", i > 0 ? " " : "",
+                               event_type_name(((Event *)events->pdata[i])->type));
+    assert_string_equal(text->str, expected);
+}
+
+static void test_a_queued_close_is_finished_by_the_next_operation(void **state) {
+    Fixture *f = *state;
+    Handle *handle = begin_file(f, f->root, "a", "whole");
+    Entry entry;
+
+    assert_int_equal(node_lookup(f->root, &f->other, "a", &entry), -ENOENT);
+    (void)handle_close_soon(handle);
+    assert_event_types(f, "");
+    assert_node_holds(f, look_up(f, "a"), "whole");
+    assert_event_types(f, "created");
+}
+
+static void test_a_version_that_was_looked_up_opens_after_it_is_replaced(void **state) {
+    Fixture *f = *state;
+
+    handle_close(begin_file(f, f->root, "a", "old"));
+    Node *old = look_up(f, "a");
+    handle_close(begin_file(f, f->root, "a", "new"));
+    assert_node_holds(f, old, "old");
+    assert_node_holds(f, look_up(f, "a"), "new");
+}
+
+static void test_an_open_that_never_reached_its_caller_empties_nothing(void **state) {
+    Fixture *f = *state;
+
+    handle_close(begin_file(f, f->root, "a", "old"));
+    handle_close(begin_file(f, f->root, "a", NULL));
+    assert_node_holds(f, look_up(f, "a"), "old");
+    assert_event_types(f, "created");
+}
+
+static int failing_adopt(Storage *storage, int folder_fd, const char *name, const char *path) {
+    return -EIO;
+}
+
+static void test_a_file_that_storage_refuses_at_its_close_is_recovered(void **state) {
+    Fixture *f = *state;
+    Storage *storage = f->root->volume->storage;
+    const StorageOps *real = storage->ops;
+    StorageOps failing = *real;
+    g_autoptr(json_t) list = NULL;
+    g_autofree char *kept = NULL;
+
+    handle_close(begin_file(f, f->root, "a", "old"));
+    failing.adopt = failing_adopt;
+    storage->ops = &failing;
+    handle_close(begin_file(f, f->root, "a", "new"));
+    storage->ops = real;
+
+    assert_node_holds(f, look_up(f, "a"), "old");
+    assert_event_types(f, "created discarded");
+    assert_int_equal(volumes_list_recovered(f->volumes, &list, NULL), 0);
+    const char *file = json_string_value(json_object_get(json_array_get(list, 0), "file"));
+    assert_true(g_file_get_contents(file, &kept, NULL, NULL));
+    assert_string_equal(kept, "new");
+}
+
+static void test_nothing_stays_in_memory_once_it_is_forgotten(void **state) {
+    Fixture *f = *state;
+    const Volume *volume = f->root->volume;
+    Entry folder;
+
+    assert_int_equal(node_make_folder(f->root, &f->writer, "d", 0755, &folder), 0);
+    for (int i = 0; i < 100; i++) {
+        g_autofree char *name = g_strdup_printf(i % 2 ? "%d" : ".%d", i % 10);
+        handle_close(begin_file(f, folder.node, name, "data"));
+    }
+    assert_int_equal(node_rename(f->root, &f->writer, "d", f->root, "e", 0), 0);
+    node_forget(folder.node, 1);
+
+    assert_int_equal(volume->nodes.length, 1);
+    assert_int_equal(g_hash_table_size(volume->by_inode), 1);
+    assert_int_equal(g_hash_table_size(volume->published) + g_hash_table_size(volume->staged), 0);
+    assert_int_equal(f->volumes->handles + f->volumes->stages + volume->pinned.length, 0);
+}
+
+static void test_a_name_cannot_be_a_path(void **state) {
+    Fixture *f = *state;
+    const char *const names[] = {"", ".", "..", "../other", "a/b"};
+    Entry entry;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        assert_int_equal(node_make_folder(f->root, &f->writer, names[i], 0755, &entry), -EINVAL);
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(test_a_queued_close_is_finished_by_the_next_operation),
+        TEST(test_a_version_that_was_looked_up_opens_after_it_is_replaced),
+        TEST(test_an_open_that_never_reached_its_caller_empties_nothing),
+        TEST(test_a_file_that_storage_refuses_at_its_close_is_recovered),
+        TEST(test_nothing_stays_in_memory_once_it_is_forgotten),
+        TEST(test_a_name_cannot_be_a_path),
+    };
+
+    log_set_level(LOG_LEVEL_ERROR);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,179 @@
+#include <errno.h>
+#include <sqlite3.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "landfall/intent.h"
+#include "scratch.h"
+#include "unit.h"
+
+static int setup(void **state) {
+    *state = scratch_new();
+    return *state ? 0 : -1;
+}
+
+static int teardown(void **state) {
+    return scratch_free(*state);
+}
+
+static Journal *open_journal(const char *folder) {
+    Journal *journal = NULL;
+
+    assert_int_equal(journal_open(folder, &journal, NULL), 0);
+    return journal;
+}
+
+static Intent *intend(Journal *journal, const char *path, int64_t time_ms) {
+    g_autoptr(GPtrArray) intents = g_ptr_array_new();
+    Intent *intent = g_new0(Intent, 1);
+
+    intent->event = (Event){.path = g_strdup(path), .time_ms = time_ms, .size = INT64_C(1) << 40};
+    intent->inode = UINT64_MAX;
+    g_ptr_array_add(intents, intent);
+    assert_int_equal(journal_intend(journal, intents, NULL), 0);
+    return intent;
+}
+
+static void assert_events(Journal *journal, const char *expected) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GPtrArray) events = NULL;
+
+    assert_int_equal(journal_read_events(journal, 0, 100, &events, NULL), 0);
+    for (guint i = 0; i < events->len; i++) {
+        const Event *event = events->pdata[i];
+        g_string_append_printf(text, "%d%s", (int)event->seq, event->path);
+    }
+    assert_string_equal(text->str, expected);
+}
+
+static int64_t number(Journal *journal, const char *name) {
+    int64_t value = -1;
+
+    assert_int_equal(journal_get_number(journal, name, &value, NULL), 0);
+    return value;
+}
+
+static void count_wake(void *count) {
+    ++*(int *)count;
+}
+
+static void test_events_come_in_the_order_of_their_conclusions(void **state) {
+    g_autoptr(Journal) journal = open_journal(*state);
+    Intent *first = intend(journal, "/first", 0);
+    int wakes = 0;
+
+    journal_watch(journal, count_wake, &wakes);
+    journal_conclude(journal, intend(journal, "/withdrawn", 0), false);
+    journal_conclude(journal, intend(journal, "/caf\xe9", 0), true);
+    journal_unwatch(journal, &wakes);
+    journal_conclude(journal, first, true);
+
+    assert_events(journal, "1/caf\xe9"
+                           "2/first");
+    assert_int_equal(wakes, 1);
+}
+
+static void test_a_crash_keeps_each_intent_or_its_event(void **state) {
+    pid_t child = fork();
+    int status = -1;
+
+    if (child == 0) {
+        Journal *doomed = open_journal(*state);
+        journal_conclude(doomed, intend(doomed, "/committed with the next", 0), true);
+        journal_conclude(doomed, intend(doomed, "/outstanding", 0), true);
+        _exit(0);
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+
+    g_autoptr(Journal) journal = open_journal(*state);
+    g_autoptr(GPtrArray) intents = NULL;
+    assert_events(journal, "1/committed with the next");
+    assert_int_equal(journal_read_intents(journal, &intents, NULL), 0);
+    assert_int_equal(intents->len, 1);
+
+    const Intent *intent = intents->pdata[0];
+    assert_string_equal(intent->event.path, "/outstanding");
+    assert_true(intent->event.size == INT64_C(1) << 40 && intent->inode == UINT64_MAX);
+}
+
+static void test_a_rollback_undoes_its_own_work_and_no_conclusion(void **state) {
+    g_autoptr(Journal) journal = open_journal(*state);
+
+    journal_conclude(journal, intend(journal, "/a", 0), true);
+    assert_int_equal(journal_begin(journal, NULL), 0);
+    assert_int_equal(journal_set_number(journal, "undone", 1, NULL), 0);
+    assert_int_equal(journal_end(journal, -EINVAL, NULL), -EINVAL);
+
+    assert_int_equal(journal_begin(journal, NULL), 0);
+    assert_int_equal(journal_set_number(journal, "outer", 2, NULL), 0);
+    assert_int_equal(journal_begin(journal, NULL), 0);
+    assert_int_equal(journal_set_number(journal, "inner", 3, NULL), 0);
+    assert_int_equal(journal_end(journal, -EINVAL, NULL), -EINVAL);
+    assert_int_equal(journal_end(journal, 0, NULL), 0);
+
+    assert_int_equal(number(journal, "undone"), -1);
+    assert_int_equal(number(journal, "outer"), 2);
+    assert_int_equal(number(journal, "inner"), -1);
+    assert_events(journal, "1/a");
+}
+
+static void test_pruning_keeps_the_young_and_the_unread_and_seq_still_grows(void **state) {
+    g_autoptr(Journal) journal = open_journal(*state);
+    int64_t last = 0;
+
+    for (int64_t time_ms = 10; time_ms <= 30; time_ms += 10)
+        journal_conclude(journal, intend(journal, "/a", time_ms), true);
+    assert_events(journal, "1/a2/a3/a");
+    assert_int_equal(journal_prune_events(journal, 99, 1, NULL), 0);
+    assert_events(journal, "2/a3/a");
+    assert_int_equal(journal_prune_events(journal, 30, 3, NULL), 0);
+    assert_events(journal, "3/a");
+    assert_int_equal(journal_prune_events(journal, 99, 3, NULL), 0);
+
+    assert_int_equal(journal_last_seq(journal, &last, NULL), 0);
+    assert_int_equal(last, 3);
+    journal_conclude(journal, intend(journal, "/b", 0), true);
+    assert_events(journal, "4/b");
+}
+
+static void assert_refused_after(const char *folder, const char *sql, const char *message) {
+    g_autofree char *path = g_build_filename(folder, "journal.db", NULL);
+    g_autoptr(GError) error = NULL;
+    Journal *journal = NULL;
+    sqlite3 *db = NULL;
+
+    assert_int_equal(sqlite3_open(path, &db), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_close(db), SQLITE_OK);
+    assert_int_equal(journal_open(folder, &journal, &error), -EINVAL);
+    assert_contains(error->message, message);
+}
+
+static void test_a_newer_or_a_foreign_database_is_refused(void **state) {
+    journal_free(open_journal(*state));
+    assert_refused_after(*state, "PRAGMA user_version = 999", "upgrade Landfall");
+    assert_refused_after(*state, "PRAGMA application_id = 7", "is not a Landfall journal");
+}
+
+static void test_a_second_connection_is_refused(void **state) {
+    g_autoptr(Journal) journal = open_journal(*state);
+    Journal *second = NULL;
+
+    assert_int_equal(journal_open(*state, &second, NULL), -EBUSY);
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(test_events_come_in_the_order_of_their_conclusions),
+        TEST(test_a_crash_keeps_each_intent_or_its_event),
+        TEST(test_a_rollback_undoes_its_own_work_and_no_conclusion),
+        TEST(test_pruning_keeps_the_young_and_the_unread_and_seq_still_grows),
+        TEST(test_a_newer_or_a_foreign_database_is_refused),
+        TEST(test_a_second_connection_is_refused),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
