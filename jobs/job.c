@@ -127,6 +127,13 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
     if (continuous)
         reading_warn(reading, continuous->key_place, "'continuous' is not supported: " BY_HAND);
 
+    for (size_t i = 0; i < value_count(trigger); i++) {
+        const Value *member = value_at(trigger, i);
+        if (!file_arrival && g_str_equal(member->key, "file_arrival"))
+            return place_error(member->key_place, error,
+                               "file_arrival needs a url, indented below it");
+    }
+
     if (file_arrival)
         return watch_read(file_arrival, options, reading->strict, &job->watch, error);
     if (value_count(options) > 0)

@@ -3,6 +3,7 @@ fuzz_targets = {
   'arguments': cli,
   'document': util,
   'glob': util,
+  'job-file': jobs,
   'policy-file': policy,
   'process-status': util,
   'timestamp': util,

@@ -1,0 +1,177 @@
+#include "job-set-private.h"
+#include "landfall/util/cleanup.h"
+#include "references.h"
+#include "scratch.h"
+
+#define WATCH "trigger: {file_arrival: {url: /Volumes/c/s/v/}}\n"
+#define TASK(settings) "tasks: [{task_key: t, " settings "}]\n"
+#define COMMAND(argument) TASK("command_task: {command: [echo, '" argument "']}")
+#define STEP(key, after) \
+    "- {task_key: " key ", depends_on: [{task_key: " after "}], command_task: {command: [x]}}\n"
+
+/* Loads j.yml and, unless `later` is NULL, j.yaml over it. */
+static int load(const char *first, const char *later, JobSet **jobs, GError **error) {
+    char *folder = scratch_new();
+    g_autofree char *one = scratch_write(folder, "j.yml", first);
+    g_autofree char *two = later ? scratch_write(folder, "j.yaml", later) : NULL;
+
+    int r = job_set_load(&(JobSources){(const char *const[]){one, two, NULL}}, jobs, error);
+    scratch_free(folder);
+    return r;
+}
+
+static JobSet *must_load(const char *first, const char *later) {
+    g_autoptr(GError) error = NULL;
+    JobSet *jobs = NULL;
+
+    if (load(first, later, &jobs, &error) < 0)
+        fail_msg("%s", error->message);
+    return jobs;
+}
+
+static void test_a_mistake_gets_its_place_and_cause(void **state) {
+    static const char *const cases[][3] = {
+        {"", ":1:1", "holds no job"},
+        {"[1]", ":1:1", "holds no job"},
+        {"principals: {a: {}}", ":1:1", "holds no job"},
+        {"resource: {jobs: {}}", ":1:1", "did you mean 'resources'?"},
+        {"resources: {job: {}}", ":1:13", "did you mean 'jobs'?"},
+        {"resources: {jobs: {a: 1}}", ":1:23", "must be a map"},
+        {"name: x\ntriger: {}", ":2:1", "did you mean 'trigger'?"},
+        {"name: x\ntask: []", ":2:1", "did you mean 'tasks'?"},
+        {"name: x\nfile_arrival: {}", ":2:1", "belongs under trigger"},
+        {"trigger: {file_arival: {}}", ":1:11", "did you mean 'file_arrival'?"},
+        {"trigger: {file_arrival: {}}", ":1:25", "needs a url"},
+        {"trigger: {file_arrival: }", ":1:11", "needs a url"},
+        {"trigger: {pause_status: off}", ":1:25", "UNPAUSED or PAUSED"},
+        {"trigger: {file_arrival: {url: /tmp/in/}}", ":1:31", "not a volume path"},
+        {"trigger: {file_arrival: {url: /Volumes/c/s/}}", ":1:31", "in no volume"},
+        {"trigger: {file_arrival: {url: /Volumes/c/s/v/*.csv}}", ":1:31", "landfall.include"},
+        {"trigger: {file_arrival: {url: '/Volumes/${var.c}/s/v/'}}", ":1:31", "bundle variable"},
+        {WATCH "landfall: {includes: []}", ":2:12", "did you mean 'include'?"},
+        {WATCH "landfall: {exclude: [/tmp]}", ":2:22", "slash"},
+        {WATCH "landfall: {max_wait_seconds: -1}", ":2:30", "-1"},
+        {WATCH "landfall: {cooldown_from: start}", ":2:27", "run_end or trigger"},
+        {WATCH "landfall: {delivery: {marker: x}}", ":2:12", "not supported"},
+        {"landfall: {include: [a]}", ":1:1", "need a trigger.file_arrival"},
+        {"run_as: {user_name: a, group_name: b}", ":1:24", "two principals"},
+        {"parameters: [{name: a b}]", ":1:14", "needs a name"},
+        {"parameters: [{name: a}, {name: a}]", ":1:25", "twice"},
+        {"tasks: [{notebook_task: {}}]", ":1:9", "needs a task_key"},
+        {"tasks: [{task_key: t}, {task_key: t}]", ":1:24", "twice"},
+        {TASK("description: x"), ":1:9", "does not say what to run"},
+        {TASK("comand_task: {}"), ":1:23", "did you mean 'command_task'?"},
+        {TASK("command_task: {comand: [x]}"), ":1:38", "did you mean 'command'?"},
+        {TASK("command_task: {command: ls -l}"), ":1:47", "must be a list"},
+        {TASK("command_task: {command: [x], env: {a=b: c}}"), ":1:58", "cannot be empty or hold"},
+        {TASK("sql_task: {}, command_task: {}"), ":1:37", "keep one"},
+        {TASK("run_if: ALL_DONE, sql_task: {}"), ":1:31", "ALL_SUCCESS"},
+        {COMMAND("{{job.runid}}"), ":1:54", "did you mean {{job.run_id}}?"},
+        {COMMAND("{{job.start_time.year}}"), ":1:54", "not supported"},
+        {COMMAND("{{job.parameters.day}}"), ":1:54", "no parameter 'day'"},
+        {COMMAND("{{job.trigger.file_arrival.location}}"), ":1:54", "needs a trigger"},
+        {COMMAND("{{job.parameters.a}}") "parameters: [{name: a, default: '{{job.parameters.a}}'}]",
+         ":1:54", "cannot refer to another parameter"},
+        {"tasks:\n" STEP("load", "lod"), ":2:33", "did you mean 'load'?"},
+        {"tasks:\n" STEP("a", "b") STEP("b", "c") STEP("c", "b"), ":3:3", "(b -> c -> b)"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *place = g_strconcat("j.yml", cases[i][1], ": ", NULL);
+        g_autoptr(GError) error = NULL;
+        g_autoptr(JobSet) jobs = NULL;
+
+        if (load(cases[i][0], NULL, &jobs, &error) >= 0)
+            fail_msg("this was accepted: %s", cases[i][0]);
+        assert_contains(error->message, cases[i][2]);
+        assert_contains(error->message, place);
+    }
+}
+
+static void test_what_is_not_supported_is_named(void **state) {
+    static const char *const cases[][2] = {
+        {WATCH, "has no tasks"},
+        {COMMAND("") "schedule: {quartz_cron_expression: 0 0 * * * ?}", "'schedule'"},
+        {COMMAND("") "continuous: {}", "'continuous'"},
+        {COMMAND("") "trigger: {periodic: {interval: 1}}", "'periodic'"},
+        {COMMAND("") "timeout_seconds: 5", "no time limit"},
+        {COMMAND("") "max_concurrent_runs: 0", "starts no runs"},
+        {COMMAND("") "webhook_notifications: {on_failure: [{id: x}]}", "none are sent"},
+        {TASK("notebook_task: {}"), "cannot run a notebook_task"},
+        {TASK("max_retries: 2, command_task: {command: [x]}"), "not tried again"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(JobSet) jobs = must_load(cases[i][0], NULL);
+        const char *const *warnings = job_set_warnings(jobs);
+
+        assert_int_equal(g_strv_length((char **)warnings), 1);
+        assert_contains(warnings[0], cases[i][1]);
+    }
+}
+
+static void test_a_later_file_merges_over_an_earlier_one(void **state) {
+    g_autoptr(JobSet) jobs =
+        must_load(WATCH "parameters: [{name: p, default: old}]\n"
+                        "tasks:\n"
+                        "- {task_key: b, depends_on: [{task_key: a}], notebook_task: {}}\n"
+                        "- {task_key: a, command_task: {command: [old, one], env: {KEPT: x}}}\n",
+                  "resources: {jobs: {j: {parameters: [{name: p, default: new}], tasks: ["
+                  "  {task_key: a, command_task: {command: [new]}},"
+                  "  {task_key: b, command_task: {command: [mapped]}},"
+                  "  {task_key: c, command_task: {command: [added]}}]}}}");
+    const Job *job = jobs->jobs->pdata[0];
+    const Task *b = job->tasks->pdata[0];
+    const Task *a = job->tasks->pdata[1];
+
+    assert_int_equal(job_set_count(jobs), 1);
+    assert_null(job_set_warnings(jobs)[0]);
+    assert_string_equal(job->watch->folder, "/Volumes/c/s/v");
+    assert_string_equal(json_string_value(json_object_get(job->parameters, "p")), "new");
+    assert_int_equal(job->tasks->len, 3);
+    assert_int_equal(a->command->len, 1);
+    assert_string_equal(a->command->pdata[0], "new");
+    assert_true(g_hash_table_contains(a->variables, "KEPT"));
+    assert_string_equal(b->command->pdata[0], "mapped");
+    assert_int_equal(b->depends_on->len, 1);
+    assert_memory_equal(job->task_order->data, ((guint[]){1, 0, 2}), 3 * sizeof(guint));
+}
+
+static void test_references_are_replaced_once(void **state) {
+    static const char *const cases[][2] = {
+        {"{{job.id}}-{{ job.run_id }}-{{job.name}}-{{task.name}}", "3-7-Orders-t"},
+        {"{{job.trigger.type}} {{job.trigger.file_arrival.location}}",
+         "file_arrival /Volumes/c/s/v/"},
+        {"{{job.parameters.given}}", "{{job.id}}"},
+        {"{{job.parameters.`a-b`}}", "run 7"},
+        {"{\"id\":{{job.id}}}", "{\"id\":3}"},
+        {"{{{job.id}}}", "{3}"},
+        {"{{.Name}} {{}} {{job.id} {{job.id ${HOME}", "{{.Name}} {{}} {{job.id} {{job.id ${HOME}"},
+    };
+    g_autoptr(JobSet) jobs = must_load(
+        WATCH COMMAND("") "name: Orders\n"
+                          "parameters: [{name: given}, {name: a-b, default: 'run {{job.run_id}}'}]",
+        NULL);
+    g_autoptr(json_t) given = json_pack("[{s:s, s:s}]", "name", "given", "value", "{{job.id}}");
+    const RunRecord run = {.id = 7, .job_id = 3, .cause = CAUSE_FILE_ARRIVAL, .parameters = given};
+    const Job *job = jobs->jobs->pdata[0];
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const ReferenceScope scope = {job, job->tasks->pdata[0], &run};
+        g_autofree char *text = NULL;
+
+        assert_int_equal(references_replace(&scope, cases[i][0], &text, NULL), 0);
+        assert_string_equal(text, cases[i][1]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_mistake_gets_its_place_and_cause),
+        cmocka_unit_test(test_what_is_not_supported_is_named),
+        cmocka_unit_test(test_a_later_file_merges_over_an_earlier_one),
+        cmocka_unit_test(test_references_are_replaced_once),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,295 @@
+/* The scheduler on a real journal, with a launcher whose tasks end when the test says so. */
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "landfall/intent.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/log.h"
+#include "launcher.h"
+#include "run-folder.h"
+#include "scratch.h"
+
+#define PATIENCE_MS 60000
+#define JOB_ID 1
+#define JOB                                                                                 \
+    "trigger: {file_arrival: {url: /Volumes/c/s/v/, wait_after_last_change_seconds: 60}}\n" \
+    "tasks: [{task_key: t, command_task: {command: [x]}}]\n"
+
+typedef struct {
+    Launcher launcher;
+    Launched task; /* the job has one at a time */
+    _Atomic OutcomeKind outcome;
+    _Atomic int launches;
+    _Atomic int failures_to_come;
+    char *folder;
+    SchedulerConfig config;
+    Scheduler *scheduler;
+} Fixture;
+
+static Fixture *fixture_of_task(Launched *task) {
+    return (Fixture *)((char *)task - offsetof(Fixture, task));
+}
+
+static void fixture_end_task(Fixture *fixture, OutcomeKind outcome) {
+    fixture->outcome = outcome;
+    (void)eventfd_write(fixture->task.done_fd, 1);
+}
+
+static int fake_start(Launcher *launcher, const Launch *launch, Launched **task, GError **error) {
+    Fixture *fixture = (Fixture *)launcher;
+
+    fixture->launches++;
+    if (fixture->failures_to_come > 0) {
+        fixture->failures_to_come--;
+        return error_set(error, EAGAIN, "too many processes");
+    }
+    *task = &fixture->task;
+    return 0;
+}
+
+static void fake_stop(Launched *task) {
+    fixture_end_task(fixture_of_task(task), OUTCOME_STOPPED);
+}
+
+static Outcome fake_finish(Launched *task) {
+    eventfd_t count;
+
+    (void)eventfd_read(task->done_fd, &count);
+    return (Outcome){fixture_of_task(task)->outcome};
+}
+
+static void fake_sweep(Launcher *launcher, const char *const *marks) {
+}
+
+static void fixture_start(Fixture *fixture) {
+    g_autofree char *path = scratch_write(fixture->folder, "job.yml", JOB);
+    g_autoptr(JobSet) jobs = NULL;
+
+    assert_int_equal(job_set_load(&(JobSources){(const char *const[]){path, NULL}}, &jobs, NULL),
+                     0);
+    assert_int_equal(scheduler_new(&fixture->config, &fixture->scheduler, NULL), 0);
+    assert_int_equal(scheduler_set_jobs(fixture->scheduler, jobs, g_intern_string("me"), NULL), 0);
+}
+
+static int set_up(void **state) {
+    Fixture *fixture = *state = g_new0(Fixture, 1);
+    PolicyDraft *draft = policy_draft_new_open();
+    g_auto(VolumePath) volume = {0};
+
+    assert_int_equal(volume_path_parse_name("c.s.v", &volume, NULL), 0);
+    policy_draft_add_volume(draft, &volume);
+    policy_draft_add_principal(draft, "me");
+    g_autoptr(Policy) policy = policy_draft_finish(draft);
+
+    fixture->launcher = (Launcher){fake_start, fake_stop, fake_finish, fake_sweep};
+    fixture->task.done_fd = eventfd(0, EFD_CLOEXEC);
+    fixture->folder = scratch_new();
+    fixture->config = (SchedulerConfig){
+        .state_dir = fixture->folder,
+        .authority = authority_new(policy),
+        .clock = clock_new_manual(1000),
+        .launcher = &fixture->launcher,
+    };
+    assert_int_equal(journal_open(fixture->folder, &fixture->config.journal, NULL), 0);
+    log_set_level(LOG_LEVEL_ERROR);
+    fixture_start(fixture);
+    return 0;
+}
+
+static int tear_down(void **state) {
+    Fixture *fixture = *state;
+
+    scheduler_free(fixture->scheduler);
+    journal_free(fixture->config.journal);
+    authority_free(fixture->config.authority);
+    clock_free(fixture->config.clock);
+    fd_clear(&fixture->task.done_fd);
+    scratch_free(fixture->folder);
+    g_free(fixture);
+    return 0;
+}
+
+static void fixture_note(Fixture *fixture, EventType type, int number, int64_t size) {
+    Intent *intent = g_new0(Intent, 1);
+
+    intent->event = (Event){
+        .time_ms = clock_now_ms(fixture->config.clock),
+        .type = type,
+        .path = g_strdup_printf("/Volumes/c/s/v/%d", number),
+        .size = size,
+    };
+    journal_conclude(fixture->config.journal, intent, true);
+}
+
+static int fixture_advance(Fixture *fixture, int64_t seconds) {
+    return scheduler_advance(fixture->scheduler, seconds * 1000, false, PATIENCE_MS, NULL);
+}
+
+static void assert_run(Fixture *fixture, int64_t run_id, const char *life_cycle, int file_count) {
+    g_autoptr(json_t) run = NULL;
+
+    assert_int_equal(scheduler_get_run(fixture->scheduler, run_id, &run, NULL), 0);
+    assert_string_equal(
+        json_string_value(json_object_get(json_object_get(run, "state"), "life_cycle_state")),
+        life_cycle);
+    assert_int_equal(json_integer_value(json_object_get(run, "file_count")), file_count);
+}
+
+static void assert_unprocessed(Fixture *fixture, guint count) {
+    g_autoptr(GPtrArray) events = NULL;
+
+    assert_int_equal(scheduler_unprocessed_files(fixture->scheduler, JOB_ID, 0, 100, &events, NULL),
+                     0);
+    assert_int_equal(events->len, count);
+}
+
+static void set_disk_full(bool full) {
+    struct rlimit limit;
+
+    (void)signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
+    limit.rlim_cur = full ? 0 : limit.rlim_max;
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+}
+
+static void test_a_failing_journal_is_logged_once_and_loses_nothing(void **state) {
+    Fixture *fixture = *state;
+    auto_fd int real_stderr = dup(STDERR_FILENO);
+    char log[4096] = "";
+    int ends[2];
+
+    fixture_note(fixture, EVENT_CREATED, 1, 0);
+    assert_int_equal(fixture_advance(fixture, 60), 0);
+
+    assert_int_equal(pipe2(ends, O_CLOEXEC | O_NONBLOCK), 0);
+    auto_fd int reader = ends[0];
+    auto_fd int writer = ends[1];
+    (void)dup2(writer, STDERR_FILENO);
+    set_disk_full(true);
+    fixture_end_task(fixture, OUTCOME_EXITED);
+    int ending = fixture_advance(fixture, 0);
+    fixture_note(fixture, EVENT_CREATED, 2, 0);
+    int arriving = fixture_advance(fixture, 0);
+    set_disk_full(false);
+    (void)dup2(real_stderr, STDERR_FILENO);
+
+    assert_true(ending < 0 && arriving < 0);
+    assert_true(read(reader, log, sizeof(log) - 1) > 0);
+    assert_contains(log, "on hold");
+    assert_null(strstr(strstr(log, "on hold") + 1, "on hold"));
+
+    /* Waiting makes no pass, so this is the thread's own retry. */
+    assert_int_equal(scheduler_wait_run(fixture->scheduler, 1, PATIENCE_MS, NULL), 0);
+    assert_run(fixture, 1, "TERMINATED", 1);
+    assert_int_equal(fixture_advance(fixture, 60), 0);
+    assert_run(fixture, 2, "RUNNING", 1);
+    assert_int_equal(fixture->launches, 2);
+}
+
+static void test_a_change_that_fails_is_undone_in_memory_too(void **state) {
+    Fixture *fixture = *state;
+    g_autoptr(json_t) jobs = NULL;
+    int64_t run_id;
+
+    fixture_note(fixture, EVENT_CREATED, 1, 0);
+    assert_int_equal(fixture_advance(fixture, 0), 0);
+
+    set_disk_full(true);
+    int pausing = scheduler_set_paused(fixture->scheduler, JOB_ID, true, NULL);
+    int running = scheduler_run_now(fixture->scheduler, JOB_ID, NULL, &run_id, NULL);
+    clock_set_ms(fixture->config.clock, 61000);
+    int firing = fixture_advance(fixture, 0);
+    int launches = fixture->launches;
+    set_disk_full(false);
+
+    assert_true(pausing < 0 && running < 0 && firing < 0);
+    assert_int_equal(launches, 0);
+    assert_int_equal(scheduler_list_jobs(fixture->scheduler, &jobs, NULL), 0);
+    assert_true(json_is_false(json_object_get(json_array_get(jobs, 0), "paused")));
+    assert_int_equal(json_integer_value(json_object_get(json_array_get(jobs, 0), "pending")), 0);
+    assert_run(fixture, 1, "RUNNING", 1);
+}
+
+static void test_a_launch_that_fails_gives_the_files_back(void **state) {
+    Fixture *fixture = *state;
+
+    fixture->failures_to_come = 1;
+    fixture_note(fixture, EVENT_CREATED, 1, 0);
+    assert_int_equal(fixture_advance(fixture, 60), 0);
+    assert_run(fixture, 1, "INTERNAL_ERROR", 1);
+    assert_run(fixture, 2, "RUNNING", 1);
+    assert_unprocessed(fixture, 1);
+}
+
+static void test_files_come_back_as_they_are_now(void **state) {
+    Fixture *fixture = *state;
+    g_autoptr(GPtrArray) files = NULL;
+
+    for (int number = 1; number <= 3; number++)
+        fixture_note(fixture, EVENT_CREATED, number, 10);
+    assert_int_equal(fixture_advance(fixture, 60), 0);
+    fixture_note(fixture, EVENT_MODIFIED, 1, 11);
+    fixture_note(fixture, EVENT_DELETED, 2, 0);
+    fixture_note(fixture, EVENT_DELETED, 3, 0);
+    fixture_note(fixture, EVENT_CREATED, 3, 13);
+
+    scheduler_free(fixture->scheduler);
+    fixture_start(fixture);
+    assert_int_equal(fixture_advance(fixture, 60), 0);
+
+    assert_run(fixture, 1, "INTERNAL_ERROR", 3);
+    assert_int_equal(scheduler_run_files(fixture->scheduler, 2, 0, 10, &files, NULL), 0);
+    assert_int_equal(files->len, 2);
+    assert_int_equal(((Event *)files->pdata[0])->size, 11);
+    assert_int_equal(((Event *)files->pdata[1])->size, 13);
+    assert_unprocessed(fixture, 2);
+}
+
+static void test_a_cancelled_run_keeps_its_files(void **state) {
+    Fixture *fixture = *state;
+
+    fixture_note(fixture, EVENT_CREATED, 1, 0);
+    assert_int_equal(fixture_advance(fixture, 60), 0);
+    scheduler_stop(fixture->scheduler, STOP_CANCEL);
+    assert_int_equal(fixture_advance(fixture, 0), -ECANCELED);
+
+    scheduler_free(fixture->scheduler);
+    fixture_start(fixture);
+    assert_int_equal(fixture_advance(fixture, 600), 0);
+    assert_run(fixture, 1, "TERMINATED", 1);
+    assert_int_equal(fixture->launches, 1);
+    assert_unprocessed(fixture, 1);
+}
+
+static void test_a_run_lists_more_files_than_a_page_holds(void **state) {
+    Fixture *fixture = *state;
+    g_autofree char *path = run_folder_files_path(fixture->folder, 1);
+    g_autofree char *list = NULL;
+
+    for (int number = 0; number < 3000; number++)
+        fixture_note(fixture, EVENT_CREATED, number, 0);
+    assert_int_equal(fixture_advance(fixture, 60), 0);
+
+    assert_true(g_file_get_contents(path, &list, NULL, NULL));
+    g_auto(GStrv) lines = g_strsplit(list, "\n", -1);
+    assert_int_equal(g_strv_length(lines), 3001);
+    assert_contains(lines[2999], "\"local_path\":\"/Volumes/c/s/v/2999\"");
+}
+
+#define scheduler_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scheduler_test(test_a_failing_journal_is_logged_once_and_loses_nothing),
+        scheduler_test(test_a_change_that_fails_is_undone_in_memory_too),
+        scheduler_test(test_a_launch_that_fails_gives_the_files_back),
+        scheduler_test(test_files_come_back_as_they_are_now),
+        scheduler_test(test_a_cancelled_run_keeps_its_files),
+        scheduler_test(test_a_run_lists_more_files_than_a_page_holds),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
