@@ -93,6 +93,8 @@ def test_on_a_full_disk_open_files_still_arrive_and_old_ones_can_be_deleted(daem
     disk.fill()
 
     writer("for file in files: file.close()")
+    assert len(daemon.events()) == 41
+    disk.fill()
     assert writer.errno("write('more', b'data')") == errno.ENOSPC
     writer("os.unlink('big'); os.sync(); write('more', b'data')")
 

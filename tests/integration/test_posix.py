@@ -218,7 +218,7 @@ def test_more_open_stages_than_the_limit_are_refused_and_the_rest_arrive(daemon,
     if actor("hard") < 9000:
         pytest.skip("the limit on descriptors is below 9000")
     actor("resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))")
-    actor("fds = [os.open(str(i), O_WRONLY | O_CREAT) for i in range(8192)]")
+    actor("fds = [os.open(f'f{i}', O_WRONLY | O_CREAT) for i in range(8192)]")
     assert actor.errno("open('more', 'w')") == errno.ENFILE
     assert "8192 files are being written, which is the limit" in daemon.log()
     actor("for fd in fds: os.close(fd)")
