@@ -72,26 +72,7 @@ int change_record(Change *change) {
     return r;
 }
 
-void change_done(Change *change) {
-    Volumes *volumes = change->volume->volumes;
-
-    if (change->intents->len > 0)
-        crash_point("change-made");
-
-    for (guint i = 0; i < change->intents->len; i++) {
-        Intent *intent = g_steal_pointer(&change->intents->pdata[i]);
-        Intent **slot = change->slots->pdata[i];
-
-        if (slot) {
-            volumes_withdraw(volumes, slot);
-            *slot = intent;
-        } else {
-            volumes_announce(volumes, intent);
-        }
-    }
-}
-
-static void log_event(const Event *event) {
+static void event_log(const Event *event) {
     const char *principal = event->principal ?: "nobody";
 
     if (event->type == EVENT_DISCARDED)
@@ -107,9 +88,39 @@ static void log_event(const Event *event) {
                  event->size == 1 ? "" : "s", principal);
 }
 
+static void volumes_stamp(Volumes *volumes, Event *event) {
+    event->time_ms = clock_now_ms(volumes->clock);
+    event_log(event);
+}
+
+void change_done(Change *change) {
+    Volumes *volumes = change->volume->volumes;
+    bool any_due = false;
+
+    if (change->intents->len > 0)
+        crash_point("change-made");
+
+    for (guint i = 0; i < change->intents->len; i++) {
+        Intent **slot = change->slots->pdata[i];
+
+        if (slot) {
+            volumes_withdraw(volumes, slot);
+            *slot = g_steal_pointer(&change->intents->pdata[i]);
+        } else {
+            volumes_stamp(volumes, &((Intent *)change->intents->pdata[i])->event);
+            any_due = true;
+        }
+    }
+
+    /* Together, so that the files of a renamed folder go to one run. */
+    if (any_due) {
+        journal_conclude_all(volumes->journal, change->intents);
+        crash_point("event-queued");
+    }
+}
+
 void volumes_announce(Volumes *volumes, Intent *intent) {
-    intent->event.time_ms = clock_now_ms(volumes->clock);
-    log_event(&intent->event);
+    volumes_stamp(volumes, &intent->event);
     journal_conclude(volumes->journal, intent, true);
     crash_point("event-queued");
 }

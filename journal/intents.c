@@ -71,6 +71,14 @@ void journal_conclude(Journal *journal, Intent *intent, bool happened) {
     }
 }
 
+void journal_conclude_all(Journal *journal, GPtrArray *intents) {
+    MUTEX_GUARD(&journal->lock);
+
+    for (guint i = 0; i < intents->len; i++)
+        if (intents->pdata[i])
+            journal_conclude(journal, g_steal_pointer(&intents->pdata[i]), true);
+}
+
 int conclusions_write(Journal *journal, GError **error) {
     int r = 0;
 

@@ -31,6 +31,10 @@ int journal_intend(Journal *journal, GPtrArray *intents, GError **error);
 /* Consumes an intent and, if it `happened`, adds its event. It need not have been recorded. */
 void journal_conclude(Journal *journal, Intent *intent, bool happened);
 
+/* Takes intents that all happened out of the array. No reader sees some of them and not the rest.
+ */
+void journal_conclude_all(Journal *journal, GPtrArray *intents);
+
 /* The intents that were never concluded, oldest first. */
 int journal_read_intents(Journal *journal, GPtrArray **intents, GError **error);
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import ORDERS, policy
+from harness import ORDERS, job, policy
 from harness.actor import Actor
 from harness.story import story
 
@@ -36,6 +36,13 @@ def test_a_folder_rename_does_the_same_for_each_file_inside(daemon):
         "deleted d/a rename", "created new/a rename",
         "deleted d/e/b rename", "created new/e/b rename",
     ]
+
+
+def test_the_files_of_a_renamed_folder_go_to_one_run_with_no_quiet_time(start):
+    daemon = start(policy(), {"load": job(url=f"{ORDERS}/in/")}, clock=None)
+    in_volume(daemon, "mkdir work; touch work/{1..700}; mv work in")
+    daemon.settle()
+    assert [len(daemon.paths(run)) for run in daemon.runs()] == [700]
 
 
 def test_files_that_are_open_in_a_renamed_folder_arrive_at_their_close(daemon):
