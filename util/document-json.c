@@ -71,8 +71,10 @@ static int read_scalar(Scanner *scanner, Value **result, GError **error) {
 
     g_autoptr(json_t) json =
         json_loadb(scanner->rest, scanner->end - scanner->rest, flags, &outcome);
-    if (!json)
-        return error_code(refuse_scalar(scanner, &outcome, error));
+    if (!json) {
+        (void)refuse_scalar(scanner, &outcome, error);
+        return -EINVAL;
+    }
 
     g_autofree char *written = g_strndup(scanner->rest, outcome.position);
     const char *text = json_is_string(json) ? json_string_value(json) : written;

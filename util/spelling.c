@@ -3,55 +3,67 @@
 #include "landfall/util/spelling.h"
 
 #include <glib.h>
+#include <stdbool.h>
 #include <string.h>
 
 #define LONGEST_WORD 255
 #define SHORTEST_FRAGMENT 4
 
-/* Case and the choice of separator are not counted as slips. */
-static char plain(char letter) {
-    return letter == '-' || letter == ' ' ? '_' : g_ascii_tolower(letter);
+typedef struct {
+    size_t length;
+    gunichar letters[LONGEST_WORD];
+} Word;
+
+/* Case and the choice of separator are no slips, so they are dropped. False if it is too long. */
+static bool word_read(Word *word, const char *text) {
+    for (word->length = 0; *text && word->length < LONGEST_WORD; word->length++) {
+        gunichar letter = g_utf8_get_char_validated(text, -1);
+
+        text = g_unichar_validate(letter) ? g_utf8_next_char(text) : text + 1;
+        word->letters[word->length] =
+            letter == '-' || letter == ' ' ? '_' : g_unichar_tolower(letter);
+    }
+    return *text == '\0';
 }
 
 /* Letters added, dropped, changed or swapped. Any number above `limit` stands for "too many". */
-static size_t count_slips(const char *a, const char *b, size_t limit) {
-    size_t a_length = strlen(a);
-    size_t b_length = strlen(b);
+static size_t count_slips(const Word *typed, const char *candidate, size_t limit) {
     size_t rows[3][LONGEST_WORD + 1];
+    Word meant;
 
-    if (b_length > LONGEST_WORD || MAX(a_length, b_length) - MIN(a_length, b_length) > limit)
+    if (!word_read(&meant, candidate) ||
+        MAX(typed->length, meant.length) - MIN(typed->length, meant.length) > limit)
         return limit + 1;
 
-    for (size_t j = 0; j <= b_length; j++)
+    const gunichar *a = typed->letters;
+    const gunichar *b = meant.letters;
+    for (size_t j = 0; j <= meant.length; j++)
         rows[0][j] = j;
-    for (size_t i = 1; i <= a_length; i++) {
+    for (size_t i = 1; i <= typed->length; i++) {
         size_t *row = rows[i % 3];
         const size_t *above = rows[(i + 2) % 3];
         const size_t *two_above = rows[(i + 1) % 3];
 
         row[0] = i;
-        for (size_t j = 1; j <= b_length; j++) {
-            size_t changed = above[j - 1] + (plain(a[i - 1]) != plain(b[j - 1]));
-
-            row[j] = MIN(changed, MIN(above[j], row[j - 1]) + 1);
-            if (i > 1 && j > 1 && plain(a[i - 1]) == plain(b[j - 2]) &&
-                plain(a[i - 2]) == plain(b[j - 1]))
+        for (size_t j = 1; j <= meant.length; j++) {
+            row[j] = MIN(above[j - 1] + (a[i - 1] != b[j - 1]), MIN(above[j], row[j - 1]) + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 row[j] = MIN(row[j], two_above[j - 2] + 1);
         }
     }
-    return rows[a_length % 3][b_length];
+    return rows[typed->length % 3][meant.length];
 }
 
 const char *spelling_nearest(const char *word, const char *const *candidates) {
-    size_t length = strlen(word);
-    size_t limit = (length + 1) / 3;
     const char *nearest = NULL;
+    Word typed;
 
-    if (length > LONGEST_WORD)
+    if (!word_read(&typed, word))
         return NULL;
 
+    size_t limit = (typed.length + 1) / 3;
     for (const char *const *candidate = candidates; *candidate; candidate++) {
-        size_t slips = count_slips(word, *candidate, limit);
+        size_t slips = count_slips(&typed, *candidate, limit);
 
         if (slips == 0)
             return *candidate;
@@ -62,7 +74,7 @@ const char *spelling_nearest(const char *word, const char *const *candidates) {
     }
 
     /* A name cut short, such as one without its unit, is many slips away and still plain. */
-    for (; !nearest && length >= SHORTEST_FRAGMENT && *candidates; candidates++)
+    for (; !nearest && typed.length >= SHORTEST_FRAGMENT && *candidates; candidates++)
         if (strcasestr(*candidates, word))
             nearest = *candidates;
     return nearest;

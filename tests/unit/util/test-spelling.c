@@ -5,13 +5,22 @@
 #include "landfall/util/spelling.h"
 
 static const char *const candidates[] = {
-    "orders", "owner", "url", "READ VOLUME", "WRITE VOLUME", "wait_after_last_change_seconds", NULL,
+    "orders",
+    "owner",
+    "url",
+    "zoë",
+    "READ VOLUME",
+    "WRITE VOLUME",
+    "wait_after_last_change_seconds",
+    NULL,
 };
 
 static void a_slip_finds_its_word(void **state) {
     static const char *const cases[][2] = {
         {"ordrs", "orders"},
         {"owners", "owner"},
+        {"zoe", "zoë"},
+        {"zo\xeb", "zoë"},
         {"ulr", "url"},
         {"write-volumes", "WRITE VOLUME"},
         {"read", "READ VOLUME"},
