@@ -44,7 +44,7 @@ void help_print_overview(const CommandGroup *groups) {
         for (const Command *const *command = group->commands; *command; command++)
             print_entry((*command)->name, 14, (*command)->summary);
     }
-    puts("\n`landfall COMMAND --help` tells more, and `landfall --version` prints the version.\n"
+    puts("\n`landfall COMMAND --help` tells more. `landfall --version` prints the version.\n"
          "To try it out: landfall exec --volume main.default.files -- bash");
 }
 

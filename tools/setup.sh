@@ -43,7 +43,7 @@ configure() {
     local again=() output
 
     [ ! -f "$1/build.ninja" ] || again=(--reconfigure)
-    if ! output=$(meson setup "${again[@]}" "$@" 2>&1); then
+    if ! output=$(meson setup "${again[@]}" "$@" 2>&1 && ninja -C "$1" build.ninja 2>&1); then
         echo "$output" >&2
         return 1
     fi

@@ -41,7 +41,7 @@ static int switch_to_log_file(const char *state_dir, GError **error) {
 static int serve(const DaemonOptions *options, BackgroundKind kind, int ready_fd, GError **error) {
     g_autoptr(Daemon) daemon = NULL;
 
-    /* The caller's descriptors stay until the files are read, which may be such as /dev/stdin. */
+    /* The caller's descriptors stay until the files are read, since one may be /dev/stdin. */
     int r = daemon_new(options, &daemon, error);
     if (r < 0)
         return r;

@@ -157,7 +157,7 @@ def test_other_users_reach_nothing_in_the_state_but_the_socket(start):
 def test_the_state_and_the_mount_may_have_any_path(start, sandbox):
     deep = sandbox.path / ("long " * 40) / os.fsdecode(b"\xff,\\")
     daemon = start(state=deep / "state", mount=deep / "mnt")
-    daemon.shell("echo >$LANDFALL_MOUNT/main/landing/orders/a.csv",
+    daemon.shell('echo >"$LANDFALL_MOUNT/main/landing/orders/a.csv"',
                  principal=daemon.json("status")[0]["principal"])
     assert len(daemon.events()) == 1
     daemon.kill()

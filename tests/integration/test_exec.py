@@ -127,12 +127,11 @@ def test_a_signal_reaches_the_command_and_nothing_is_left(anyone, number):
 
 
 def test_a_signal_during_start_up_keeps_the_command_from_running(sandbox):
-    os.mkfifo(sandbox.path / "slow.yaml")
-    process = spawn(sandbox, ">ran", "--policy", "slow.yaml")
-    with open(sandbox.path / "slow.yaml", "w") as file:
-        process.terminate()
-        json.dump(policy(), file)
-    assert process.wait() == 143
+    def leave_one_pending():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    run(sandbox, ">ran", preexec_fn=leave_one_pending, status=143)
     assert temporary_files(sandbox) == [] and not (sandbox.path / "ran").exists()
 
 

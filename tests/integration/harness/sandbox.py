@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -192,5 +193,8 @@ class Sandbox:
                 if self._root in point.parents:
                     system.unmount(point)
             reports = "".join(r.read_text(errors="replace") for r in self._reports.iterdir())
+            # A task's supervisor does not get the sanitizers' options, and reports to the log.
+            logs = [daemon.log() for daemon in self.daemons]
+            reports += "".join(log for log in logs if re.search("Sanitizer|runtime error: ", log))
             shutil.rmtree(self._root, ignore_errors=True)
             assert not reports, f"a sanitizer reported:\n{reports}"
