@@ -5,6 +5,8 @@
 
 #include "job.h"
 
+static const char *const job_keys[] = {"trigger", "tasks", "landfall", NULL};
+
 static int compare_keys(const void *a, const void *b, void *data) {
     return strcmp(a, b);
 }
@@ -127,7 +129,9 @@ static int settings_add_bundle(Reading *reading, GTree *settings, const Value *r
     const Value *resources = value_get(root, "resources");
     const Value *jobs = value_get(resources, "jobs");
 
-    int r = settings_check_support(reading, root, unsupported, error);
+    int r = settings_refuse_strays(root, job_keys, "resources.jobs.<key>", error);
+    if (r >= 0)
+        r = settings_check_support(reading, root, unsupported, error);
     if (r >= 0)
         r = settings_check_spelling(resources, important, others, error);
     if (r >= 0)
@@ -158,12 +162,16 @@ int job_files_add_document(Reading *reading, const char *path, Value *root, GTre
         return settings_add_bundle(reading, settings, root, error);
 
     Value *job = value_get(root, "settings") ?: root;
+    int r = job == root ? 0 : settings_refuse_strays(root, job_keys, "settings", error);
+    if (r < 0)
+        return r;
+
     if (job->kind == VALUE_MAP && job_settings_recognized(job)) {
         g_autofree char *key = path_stem(path);
         return settings_add_job(settings, key, job, error);
     }
 
-    int r = job->kind == VALUE_MAP ? settings_check_spelling(job, openers, others, error) : 0;
+    r = job->kind == VALUE_MAP ? settings_check_spelling(job, openers, others, error) : 0;
     if (r < 0)
         return r;
     return place_error(job->place, error,

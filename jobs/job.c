@@ -74,23 +74,27 @@ bool job_settings_recognized(const Value *settings) {
     return false;
 }
 
-/* Refuses a key that is meant well and stands one level too high, where it would be ignored. */
 static int check_misplaced(const Value *settings, GError **error) {
-    static const struct {
-        const char *key, *home;
-    } strays[] = {
-        {"file_arrival", "trigger"},
-        {"pause_status", "trigger"},
-        {"min_time_between_triggers_seconds", "trigger.file_arrival"},
-        {"wait_after_last_change_seconds", "trigger.file_arrival"},
-        {"command_task", "an item of tasks"},
-    };
+    static const char *const of_trigger[] = {"file_arrival", "pause_status", NULL};
+    static const char *const timers[] = {"min_time_between_triggers_seconds",
+                                         "wait_after_last_change_seconds", NULL};
+    static const char *const of_task[] = {"command_task", NULL};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(strays); i++) {
-        const Value *value = value_get(settings, strays[i].key);
-        if (value)
-            return place_error(value->key_place, error, "'%s' belongs under %s", value->key,
-                               strays[i].home);
+    int r = settings_refuse_strays(settings, of_trigger, "trigger", error);
+    if (r >= 0)
+        r = settings_refuse_strays(settings, timers, "trigger.file_arrival", error);
+    if (r >= 0)
+        r = settings_refuse_strays(settings, of_task, "an item of tasks", error);
+    return r;
+}
+
+/* value_get() takes it for absent, and the job would never fire. */
+static int check_empty_file_arrival(const Value *trigger, GError **error) {
+    for (size_t i = 0; i < value_count(trigger); i++) {
+        const Value *member = value_at(trigger, i);
+        if (member->kind == VALUE_NULL && g_str_equal(member->key, "file_arrival"))
+            return place_error(member->key_place, error,
+                               "file_arrival needs a url, indented below it");
     }
     return 0;
 }
@@ -114,6 +118,8 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
 
     int r = value_expect_map(trigger, keys, error);
     if (r >= 0)
+        r = check_empty_file_arrival(trigger, error);
+    if (r >= 0)
         r = settings_check_support(reading, trigger, kinds, error);
     if (r >= 0)
         r = settings_check_support(reading, options, extras, error);
@@ -126,13 +132,6 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
     /* Even an empty one asks for runs. */
     if (continuous)
         reading_warn(reading, continuous->key_place, "'continuous' is not supported: " BY_HAND);
-
-    for (size_t i = 0; i < value_count(trigger); i++) {
-        const Value *member = value_at(trigger, i);
-        if (!file_arrival && g_str_equal(member->key, "file_arrival"))
-            return place_error(member->key_place, error,
-                               "file_arrival needs a url, indented below it");
-    }
 
     if (file_arrival)
         return watch_read(file_arrival, options, reading->strict, &job->watch, error);

@@ -227,6 +227,7 @@ static void run_retire(Scheduler *scheduler, Run *run) {
         job_state_announce(scheduler, state);
 }
 
+/* A disk that is full or failing is worth waiting for. Any other fault ends this run alone. */
 static int run_prepare(Scheduler *scheduler, Run *run, GError **error) {
     if (run->has_folder || run->job->tasks->len == 0 || run_state_ended(&run->interruption))
         return 0;
@@ -235,10 +236,19 @@ static int run_prepare(Scheduler *scheduler, Run *run, GError **error) {
     os_user_clear(&run->user);
     run->user = os_user_describe(os_user_choose(policy, run->record.run_as));
 
-    int r = run_folder_create(&scheduler->config, run->record.id, &run->user, error);
-    run->has_folder = r >= 0;
+    g_autoptr(GError) problem = NULL;
+    int r = run_folder_create(&scheduler->config, run->record.id, &run->user, &problem);
     crash_point("run-folder-made");
-    return r;
+    if (r == -ENOSPC || r == -EDQUOT || r == -EIO) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return r;
+    }
+
+    run->has_folder = r >= 0;
+    if (problem)
+        run->interruption =
+            run_state_ending(LIFE_INTERNAL_ERROR, RESULT_FAILED, "%s", problem->message);
+    return 0;
 }
 
 int run_advance(Scheduler *scheduler, Run *run, GError **error) {

@@ -73,7 +73,7 @@ struct Scheduler {
     int wake_fd;  /* an eventfd */
     int timer_fd; /* set to the first of `timers`, on the real clock */
     int tasks_fd; /* an epoll of every launched task's descriptor */
-    int64_t armed_ms;
+    bool armed;
     bool stopping;
     bool failing; /* the last pass failed, and that has been logged */
 

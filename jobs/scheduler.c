@@ -52,13 +52,15 @@ static int scheduler_step(Scheduler *scheduler, GError **error) {
 
 static void scheduler_arm_timer(Scheduler *scheduler) {
     const JobState *next = timers_first(scheduler);
-    bool needed = next && !scheduler->failing && !clock_is_manual(scheduler->config.clock);
+    bool needed = next && !scheduler->failing && !scheduler->stopping &&
+                  !clock_is_manual(scheduler->config.clock);
     int64_t at_ms = needed ? next->plan.fire_ms : 0;
     const struct itimerspec setting = {.it_value = {at_ms / 1000, at_ms % 1000 * 1000000}};
 
-    if (at_ms != scheduler->armed_ms)
+    /* Also when its time is the same: this is what clears an expiry. */
+    if (needed || scheduler->armed)
         (void)timerfd_settime(scheduler->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
-    scheduler->armed_ms = at_ms;
+    scheduler->armed = needed;
 }
 
 static void scheduler_note_health(Scheduler *scheduler, const GError *problem) {

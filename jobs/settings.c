@@ -96,6 +96,16 @@ int settings_check_spelling(const Value *map, const char *const *important,
     return 0;
 }
 
+int settings_refuse_strays(const Value *map, const char *const *keys, const char *home,
+                           GError **error) {
+    for (; *keys; keys++) {
+        const Value *value = value_get(map, *keys);
+        if (value)
+            return place_error(value->key_place, error, "'%s' belongs under %s", *keys, home);
+    }
+    return 0;
+}
+
 int settings_check_support(Reading *reading, const Value *map, const Unsupported *unsupported,
                            GError **error) {
     for (; unsupported->key; unsupported++) {

@@ -34,6 +34,10 @@ bool setting_is_set(const Value *value);
 int settings_check_spelling(const Value *map, const char *const *important,
                             const char *const *others, GError **error);
 
+/* Refuses any of `keys`, which are meant well and would be ignored here. They belong in `home`. */
+int settings_refuse_strays(const Value *map, const char *const *keys, const char *home,
+                           GError **error);
+
 /* A setting that Databricks acts on and Landfall does not. */
 typedef struct {
     const char *key;

@@ -123,6 +123,7 @@ static int job_read_task(Reading *reading, Job *job, const Value *settings, GErr
     static const char *const important[] = {"task_key", "depends_on", "command_task", "run_if",
                                             NULL};
     static const char *const others[] = {"condition_task", "dashboard_task", NULL};
+    static const char *const of_job[] = {"trigger", "landfall", NULL};
     static const char *const conditions[] = {"ALL_SUCCESS", NULL};
     static const Unsupported unsupported[] = {
         {"disabled", NULL},
@@ -136,6 +137,8 @@ static int job_read_task(Reading *reading, Job *job, const Value *settings, GErr
     unsigned condition;
 
     int r = settings_check_spelling(settings, important, others, error);
+    if (r >= 0)
+        r = settings_refuse_strays(settings, of_job, "the job, beside tasks", error);
     if (r >= 0)
         r = setting_read_text(value_get(settings, "task_key"), &key, error);
     if (r >= 0 && !*key)
