@@ -95,7 +95,7 @@ def test_on_a_full_disk_open_files_still_arrive_and_old_ones_can_be_deleted(daem
     writer("for file in files: file.close()")
     assert len(daemon.events()) == 41
     disk.fill()
-    assert writer.errno("write('more', b'data')") == errno.ENOSPC
+    assert writer.errno("write('more', bytes(5 << 20))") == errno.ENOSPC
     writer("os.unlink('big'); os.sync(); write('more', b'data')")
 
     names = [f"f{i}" for i in range(40)] + ["more"]
