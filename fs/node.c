@@ -270,16 +270,18 @@ void name_take_out(Name *name) {
 }
 
 void name_put_back(Name *name, Node *folder, const char *text, bool staged) {
-    g_autoptr(Node) old_folder = name->folder;
-    g_autofree char *old_text = name->text;
+    Node *old_folder = name->folder;
+    char *old_text = name->text;
 
     name->folder = node_ref(folder);
     name->text = g_strdup(text);
     name->staged = staged;
     name->scratch = name->uncacheable = false;
     name->node->durable = false;
+    node_unref(old_folder);
+    g_free(old_text);
 
-    Name *last = staged ? name_find_staged(folder, text) : NULL;
+    Name *last = staged ? name_find_staged(folder, name->text) : NULL;
     while (last && last->next_staged)
         last = last->next_staged;
     if (last)
@@ -299,7 +301,7 @@ Name *name_add(Node *node, Node *folder, const char *text, bool staged) {
 
 void name_remove(Name *name) {
     Node *node = name->node;
-    g_autoptr(Node) folder = name->folder;
+    Node *folder = name->folder;
 
     if (name->owed)
         journal_conclude(node->volume->volumes->journal, g_steal_pointer(&name->owed), false);
@@ -307,6 +309,7 @@ void name_remove(Name *name) {
     node->names = g_slist_remove(node->names, name);
     node_release_inode(node);
     name_free(name);
+    node_unref(folder);
 }
 
 Node *node_for_published(Node *folder, const char *text, const struct stat *status) {
@@ -363,6 +366,7 @@ Handle *handle_new(Node *node, const Caller *caller, bool writer) {
         .caller = *caller,
         .writer = writer,
         .staged = node_is_staged(node),
+        .cache_valid = !node_is_staged(node) && !node->cache_spoiled,
     };
     g_queue_push_tail_link(&node->volume->handles, &handle->link);
     node->volume->volumes->handles++;
@@ -393,4 +397,8 @@ bool handle_is_writer(const Handle *handle) {
 
 bool handle_is_staged(const Handle *handle) {
     return handle->staged;
+}
+
+bool handle_may_keep_cache(const Handle *handle) {
+    return handle->cache_valid;
 }

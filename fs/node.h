@@ -63,7 +63,8 @@ struct Node {
     unsigned handles;
     Contents *contents;
     Writing *writing;
-    bool durable; /* its names and their events have been synced */
+    bool cache_spoiled; /* a write failed, and the kernel may have kept its bytes all the same */
+    bool durable;       /* its names and their events have been synced */
 
     GList pin_link;
     int64_t pinned_until_ms; /* or 0 */
@@ -76,6 +77,7 @@ struct Handle {
     Caller caller;
     bool writer;
     bool staged;
+    bool cache_valid;
 };
 
 Contents *contents_new(int fd, bool writable);

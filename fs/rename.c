@@ -176,7 +176,13 @@ static int rename_published(const Lookup *from, const Lookup *to, const Caller *
         return r;
     if (!exchange)
         name_pin(lookup_name(to));
-    r = volume_storage(volume, rename, from->path, to->path, flags);
+
+    /* Storage would leave two links of one file alone, but a stage hid the second from the caller.
+     */
+    if (to->published && to->status.st_ino == from->status.st_ino)
+        r = volume_storage(volume, remove, from->path, false);
+    else
+        r = volume_storage(volume, rename, from->path, to->path, flags);
     if (r < 0)
         return r;
     change_done(&change);

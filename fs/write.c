@@ -32,6 +32,7 @@ ssize_t handle_read(Handle *handle, void *buffer, size_t size, off_t offset) {
 }
 
 static int writing_fail(Writing *writing, int failure) {
+    writing->node->cache_spoiled = true;
     if (writing->failure == 0)
         writing->failure = failure;
     return failure;
@@ -119,8 +120,14 @@ static int handle_prepare(Handle *handle, pid_t thread, off_t new_size) {
 }
 
 static int handle_admit(Handle *handle) {
-    return handle->writer ? volume_admit(handle->node->volume, &handle->caller, ACCESS_WRITE)
-                          : -EBADF;
+    if (!handle->writer)
+        return -EBADF;
+
+    /* Or a program that tidies up after a refusal would truncate the file that the refusal saved.
+     */
+    if (handle->node->writing->refused)
+        return handle->node->writing->failure;
+    return volume_admit(handle->node->volume, &handle->caller, ACCESS_WRITE);
 }
 
 static int handle_begin_write(Handle *handle, pid_t thread, size_t size, off_t offset) {
@@ -131,7 +138,7 @@ static int handle_begin_write(Handle *handle, pid_t thread, size_t size, off_t o
         return -EBADF;
 
     off_t new_size = MAX(writing->size, offset + (off_t)size);
-    int r = writing->refused ? writing->failure : handle_admit(handle);
+    int r = handle_admit(handle);
     if (r >= 0)
         r = writing_check_offset(writing, offset);
     if (r >= 0)
@@ -201,12 +208,7 @@ int handle_truncate_locked(Handle *handle, pid_t thread, off_t size) {
         writing->size = size;
     }
 
-    /* A writer that starts again from nothing leaves its earlier failures behind. */
-    if (size == 0) {
-        writing->inherits_data = false;
-        writing->refused = false;
-        writing->failure = 0;
-    }
+    writing->inherits_data &= size > 0;
     return 0;
 }
 

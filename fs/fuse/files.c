@@ -12,8 +12,7 @@ static void file_attach(struct fuse_file_info *file, Handle *handle) {
     /* Skipping the page cache is much faster, but rules out a mapping, which needs O_RDWR. */
     file->direct_io = handle_is_staged(handle) && (file->flags & O_ACCMODE) == O_WRONLY;
 
-    /* A published file changes only through its own node, so its pages stay true. */
-    file->keep_cache = !handle_is_staged(handle);
+    file->keep_cache = handle_may_keep_cache(handle);
 }
 
 static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {

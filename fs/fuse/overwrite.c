@@ -26,6 +26,8 @@ static void overwrite_forget(gpointer overwrite) {
 }
 
 static void overwrite_free(Overwrite *overwrite) {
+    if (!overwrite)
+        return;
     if (overwrite->handle)
         handle_close(overwrite->handle);
     overwrite_forget(overwrite);
@@ -80,7 +82,7 @@ static Overwrite *overwrites_take(Overwrites *overwrites, const Caller *caller, 
 }
 
 void overwrites_cancel(Overwrites *overwrites, const Caller *caller) {
-    g_autoptr(Overwrite) overwrite = overwrites_take(overwrites, caller, NULL);
+    overwrite_free(overwrites_take(overwrites, caller, NULL));
 }
 
 /* With no walk in between, the path was /proc/PID/fd/N or a bind mount: there is only the node. */

@@ -14,7 +14,10 @@ typedef struct {
 } OpenFolder;
 
 static void open_folder_replace(OpenFolder *folder, GArray *listing) {
-    g_autoptr(GArray) old = atomic_exchange(&folder->listing, listing);
+    GArray *old = atomic_exchange(&folder->listing, listing);
+
+    if (old)
+        g_array_unref(old);
 }
 
 static void open_folder_free(gpointer folder) {

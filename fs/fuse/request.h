@@ -46,7 +46,7 @@ Caller request_caller(fuse_req_t request);
 
 /* Ids and file handles are addresses. An odd id is a Level, above the volumes, and has no Node. */
 static inline void *pointer_from_kernel(uint64_t number) {
-    return (void *)(uintptr_t)number; /* NOLINT(performance-no-int-to-ptr) */
+    return (void *)(uintptr_t)number;
 }
 
 static inline Node *node_from_id(fuse_ino_t id) {

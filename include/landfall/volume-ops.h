@@ -118,6 +118,9 @@ bool handle_is_writer(const Handle *handle);
 /* Whether the file was a stage when the handle was opened. */
 bool handle_is_staged(const Handle *handle);
 
+/* Whether what was cached of the contents before this open is still true. */
+bool handle_may_keep_cache(const Handle *handle);
+
 ssize_t handle_read(Handle *handle, void *buffer, size_t size, off_t offset);
 
 /* Writes all of it or fails. `thread` is who is writing, or 0. A failure dooms a stage. */

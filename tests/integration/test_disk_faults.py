@@ -77,6 +77,7 @@ def test_a_write_that_fills_the_disk_fails_and_the_old_version_stays(daemon):
     writer = Actor(daemon)
     writer("write('a', b'old'); fd = os.open('a', O_WRONLY | O_TRUNC)")
     assert writer.errno("while True: os.write(fd, bytes(1 << 20))") == errno.ENOSPC
+    writer("os.ftruncate(fd, 0)")
     assert writer.errno("os.close(fd)") == errno.ENOSPC
 
     assert f"cannot write {ORDERS}/a to the state's disk: No space left on device" in daemon.log()

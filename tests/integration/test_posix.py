@@ -89,6 +89,12 @@ def test_hard_links_are_one_file_until_one_name_gets_a_new_version(actor):
     assert actor("read('a'), read('b')") == (b"12", b"new")
 
 
+def test_a_rename_onto_ones_own_stage_moves_the_file_though_a_link_of_it_lies_below(daemon, actor):
+    actor("write('a', b'1'); os.link('a', 'b'); file = open('b', 'w'); os.rename('a', 'b')")
+    assert actor("file.close(), os.listdir('.'), read('b')") == (None, ["b"], b"1")
+    assert story(daemon)[2:] == ["deleted a", "modified b"]
+
+
 def test_an_open_reader_outlives_the_files_name(actor):
     actor("write('a', b'kept'); file = open('a', 'rb', 0); os.unlink('a')")
     assert actor("file.read(), os.fstat(file.fileno()).st_size") == (b"kept", 4)

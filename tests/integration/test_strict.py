@@ -34,7 +34,7 @@ def daemon(start, request):
 def test_each_rule_is_refused_and_logged_and_the_file_stays(daemon, rule):
     statement, expected = RULES[rule]
     actor = Actor(daemon)
-    actor("write('a', b'old')")
+    actor("write('a', b'old'); read('a')")
     assert actor.errno(statement) == expected
     actor.exit()
 
@@ -87,6 +87,14 @@ def test_a_file_with_a_refused_write_is_never_published(start, name, flags, brea
 
     assert actor("os.path.exists('new'), os.listdir('.'), read('old')") == (False, ["old"], b"good")
     assert story(daemon, "--all") == ["created old", f"discarded {name}"]
+
+
+def test_tidying_up_after_a_refused_append_cannot_destroy_the_file(daemon):
+    actor = Actor(daemon)
+    actor("write('a', b'old'); fd = os.open('a', O_WRONLY | O_APPEND)")
+    assert actor.errno("os.write(fd, b'x')") == actor.errno("os.ftruncate(fd, 0)") == errno.ESPIPE
+    actor.exit()
+    assert (daemon.volume / "a").read_text() == "old"
 
 
 def test_there_is_no_listing_above_a_strict_volume(daemon):
