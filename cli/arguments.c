@@ -22,9 +22,15 @@ static const Option common_options[] = {
     {0},
 };
 
+static gboolean has_name(const void *option, const void *name) {
+    return g_str_equal(((const Option *)option)->name, name);
+}
+
+/* The first of a name wins, so that a command can describe a common option in its own way. */
 static void add_options(GPtrArray *options, const Option *list) {
     for (; list && list->name; list++)
-        g_ptr_array_add(options, (void *)list);
+        if (!g_ptr_array_find_with_equal_func(options, list->name, has_name, NULL))
+            g_ptr_array_add(options, (void *)list);
 }
 
 GPtrArray *command_options(const Command *command) {

@@ -56,3 +56,9 @@ bool path_is_within(const char *path, const char *folder) {
 
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
 }
+
+bool path_is_empty_folder(const char *path) {
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+
+    return folder && !g_dir_read_name(folder);
+}

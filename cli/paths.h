@@ -1,6 +1,6 @@
 #pragma once
 
-/* Paths on the host. None of these asks a filesystem for attributes, so a stale mount is no bar. */
+/* Paths on the host. A stale mount does not keep one from being resolved. */
 
 #include <stdbool.h>
 
@@ -12,3 +12,6 @@ char *path_resolve(const char *path);
 
 /* Whether `path` is `folder` or lies below it, going by their text. */
 bool path_is_within(const char *path, const char *folder);
+
+/* False if it cannot be listed. */
+bool path_is_empty_folder(const char *path);

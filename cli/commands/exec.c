@@ -130,6 +130,11 @@ const Command command_exec = {
         "When CMD ends, exec ends what CMD left running, cancels active runs, and exits with CMD's "
         "status, or with 125 for a failure of its own.\n\n"
         "  landfall exec --jobs orders.yaml --clock now -- pytest",
+    .options =
+        (const Option[]){
+            {"state", "DIR", "Keep the state in this folder. $LANDFALL_STATE is ignored here."},
+            {0},
+        },
     .shared_options = daemon_option_list,
     .run = run,
 };

@@ -97,6 +97,9 @@ static int claim_folders(Daemon *daemon, GError **error) {
                          "cannot make the mount point %s: %s; name a folder that you own, or use "
                          "`landfall exec` for a private /Volumes",
                          options->mountpoint, g_strerror(errno));
+    if (!path_is_empty_folder(options->mountpoint))
+        log_warning("what is in %s stays hidden while the volumes are mounted there",
+                    options->mountpoint);
     return 0;
 }
 

@@ -13,12 +13,6 @@
 #define STATE_MODE 0711
 #define LOCK_NAME "daemon.lock"
 
-static bool is_empty(const char *path) {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-
-    return folder && !g_dir_read_name(folder);
-}
-
 /* A folder that already holds something keeps its mode: it may be more than a state folder. */
 static int prepare(const char *state_dir, GError **error) {
     struct stat status;
@@ -32,7 +26,7 @@ static int prepare(const char *state_dir, GError **error) {
                          "the state folder %s belongs to uid %u; run the daemon as that user, or "
                          "name another folder with --state",
                          state_dir, status.st_uid);
-    if (is_empty(state_dir) && chmod(state_dir, STATE_MODE) == 0)
+    if (path_is_empty_folder(state_dir) && chmod(state_dir, STATE_MODE) == 0)
         return 0;
     if (status.st_mode & S_IWOTH)
         return error_set(error, EACCES,

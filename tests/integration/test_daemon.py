@@ -139,6 +139,14 @@ def test_places_that_cannot_work_are_refused(sandbox, words, reason):
     assert re.search(reason, sandbox.cli("mount", *words.split(), status=1).stderr)
 
 
+def test_it_warns_of_what_the_mount_hides_and_leaves_it_there(start, sandbox):
+    hidden = sandbox.write("mnt/notes.txt", "kept")
+    daemon = start()
+    assert "stays hidden" in daemon.log() and not hidden.exists()
+    daemon.stop()
+    assert hidden.read_text() == "kept"
+
+
 def test_someone_elses_state_folder_is_refused(sandbox):
     sandbox.run("mkdir", "state", uid=ALICE)
     assert f"belongs to uid {ALICE}" in sandbox.cli("mount", "mnt", status=1).stderr
