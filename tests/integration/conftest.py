@@ -38,7 +38,8 @@ def pytest_make_collect_report(collector):
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
     fail_if_skipped(report, item.config)
-    if report.failed:
+    # After the teardown the log is gone, and a failure there has quoted it already.
+    if report.failed and report.when != "teardown":
         for sandbox in getattr(item, "sandboxes", []):
             report.sections += [("The daemon's log", d.log()[-20000:]) for d in sandbox.daemons]
 
