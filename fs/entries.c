@@ -130,16 +130,16 @@ int node_unlink(Node *folder, const Caller *caller, const char *name) {
     return r;
 }
 
-int node_remove_folder(Node *folder, const Caller *caller, const char *text) {
+int node_remove_folder(Node *folder, const Caller *caller, const char *name) {
     VOLUME_GUARD(folder->volume);
     g_auto(Lookup) lookup = {0};
 
-    int r = lookup_init(&lookup, folder, caller, text, ACCESS_WRITE);
+    int r = lookup_init(&lookup, folder, caller, name, ACCESS_WRITE);
     if (r < 0)
         return r;
 
-    Name *name = lookup_name(&lookup);
-    if (name && folder_has_stages(name->node)) {
+    Name *in_use = lookup_name(&lookup);
+    if (in_use && folder_has_stages(in_use->node)) {
         volumes_log_refusal(folder->volume->volumes,
                             "refused: %s%s cannot be removed while a file in it is being written",
                             folder->volume->prefix, lookup.path);
@@ -147,7 +147,7 @@ int node_remove_folder(Node *folder, const Caller *caller, const char *text) {
     }
 
     r = volume_storage(folder->volume, remove, lookup.path, true);
-    if (r >= 0 && name)
-        name_remove(name);
+    if (r >= 0 && in_use)
+        name_remove(in_use);
     return r;
 }

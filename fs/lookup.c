@@ -60,8 +60,8 @@ static int lookup_entry(const Lookup *lookup, Entry *result) {
         return r;
     if (!lookup->stage)
         entry.uncacheable |= lookup_name(lookup)->uncacheable;
-    node_ref(node);
     *result = entry;
+    (void)g_steal_pointer(&node);
     return 0;
 }
 
@@ -111,7 +111,7 @@ void listing_add(GArray *listing, const char *name, uint64_t inode, mode_t type)
     g_array_append_val(listing, listed);
 }
 
-int node_list(Node *folder, const Caller *caller, GArray **result) {
+int node_list(Node *folder, const Caller *caller, GArray **ret_listing) {
     VOLUME_GUARD(folder->volume);
     g_autoptr(GArray) listing = listing_new();
 
@@ -130,6 +130,6 @@ int node_list(Node *folder, const Caller *caller, GArray **result) {
     if (r < 0)
         return r;
 
-    *result = g_steal_pointer(&listing);
+    *ret_listing = g_steal_pointer(&listing);
     return 0;
 }

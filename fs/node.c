@@ -140,7 +140,7 @@ int volume_check_path_length(const Volume *volume, size_t length) {
     return -ENAMETOOLONG;
 }
 
-int node_child_path(const Node *folder, const char *text, char **result) {
+int node_child_path(const Node *folder, const char *text, char **ret_path) {
     if (!S_ISDIR(folder->type))
         return -ENOTDIR;
     if (!*text || strchr(text, '/') || g_str_equal(text, ".") || g_str_equal(text, ".."))
@@ -152,7 +152,7 @@ int node_child_path(const Node *folder, const char *text, char **result) {
     int r = path ? volume_check_path_length(folder->volume, strlen(path)) : -ENOENT;
     if (r < 0)
         return r;
-    *result = g_steal_pointer(&path);
+    *ret_path = g_steal_pointer(&path);
     return 0;
 }
 

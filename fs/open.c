@@ -160,7 +160,7 @@ static int lookup_open(const Lookup *lookup, const Caller *caller, int flags, mo
 }
 
 int node_open_at(Node *folder, const Caller *caller, const char *name, int flags, mode_t mode,
-                 Entry *entry, Handle **result) {
+                 Entry *entry, Handle **ret_handle) {
     VOLUME_GUARD(folder->volume);
     g_auto(Lookup) lookup = {0};
     Handle *handle = NULL;
@@ -181,6 +181,6 @@ int node_open_at(Node *folder, const Caller *caller, const char *name, int flags
     }
     entry->uncacheable |= lookup.contested;
     node_ref(handle->node);
-    *result = handle;
+    *ret_handle = handle;
     return 0;
 }

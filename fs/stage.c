@@ -25,7 +25,8 @@ static int volumes_check_room(Volumes *volumes) {
     return r;
 }
 
-int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metadata, Node **result) {
+int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metadata,
+              Node **ret_stage) {
     Volume *volume = lookup->folder->volume;
     Staging *staging = &volume->volumes->staging;
     g_autofree char *file = NULL;
@@ -53,7 +54,7 @@ int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metada
     stage->writing->stage = g_steal_pointer(&file);
     name_add(stage, lookup->folder, lookup->text, true);
     volume->volumes->stages++;
-    *result = stage;
+    *ret_stage = stage;
     return 0;
 }
 

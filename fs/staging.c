@@ -49,7 +49,7 @@ static char *staging_next_name(Staging *staging) {
                            atomic_fetch_add(&staging->count, 1));
 }
 
-int staging_create(Staging *staging, const Metadata *metadata, char **result) {
+int staging_create(Staging *staging, const Metadata *metadata, char **ret_name) {
     g_autofree char *name = staging_next_name(staging);
 
     auto_fd int fd = openat(staging->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -61,16 +61,16 @@ int staging_create(Staging *staging, const Metadata *metadata, char **result) {
         staging_remove(staging, name);
         return r;
     }
-    *result = g_steal_pointer(&name);
+    *ret_name = g_steal_pointer(&name);
     return g_steal_fd(&fd);
 }
 
-int staging_link(Staging *staging, const char *name, char **result) {
+int staging_link(Staging *staging, const char *name, char **ret_new_name) {
     g_autofree char *new_name = staging_next_name(staging);
 
     if (linkat(staging->fd, name, staging->fd, new_name, 0) < 0)
         return error_from_errno();
-    *result = g_steal_pointer(&new_name);
+    *ret_new_name = g_steal_pointer(&new_name);
     return 0;
 }
 
@@ -149,7 +149,7 @@ int staging_sweep(Staging *staging, Journal *journal, GError **error) {
     return 0;
 }
 
-int staging_list_recovered(Staging *staging, Journal *journal, json_t **result, GError **error) {
+int staging_list_recovered(Staging *staging, Journal *journal, json_t **ret_list, GError **error) {
     g_autoptr(json_t) list = json_array();
     g_auto(GStrv) names = NULL;
     struct stat status;
@@ -172,6 +172,6 @@ int staging_list_recovered(Staging *staging, Journal *journal, json_t **result, 
         if (r < 0)
             return r;
     }
-    *result = g_steal_pointer(&list);
+    *ret_list = g_steal_pointer(&list);
     return 0;
 }

@@ -93,7 +93,7 @@ static bool symlink_stays_inside(Volume *volume, const char *path, const char *t
     return inside;
 }
 
-int node_read_symlink(Node *node, const Caller *caller, char **result) {
+int node_read_symlink(Node *node, const Caller *caller, char **ret_target) {
     Volume *volume = node->volume;
     VOLUME_GUARD(volume);
     g_autofree char *target = NULL;
@@ -117,6 +117,6 @@ int node_read_symlink(Node *node, const Caller *caller, char **result) {
             return -EACCES;
         }
     }
-    *result = g_steal_pointer(&target);
+    *ret_target = g_steal_pointer(&target);
     return 0;
 }

@@ -7,7 +7,7 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Volume, volume_free)
 
-int volume_new(Volumes *volumes, const VolumePath *path, Volume **result, GError **error) {
+int volume_new(Volumes *volumes, const VolumePath *path, Volume **ret_volume, GError **error) {
     g_autoptr(Volume) volume = g_new(Volume, 1);
     struct stat status;
 
@@ -33,7 +33,7 @@ int volume_new(Volumes *volumes, const VolumePath *path, Volume **result, GError
         return error_set_errno(error, r, "cannot read the folder %s", folder);
 
     volume->root = node_new(volume, &status);
-    *result = g_steal_pointer(&volume);
+    *ret_volume = g_steal_pointer(&volume);
     return 0;
 }
 

@@ -23,7 +23,7 @@ static unsigned handles_allowed(void) {
     return descriptors - MIN(descriptors / 2, SPARE_DESCRIPTORS);
 }
 
-int volumes_open(const VolumesConfig *config, Volumes **result, GError **error) {
+int volumes_open(const VolumesConfig *config, Volumes **ret_volumes, GError **error) {
     g_autoptr(Volumes) volumes = g_new(Volumes, 1);
 
     *volumes = (Volumes){
@@ -51,7 +51,7 @@ int volumes_open(const VolumesConfig *config, Volumes **result, GError **error) 
     if (r < 0)
         return r;
 
-    *result = g_steal_pointer(&volumes);
+    *ret_volumes = g_steal_pointer(&volumes);
     return 0;
 }
 
@@ -65,7 +65,7 @@ void volumes_free(Volumes *volumes) {
     g_free(volumes);
 }
 
-int volumes_get(Volumes *volumes, const VolumePath *path, Volume **result, GError **error) {
+int volumes_get(Volumes *volumes, const VolumePath *path, Volume **ret_volume, GError **error) {
     MUTEX_GUARD(&volumes->lock);
     Volume *volume = g_hash_table_lookup(volumes->by_name, path->full_name);
 
@@ -75,7 +75,7 @@ int volumes_get(Volumes *volumes, const VolumePath *path, Volume **result, GErro
             return r;
         g_hash_table_insert(volumes->by_name, volume->full_name, volume);
     }
-    *result = volume;
+    *ret_volume = volume;
     return 0;
 }
 
@@ -189,7 +189,7 @@ static bool holds_strict_volume(const Policy *policy, const char *parent, char *
     return false;
 }
 
-int volumes_list(Volumes *volumes, const Caller *caller, const char *parent, GStrv *result) {
+int volumes_list(Volumes *volumes, const Caller *caller, const char *parent, GStrv *ret_names) {
     g_autoptr(Policy) policy = authority_policy(volumes->authority);
     g_auto(GStrv) names = policy_list(policy, caller->principal, parent);
 
@@ -197,7 +197,7 @@ int volumes_list(Volumes *volumes, const Caller *caller, const char *parent, GSt
         g_autofree char *path = g_strconcat(VOLUMES_ROOT "/", parent, NULL);
         return strict_refuse(volumes, RULE_LISTING_ABOVE, g_strdelimit(path, ".", '/'));
     }
-    *result = g_steal_pointer(&names);
+    *ret_names = g_steal_pointer(&names);
     return 0;
 }
 

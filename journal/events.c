@@ -24,7 +24,7 @@ int row_read_event(sqlite3_stmt *row, void *events, GError **error) {
     return 0;
 }
 
-int journal_read_events(Journal *journal, int64_t after_seq, unsigned limit, GPtrArray **result,
+int journal_read_events(Journal *journal, int64_t after_seq, unsigned limit, GPtrArray **ret_events,
                         GError **error) {
     g_autoptr(GPtrArray) events = event_array_new();
 
@@ -38,7 +38,7 @@ int journal_read_events(Journal *journal, int64_t after_seq, unsigned limit, GPt
     if (r < 0)
         return r;
 
-    *result = g_steal_pointer(&events);
+    *ret_events = g_steal_pointer(&events);
     return 0;
 }
 

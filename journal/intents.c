@@ -111,7 +111,7 @@ static int row_read_intent(sqlite3_stmt *row, void *intents, GError **error) {
     return 0;
 }
 
-int journal_read_intents(Journal *journal, GPtrArray **result, GError **error) {
+int journal_read_intents(Journal *journal, GPtrArray **ret_intents, GError **error) {
     g_autoptr(GPtrArray) intents = intent_array_new();
 
     int r = journal_begin(journal, error);
@@ -125,6 +125,6 @@ int journal_read_intents(Journal *journal, GPtrArray **result, GError **error) {
     if (r < 0)
         return r;
 
-    *result = g_steal_pointer(&intents);
+    *ret_intents = g_steal_pointer(&intents);
     return 0;
 }

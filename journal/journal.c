@@ -51,7 +51,7 @@ static int journal_connect(Journal *journal, GError **error) {
                                : database_fail(journal, status, error);
 }
 
-int journal_open(const char *state_dir, Journal **result, GError **error) {
+int journal_open(const char *state_dir, Journal **ret_journal, GError **error) {
     g_autoptr(Journal) journal = journal_new(state_dir);
 
     int r = journal_connect(journal, error);
@@ -63,7 +63,7 @@ int journal_open(const char *state_dir, Journal **result, GError **error) {
     if (r < 0)
         return error_set_errno(error, r, "cannot open %s", reserve_path);
 
-    *result = g_steal_pointer(&journal);
+    *ret_journal = g_steal_pointer(&journal);
     return 0;
 }
 

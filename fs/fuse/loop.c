@@ -146,7 +146,7 @@ static int loop_start_workers(Loop *loop) {
     return r;
 }
 
-int loop_start(Mount *mount, Loop **result, GError **error) {
+int loop_start(Mount *mount, Loop **ret_loop, GError **error) {
     g_autoptr(Loop) loop = g_new(Loop, 1);
 
     *loop = (Loop){
@@ -165,7 +165,7 @@ int loop_start(Mount *mount, Loop **result, GError **error) {
     if (r < 0)
         return error_set_errno(error, r, "cannot serve %s", mount->config.mountpoint);
 
-    *result = g_steal_pointer(&loop);
+    *ret_loop = g_steal_pointer(&loop);
     return 0;
 }
 

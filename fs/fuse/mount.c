@@ -62,7 +62,7 @@ static int mount_connect(Mount *mount, GError **error) {
     return 0;
 }
 
-int mount_start(const MountConfig *config, Mount **result, GError **error) {
+int mount_start(const MountConfig *config, Mount **ret_mount, GError **error) {
     g_autoptr(Mount) mount = g_new(Mount, 1);
 
     *mount = (Mount){
@@ -84,7 +84,7 @@ int mount_start(const MountConfig *config, Mount **result, GError **error) {
     if (geteuid() != 0 && fuse_may_admit_others())
         log_info("other users may use the mount. Unless the daemon has CAP_SYS_PTRACE, it cannot "
                  "tell when a writer of theirs is killed, and publishes what that one wrote");
-    *result = g_steal_pointer(&mount);
+    *ret_mount = g_steal_pointer(&mount);
     return 0;
 }
 
