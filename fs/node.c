@@ -320,7 +320,7 @@ Node *node_for_published(Node *folder, const char *text, const struct stat *stat
 
     if (node && node->type != (status->st_mode & S_IFMT))
         node = NULL;
-    if (name && name->node == node)
+    if (node && name && name->node == node)
         return node_ref(node);
 
     /* Only a change behind our back puts another file under a name that is in use. */
