@@ -38,6 +38,54 @@ install_packages() {
         apt-get -qq install --no-install-recommends --no-remove "${missing[@]}" >/dev/null
 }
 
+# What the tests drive and Debian lacks, or has too old: its name on conda-forge, then on PyPI.
+# With no name there, it comes from Debian after all.
+test_tools=(
+    deltalake:deltalake openpyxl:openpyxl pandas:pandas pyarrow:pyarrow python-duckdb:duckdb
+    rclone:
+)
+# tests/integration/harness/tools.py looks in the same folder.
+test_tools_folder=${XDG_CACHE_HOME:-$HOME/.cache}/landfall/test-tools
+
+install_tools_with_micromamba() {
+    micromamba create --yes --quiet --prefix "$test_tools_folder" --override-channels \
+        --channel conda-forge python=3.12 "${test_tools[@]%:*}"
+}
+
+install_tools_with_pip() {
+    local debian=(python3-venv) pypi=() tool
+
+    for tool in "${test_tools[@]}"; do
+        case $tool in
+        *:) debian+=("${tool%:}") ;;
+        *) pypi+=("${tool#*:}") ;;
+        esac
+    done
+    install_packages "${debian[@]}" &&
+        /usr/bin/python3 -m venv "$test_tools_folder" &&
+        "$test_tools_folder/bin/pip" install --quiet "${pypi[@]}"
+}
+
+# Does nothing while the folder holds this very list. A failure only makes some tests skip.
+install_test_tools() (
+    local record=$test_tools_folder/installed installer=pip
+
+    # Every checkout shares the folder.
+    mkdir -p "${test_tools_folder%/*}"
+    exec 9>"$test_tools_folder.lock"
+    flock 9
+    [ "$(cat "$record" 2>/dev/null)" != "${test_tools[*]}" ] || return 0
+
+    ! command -v micromamba >/dev/null || installer=micromamba
+    echo "Installing in $test_tools_folder, with $installer: ${test_tools[*]%:*}" >&2
+    rm -rf "$test_tools_folder"
+    if "install_tools_with_$installer"; then
+        echo "${test_tools[*]}" >"$record"
+    else
+        echo "That failed, so the tests that need those will skip." >&2
+    fi
+)
+
 # configure FOLDER [MESON OPTION...]: always anew, so that packages installed since are found.
 configure() {
     local again=() output
