@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "producers")
 
 from harness import Sandbox, system  # noqa: E402
+from producers import make_inputs  # noqa: E402
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
@@ -55,6 +56,12 @@ def binary():
         copy = Path(shutil.copyfile(built, Path(folder, "landfall")))
         copy.chmod(0o755)
         yield copy
+
+
+@pytest.fixture(scope="session")
+def inputs(tmp_path_factory):
+    """A folder of files for real programs to copy."""
+    return make_inputs(tmp_path_factory.mktemp("inputs"))
 
 
 @pytest.fixture

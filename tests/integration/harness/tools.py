@@ -1,0 +1,35 @@
+"""The programs and Python libraries that Debian lacks, which tests/run installs in one folder."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+# tools/setup.sh names the same folder.
+TOOLS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "landfall/test-tools")
+
+
+def need_tool(name):
+    """The path of a program, from that folder if it is there."""
+    path = shutil.which(name, path=TOOLS / "bin") or shutil.which(name)
+    if not path:
+        pytest.skip(f"{name} is not installed; tests/run installs it")
+    return path
+
+
+@functools.cache
+def _has_library(python, name):
+    search = f"import importlib.util as u; raise SystemExit(not u.find_spec({name!r}))"
+    return subprocess.run([python, "-c", search]).returncode == 0
+
+
+def need_libraries(*names):
+    """The path of a Python that can import these."""
+    python = need_tool("python3")
+    for name in names:
+        if not _has_library(python, name):
+            pytest.skip(f"the Python library {name} is not installed; tests/run installs it")
+    return python
