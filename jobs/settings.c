@@ -67,9 +67,13 @@ int setting_read_choice(const Value *value, const char *const *choices, unsigned
 bool setting_is_set(const Value *value) {
     if (!value || value->kind == VALUE_NULL)
         return false;
-    if (value->kind != VALUE_LIST && value->kind != VALUE_MAP)
-        return *value->text && !g_str_equal(value->text, "0") &&
-               g_ascii_strcasecmp(value->text, "false") != 0;
+    if (value->kind != VALUE_LIST && value->kind != VALUE_MAP) {
+        int64_t zero;
+        bool flag = true;
+
+        (void)value_read_boolean(value, &flag, NULL);
+        return *value->text && flag && value_read_integer(value, 0, 0, &zero, NULL) < 0;
+    }
 
     for (size_t i = 0; i < value_count(value); i++)
         if (setting_is_set(value_at(value, i)))

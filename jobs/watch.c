@@ -44,6 +44,11 @@ static int watch_read_url(Watch *watch, const Value *file_arrival, bool strict, 
                            "the url '%s' holds a wildcard; watch the folder, and put the pattern "
                            "in landfall.include",
                            url);
+    if (*url && g_ascii_isspace(url[strlen(url) - 1]))
+        return place_error(value->place, error,
+                           "the url '%s' ends in white space; take that out, or add a slash if it "
+                           "is part of the folder's name",
+                           url);
     if (volume_path_parse(url, NULL, &path, error) < 0)
         return place_prefix_error(value->place, error);
     if (!path.volume)

@@ -51,6 +51,7 @@ static void test_a_mistake_gets_its_place_and_cause(void **state) {
         {"trigger: {file_arrival: {url: /Volumes/c/s/}}", ":1:31", "in no volume"},
         {"trigger: {file_arrival: {url: /Volumes/c/s/v/*.csv}}", ":1:31", "landfall.include"},
         {"trigger: {file_arrival: {url: '/Volumes/${var.c}/s/v/'}}", ":1:31", "bundle variable"},
+        {"trigger: {file_arrival: {url: '/Volumes/c/s/v/ '}}", ":1:31", "white space"},
         {WATCH "landfall: {includes: []}", ":2:12", "did you mean 'include'?"},
         {WATCH "landfall: {exclude: [/tmp]}", ":2:22", "slash"},
         {WATCH "landfall: {max_wait_seconds: -1}", ":2:30", "-1"},
@@ -113,6 +114,16 @@ static void test_what_is_not_supported_is_named(void **state) {
     }
 }
 
+static void test_zero_and_empty_mean_unset(void **state) {
+    g_autoptr(JobSet) jobs = must_load(TASK("max_retries: '0', disabled: false, command_task: "
+                                            "{command: [x]}") "timeout_seconds: "
+                                                              "0.0\nwebhook_notifications: "
+                                                              "{on_failure: []}\nschedule: null\n",
+                                       NULL);
+
+    assert_null(job_set_warnings(jobs)[0]);
+}
+
 static void test_a_later_file_merges_over_an_earlier_one(void **state) {
     g_autoptr(JobSet) jobs =
         must_load(WATCH "parameters: [{name: p, default: old}]\n"
@@ -172,6 +183,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_mistake_gets_its_place_and_cause),
         cmocka_unit_test(test_what_is_not_supported_is_named),
+        cmocka_unit_test(test_zero_and_empty_mean_unset),
         cmocka_unit_test(test_a_later_file_merges_over_an_earlier_one),
         cmocka_unit_test(test_references_are_replaced_once),
     };
