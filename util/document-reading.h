@@ -29,9 +29,6 @@ Place place_advance(Place place, const char *start, const char *end);
 
 bool starts_with_curly_quote(const char *text);
 
-/* `text` is NULL for a list or a map. */
-Value *value_new(ValueKind kind, Place place, const char *text);
-
 /* For a table of a file's keys. With g_str_hash(), it is easy to write many that collide. */
 guint key_hash(const void *key);
 

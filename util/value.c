@@ -29,6 +29,7 @@ Value *value_copy(const Value *value) {
     Value *copy = value_new(value->kind, value->place, value->text);
     copy->key = g_strdup(value->key);
     copy->key_place = value->key_place;
+    copy->unresolved = g_strdup(value->unresolved);
     for (size_t i = 0; i < value_count(value); i++)
         g_ptr_array_add(copy->items, value_copy(value_at(value, i)));
     return copy;
@@ -41,6 +42,7 @@ void value_free(Value *value) {
         g_ptr_array_unref(value->items);
     g_free(value->text);
     g_free(value->key);
+    g_free(value->unresolved);
     g_free(value);
 }
 
@@ -78,11 +80,39 @@ guint key_hash(const void *key) {
     return hash ^ hash >> 32;
 }
 
-static void merge_members(Value *base, const Value *overlay) {
-    g_autoptr(GHashTable) by_key = g_hash_table_new(key_hash, g_str_equal);
+GHashTable *value_index(const Value *map) {
+    GHashTable *by_key = g_hash_table_new(key_hash, g_str_equal);
 
-    for (size_t i = 0; i < value_count(base); i++)
-        g_hash_table_insert(by_key, value_at(base, i)->key, value_at(base, i));
+    for (size_t i = 0; i < value_count(map) && map->kind == VALUE_MAP; i++)
+        g_hash_table_insert(by_key, value_at(map, i)->key, value_at(map, i));
+    return by_key;
+}
+
+Value *value_put(Value *map, const char *key, Value *member) {
+    g_autofree char *old_key = member->key;
+
+    member->key = g_strdup(key);
+    if (!old_key)
+        member->key_place = member->place;
+
+    for (size_t i = 0; i < value_count(map); i++) {
+        if (g_str_equal(value_at(map, i)->key, member->key)) {
+            value_free(value_at(map, i));
+            return map->items->pdata[i] = member;
+        }
+    }
+    g_ptr_array_add(map->items, member);
+    return member;
+}
+
+Value *value_ensure_map(Value *map, const char *key) {
+    Value *member = value_get(map, key);
+
+    return member ? member : value_put(map, key, value_new(VALUE_MAP, map->place, NULL));
+}
+
+static void merge_members(Value *base, const Value *overlay) {
+    g_autoptr(GHashTable) by_key = value_index(base);
 
     for (size_t i = 0; i < value_count(overlay); i++) {
         const Value *member = value_at(overlay, i);
@@ -95,18 +125,17 @@ static void merge_members(Value *base, const Value *overlay) {
     }
 }
 
-/* `base` keeps its address and its key, which its parent knows it by. */
-static void replace_contents(Value *base, const Value *overlay) {
-    Value *copy = value_copy(overlay);
-    Value old = *base;
+void value_assign(Value *value, const Value *other) {
+    Value *copy = value_copy(other);
+    Value old = *value;
 
-    *base = *copy;
-    base->key = old.key;
-    if (!overlay->key)
-        base->key_place = old.key_place;
+    *value = *copy;
+    value->key = old.key;
+    if (!copy->key)
+        value->key_place = old.key_place;
 
-    copy->text = old.text;
-    copy->items = old.items;
+    old.key = copy->key;
+    *copy = old;
     value_free(copy);
 }
 
@@ -115,7 +144,7 @@ void value_merge(Value *base, const Value *overlay) {
         return;
 
     if (base->kind != overlay->kind || !base->items)
-        replace_contents(base, overlay);
+        value_assign(base, overlay);
     else if (base->kind == VALUE_MAP)
         merge_members(base, overlay);
     else
@@ -198,9 +227,19 @@ static char *describe(const Value *value) {
     return g_strdup_printf("'%s...'", start);
 }
 
-static int refuse(const Value *value, const char *expected, GError **error) {
-    g_autofree char *found = describe(value);
+int value_expect_resolved(const Value *value, GError **error) {
+    int r = value && value->unresolved ? error_set(error, EINVAL, "%s", value->unresolved) : 0;
 
+    for (size_t i = 0; r == 0 && i < value_count(value); i++)
+        r = value_expect_resolved(value_at(value, i), error);
+    return r;
+}
+
+static int refuse(const Value *value, const char *expected, GError **error) {
+    if (value->unresolved)
+        return error_set(error, EINVAL, "%s", value->unresolved);
+
+    g_autofree char *found = describe(value);
     if (value->key)
         return place_error(value->place, error, "'%s' must be %s, not %s", value->key, expected,
                            found);
@@ -210,7 +249,7 @@ static int refuse(const Value *value, const char *expected, GError **error) {
 int value_read_string(const Value *value, const char **result, GError **error) {
     if (is_absent(value))
         return 0;
-    if (value->items)
+    if (value->items || value->unresolved)
         return refuse(value, "text (in quotes, if it holds ': ' or brackets)", error);
     *result = value->text;
     return 0;

@@ -42,12 +42,15 @@ struct Value {
     GPtrArray *items; /* of a list or a map: Value, in the file's order */
     char *key;        /* of a member of a map */
     Place key_place;
+    char *unresolved; /* of a scalar whose text stands for something unknown: the whole error */
 };
 
 /* A name that ends in .json must hold JSON; any other may hold either. Empty gives VALUE_NULL. */
 int document_load(const char *path, Value **root, GError **error);
 int document_parse(const char *name, const char *bytes, size_t size, Value **root, GError **error);
 
+/* `text` is NULL for a list or a map. */
+Value *value_new(ValueKind kind, Place place, const char *text);
 Value *value_copy(const Value *value);
 void value_free(Value *value);
 json_t *value_to_json(const Value *value);
@@ -57,6 +60,18 @@ json_t *value_to_json(const Value *value);
  * anything else replaces.
  */
 void value_merge(Value *base, const Value *overlay);
+
+/* Makes `value` a copy of `other`. It keeps its address and key, which its parent knows it by. */
+void value_assign(Value *value, const Value *other);
+
+/* Gives `member` to `map`, in place of any that has this key, and returns it. */
+Value *value_put(Value *map, const char *key, Value *member);
+
+/* The member `key`, which is made as an empty map if it is absent. */
+Value *value_ensure_map(Value *map, const char *key);
+
+/* A table from each key of `map`, which may be NULL, to its member: for many look-ups. */
+GHashTable *value_index(const Value *map);
 
 /* The member `key`. NULL if it is absent or null, or if `map` is NULL or no map. */
 Value *value_get(const Value *map, const char *key);
@@ -72,6 +87,7 @@ int place_format_error(Place place, GError **error, const char *format, ...) G_G
 /*
  * Readers. Each succeeds and leaves its result alone when `value` is NULL or null, so a default is
  * whatever the result held before. Numbers and booleans may be quoted, and any scalar is a string.
+ * Each fails on an unresolved value, which is therefore an error only where it is needed.
  */
 int value_read_string(const Value *value, const char **result, GError **error);
 int value_read_boolean(const Value *value, bool *result, GError **error);
@@ -81,5 +97,8 @@ int value_expect_list(const Value *value, GError **error);
 
 /* Unless `keys` (ending in NULL) is NULL, any other key is an error that names the nearest. */
 int value_expect_map(const Value *value, const char *const *keys, GError **error);
+
+/* Fails on an unresolved value at any depth: for what is taken whole, as by value_to_json(). */
+int value_expect_resolved(const Value *value, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Value, value_free)
