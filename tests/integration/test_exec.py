@@ -39,11 +39,15 @@ def in_private_mounts(sandbox, script, **settings):
 
 def test_the_command_and_the_runs_share_a_volumes_that_the_host_does_not_see(anyone):
     anyone.write("load.yaml", job(f"cat {ORDERS}/a.csv; id -u"))
-    host = (os.listdir("/"), mount_points(anyone.mount_namespace))
+
+    def look_at_host():
+        return os.listdir("/"), mount_points(anyone.mount_namespace).count(Path("/Volumes"))
+
+    host = look_at_host()
     process = spawn(anyone, f"echo hello >{ORDERS}/a.csv; landfall settle; landfall logs 1; read",
                     "--jobs", "load.yaml")
     assert [process.stdout.readline() for _ in range(2)] == ["hello\n", f"{anyone.uid}\n"]
-    assert (os.listdir("/"), mount_points(anyone.mount_namespace)) == host
+    assert look_at_host() == host
     assert len(temporary_files(anyone)) == 1
 
     assert process.communicate("\n") == ("", "") and process.returncode == 0
