@@ -21,33 +21,33 @@ static int run_describe(Journal *journal, const RunRecord *run, json_t **result,
     return r;
 }
 
-int scheduler_get_run(Scheduler *scheduler, int64_t run_id, json_t **result, GError **error) {
+int scheduler_get_run(Scheduler *scheduler, int64_t run_id, json_t **run, GError **error) {
     MUTEX_GUARD(&scheduler->lock);
-    g_auto(RunRecord) run = {0};
+    g_auto(RunRecord) record = {0};
 
-    int r = journal_read_run(scheduler->config.journal, run_id, &run, error);
-    return r < 0 ? r : run_describe(scheduler->config.journal, &run, result, error);
+    int r = journal_read_run(scheduler->config.journal, run_id, &record, error);
+    return r < 0 ? r : run_describe(scheduler->config.journal, &record, run, error);
 }
 
 int scheduler_list_runs(Scheduler *scheduler, int64_t job_id, int64_t after_run_id, unsigned limit,
-                        json_t **result, GError **error) {
+                        json_t **runs, GError **error) {
     MUTEX_GUARD(&scheduler->lock);
     Journal *journal = scheduler->config.journal;
     g_autoptr(json_t) list = json_array();
-    g_autoptr(GArray) runs = NULL;
+    g_autoptr(GArray) records = NULL;
 
     /* History is worth reading even while the journal cannot be written. */
     (void)scheduler_pass(scheduler, NULL);
-    int r = journal_read_runs(journal, job_id, after_run_id, limit, &runs, error);
-    for (guint i = 0; r >= 0 && i < runs->len; i++) {
+    int r = journal_read_runs(journal, job_id, after_run_id, limit, &records, error);
+    for (guint i = 0; r >= 0 && i < records->len; i++) {
         json_t *run;
 
-        r = run_describe(journal, &g_array_index(runs, RunRecord, i), &run, error);
+        r = run_describe(journal, &g_array_index(records, RunRecord, i), &run, error);
         if (r >= 0)
             json_array_append_new(list, run);
     }
     if (r >= 0)
-        *result = g_steal_pointer(&list);
+        *runs = g_steal_pointer(&list);
     return r;
 }
 
@@ -100,7 +100,7 @@ static int run_find_task(Journal *journal, int64_t run_id, const char *key, int6
     return error_set(error, ENOENT, "run %" PRId64 " has no task '%s'; %s", run_id, key, hint);
 }
 
-int scheduler_open_log(Scheduler *scheduler, int64_t run_id, const char *task_key, int *result,
+int scheduler_open_log(Scheduler *scheduler, int64_t run_id, const char *task_key, int *fd,
                        GError **error) {
     MUTEX_GUARD(&scheduler->lock);
     int64_t task_id;
@@ -110,10 +110,10 @@ int scheduler_open_log(Scheduler *scheduler, int64_t run_id, const char *task_ke
         return r;
 
     g_autofree char *path = run_folder_log_path(scheduler->config.state_dir, run_id, task_id);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 && errno != ENOENT)
+    int opened = open(path, O_RDONLY | O_CLOEXEC);
+    if (opened < 0 && errno != ENOENT)
         return error_set_errno(error, errno, "cannot open %s", path);
-    *result = fd;
+    *fd = opened;
     return 0;
 }
 

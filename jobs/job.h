@@ -39,7 +39,8 @@ typedef struct {
     GArray *task_order; /* of guint: indexes of `tasks`, each after those that it depends on */
 } Job;
 
-int job_read(Reading *reading, const char *key, const Value *settings, Job **job, GError **error);
+int job_read(Reading *reading, const char *key, const Value *settings, Job **result,
+             GError **error);
 Job *job_ref(Job *job);
 void job_unref(Job *job);
 

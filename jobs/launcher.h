@@ -50,5 +50,5 @@ struct Launcher {
 };
 
 /* The real one. Returns once the supervisors of an earlier daemon on this state are gone. */
-int process_launcher_new(const char *state_dir, Authority *authority, Launcher **launcher,
+int process_launcher_new(const char *state_dir, Authority *authority, Launcher **result,
                          GError **error);

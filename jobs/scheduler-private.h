@@ -128,7 +128,7 @@ JobState *timers_first(const Scheduler *scheduler);
 /* job-table.c */
 int job_table_load(Scheduler *scheduler, GError **error);
 /* Only a job that is in the files. */
-int job_table_find(Scheduler *scheduler, int64_t job_id, JobState **state, GError **error);
+int job_table_find(Scheduler *scheduler, int64_t job_id, JobState **result, GError **error);
 
 /* intake.c */
 #define CURSOR_NUMBER "scheduler_cursor"

@@ -18,7 +18,7 @@ int place_prefix_error(Place place, GError **error);
 int text_check_no_variable(const char *text, GError **error);
 
 /* A string whose value matters, and which therefore may hold no bundle variable. */
-int setting_read_text(const Value *value, const char **text, GError **error);
+int setting_read_text(const Value *value, const char **result, GError **error);
 
 /* The index of the value in `choices`, which ends in NULL. Case does not matter. */
 int setting_read_choice(const Value *value, const char *const *choices, unsigned *index,

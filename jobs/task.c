@@ -50,7 +50,7 @@ static int task_read_variables(const Job *job, Task *task, const Value *env, GEr
     int r = value_expect_map(env, NULL, error);
     for (size_t i = 0; r >= 0 && i < value_count(env); i++) {
         const Value *member = value_at(env, i);
-        char *text;
+        char *text = NULL;
 
         if (!*member->key || strchr(member->key, '='))
             return place_error(member->key_place, error,
@@ -75,7 +75,7 @@ static int task_read_command(const Job *job, Task *task, const Value *settings, 
                            "[./load.sh, --all]; for a shell, write [sh, -c, \"...\"]");
 
     for (size_t i = 0; i < value_count(command); i++) {
-        char *argument;
+        char *argument = NULL;
 
         r = read_template(job, task, value_at(command, i), &argument, error);
         if (r < 0)

@@ -12,7 +12,7 @@ typedef struct {
 } JobSources;
 
 /* All or nothing. An error gives file, line and column. */
-int job_set_load(const JobSources *sources, JobSet **jobs, GError **error);
+int job_set_load(const JobSources *sources, JobSet **result, GError **error);
 JobSet *job_set_ref(JobSet *jobs);
 void job_set_unref(JobSet *jobs);
 

@@ -31,7 +31,7 @@ typedef struct {
 #define MANUAL_CLOCK_NUMBER "manual_clock_ms"
 
 /* Ends the runs that a crash cut off. Starts nothing until scheduler_set_jobs(). */
-int scheduler_new(const SchedulerConfig *config, Scheduler **scheduler, GError **error);
+int scheduler_new(const SchedulerConfig *config, Scheduler **result, GError **error);
 
 /* All or nothing. Takes its own reference. `default_run_as` is interned, or NULL. */
 int scheduler_set_jobs(Scheduler *scheduler, JobSet *jobs, const char *default_run_as,
