@@ -82,10 +82,29 @@ JobState *timers_first(const Scheduler *scheduler) {
     return g_sequence_iter_is_end(first) ? NULL : g_sequence_get(first);
 }
 
+static JobState *timers_first_before(const Scheduler *scheduler, WaitReason first_excluded) {
+    GSequenceIter *timer = g_sequence_get_begin_iter(scheduler->timers);
+
+    for (; !g_sequence_iter_is_end(timer); timer = g_sequence_iter_next(timer)) {
+        JobState *state = g_sequence_get(timer);
+        if (state->plan.reason < first_excluded)
+            return state;
+    }
+    return NULL;
+}
+
+JobState *timers_first_stop(const Scheduler *scheduler) {
+    return timers_first_before(scheduler, WAIT_RESTART);
+}
+
+JobState *timers_first_arrival(const Scheduler *scheduler) {
+    return timers_first_before(scheduler, WAIT_SCHEDULE);
+}
+
 void job_state_plan(Scheduler *scheduler, JobState *state) {
     g_clear_pointer(&state->timer, g_sequence_remove);
     state->plan = (TriggerPlan){WAIT_ARRIVAL, TIME_NONE};
-    if (!state->job || !state->watch)
+    if (!state->job)
         return;
 
     const TriggerConditions conditions = {
@@ -94,7 +113,11 @@ void job_state_plan(Scheduler *scheduler, JobState *state) {
         .triggered_run_active = state->running_triggered > 0,
         .full = state->running + state->queue.length >= state->job->max_concurrent_runs,
     };
-    state->plan = trigger_plan(&state->watch->rules, &state->record.trigger, conditions);
+    if (state->job->calendar.kind != CALENDAR_NONE)
+        state->plan =
+            calendar_plan(&state->job->calendar, &state->record.calendar, conditions.full);
+    else if (state->watch)
+        state->plan = trigger_plan(&state->watch->rules, &state->record.trigger, conditions);
     if (state->plan.fire_ms != TIME_NONE)
         state->timer = g_sequence_insert_sorted(scheduler->timers, state, timers_compare, NULL);
 }
@@ -156,7 +179,10 @@ void job_state_announce(Scheduler *scheduler, JobState *state) {
                                scheduler_now_ms(scheduler)};
     bool timed = next.plan.fire_ms != TIME_NONE;
 
-    if (next.plan.reason == WAIT_ARRIVAL || (timed && next.plan.fire_ms <= next.time_ms) ||
+    if (next.plan.reason == WAIT_RESTART)
+        job_state_announce_restart(state);
+    if (next.plan.reason >= WAIT_SCHEDULE || next.plan.reason == WAIT_ARRIVAL ||
+        (timed && next.plan.fire_ms <= next.time_ms) ||
         !announcement_is_news(&state->announced, &next))
         return;
 

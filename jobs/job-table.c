@@ -55,6 +55,7 @@ static int job_state_define(Scheduler *scheduler, JobState *state, const Job *jo
     /* `pause` and `resume` hold until the file says something new. */
     if (job->paused != record->paused_in_file)
         record->paused = record->paused_in_file = job->paused;
+    calendar_sync(&job->calendar, &record->calendar, record->paused, scheduler_now_ms(scheduler));
 
     int r = journal_define_job(journal, job->key, watch, &record->id, error);
     if (r < 0 || g_strcmp0(watch_folder(state->watch), watch_folder(job->watch)) == 0)
@@ -107,10 +108,14 @@ static void job_state_log_definition(const JobState *state, const Job *job) {
 /* `job` is NULL if it is missing from the files. */
 static void job_state_adopt(Scheduler *scheduler, JobState *state, Job *job,
                             const char *default_run_as) {
+    bool new_calendar = job && (!state->job || state->record.calendar.fingerprint !=
+                                                   state->saved.calendar.fingerprint);
+
     if (job)
         job_state_log_definition(state, job);
     else if (state->job)
-        log_info("%s: no longer in the job files; its arrivals will wait for it", state->key);
+        log_info("%s: no longer in the job files%s", state->key,
+                 state->watch ? "; its arrivals will wait for it" : "");
 
     g_clear_pointer(&state->job, job_unref);
     if (job) {
@@ -119,6 +124,8 @@ static void job_state_adopt(Scheduler *scheduler, JobState *state, Job *job,
         watch_unref(state->watch);
         state->watch = watch_ref(job->watch);
     }
+    if (new_calendar)
+        job_state_log_calendar(state);
     job_state_check_access(scheduler, state);
     job_state_announce(scheduler, state);
 
@@ -212,11 +219,11 @@ int scheduler_find_job(Scheduler *scheduler, const char *name, int64_t *job_id, 
 static json_t *job_state_to_json(const JobState *state) {
     int64_t fire_ms = state->plan.fire_ms;
 
-    return json_pack("{s:I, s:s, s:s, s:s?, s:s?, s:b, s:I, s:o, s:i}", "job_id",
+    return json_pack("{s:I, s:s, s:s, s:s?, s:s?, s:s?, s:b, s:I, s:o, s:i}", "job_id",
                      (json_int_t)state->record.id, "key", state->key, "name", state->job->name,
                      "run_as", state->run_as, "url", state->watch ? state->watch->url : NULL,
-                     "paused", state->record.paused, "pending",
-                     (json_int_t)state->record.trigger.pending, "next_fire_time",
+                     "calendar", state->job->calendar.summary, "paused", state->record.paused,
+                     "pending", (json_int_t)state->record.trigger.pending, "next_fire_time",
                      fire_ms == TIME_NONE ? json_null() : json_integer(fire_ms), "active_runs",
                      (int)(state->running + state->queue.length));
 }
@@ -253,11 +260,15 @@ int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GErr
         return r;
     change_touch(scheduler, state);
     state->record.paused = paused;
+    calendar_sync(&state->job->calendar, &state->record.calendar, paused,
+                  scheduler_now_ms(scheduler));
     r = change_end(scheduler, 0, error);
     if (r < 0)
         return r;
 
     log_info("%s: %s", state->key, paused ? "paused" : "resumed");
+    if (!paused)
+        job_state_log_calendar(state);
     job_state_announce(scheduler, state);
     pthread_cond_broadcast(&scheduler->changed);
     (void)scheduler_pass(scheduler, NULL);

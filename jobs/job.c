@@ -9,18 +9,18 @@
 #define MAX_CONCURRENT_RUNS 1000
 
 static const char *const important_keys[] = {
-    "trigger", "tasks", "landfall", "run_as", "parameters", "max_concurrent_runs", "schedule", NULL,
+    "trigger",  "tasks",      "landfall", "run_as", "parameters", "max_concurrent_runs",
+    "schedule", "continuous", NULL,
 };
 
 static const char *const other_keys[] = {
-    "name",         "description",  "tags",   "queue",           "triggers", "continuous",
+    "name",         "description",  "tags",   "queue",           "triggers",
     "job_clusters", "environments", "format", "timeout_seconds", NULL,
 };
 
 #define BY_HAND "it starts no runs, so use `landfall run`"
 
 static const Unsupported unsupported_keys[] = {
-    {"schedule", BY_HAND},
     {"triggers", BY_HAND},
     {"timeout_seconds", "runs have no time limit"},
     {"health", "its rules are not checked"},
@@ -34,6 +34,7 @@ static void job_clear(void *data) {
     g_free(job->key);
     g_free(job->name);
     watch_unref(job->watch);
+    calendar_clear(&job->calendar);
     json_decref(job->parameters);
     g_clear_pointer(&job->tasks, g_ptr_array_unref);
     g_clear_pointer(&job->task_order, g_array_unref);
@@ -75,7 +76,7 @@ bool job_settings_recognized(const Value *settings) {
 }
 
 static int check_misplaced(const Value *settings, GError **error) {
-    static const char *const of_trigger[] = {"file_arrival", "pause_status", NULL};
+    static const char *const of_trigger[] = {"file_arrival", "periodic", "pause_status", NULL};
     static const char *const timers[] = {"min_time_between_triggers_seconds",
                                          "wait_after_last_change_seconds", NULL};
     static const char *const of_task[] = {"command_task", NULL};
@@ -105,15 +106,17 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
         "table",        "model",        "sql_condition", NULL,
     };
     static const Unsupported kinds[] = {
-        {"periodic", BY_HAND}, {"table_update", BY_HAND},  {"table", BY_HAND},
-        {"model", BY_HAND},    {"sql_condition", BY_HAND}, {0},
+        {"table_update", NULL},
+        {"table", NULL},
+        {"model", BY_HAND},
+        {"sql_condition", BY_HAND},
+        {0},
     };
     static const Unsupported extras[] = {{"delivery", NULL}, {"slo", NULL}, {0}};
     static const char *const statuses[] = {"UNPAUSED", "PAUSED", NULL};
     const Value *trigger = value_get(settings, "trigger");
     const Value *options = value_get(settings, "landfall");
     const Value *file_arrival = value_get(trigger, "file_arrival");
-    const Value *continuous = value_get(settings, "continuous");
     unsigned status = 0;
 
     int r = value_expect_map(trigger, keys, error);
@@ -129,9 +132,9 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
         return r;
     job->paused = status == 1;
 
-    /* Even an empty one asks for runs. */
-    if (continuous)
-        reading_warn(reading, continuous->key_place, "'continuous' is not supported: " BY_HAND);
+    r = calendar_read(reading, settings, &job->calendar, &job->paused, error);
+    if (r < 0)
+        return r;
 
     if (file_arrival)
         return watch_read(file_arrival, options, reading->strict, &job->watch, error);
@@ -203,7 +206,7 @@ static int job_read_concurrency(Reading *reading, Job *job, const Value *setting
     if (r >= 0)
         r = value_read_boolean(value_get(queue, "enabled"), &job->queue, error);
 
-    job->max_concurrent_runs = most;
+    job->max_concurrent_runs = job->calendar.kind == CALENDAR_CONTINUOUS ? MIN(most, 1) : most;
     if (r >= 0 && limit && most == 0)
         reading_warn(reading, limit->place,
                      "max_concurrent_runs is 0, so job '%s' starts no runs, as on Databricks",

@@ -2,6 +2,7 @@
 
 /* One job as its files define it. Immutable and reference-counted: a run keeps its own version. */
 
+#include "calendar.h"
 #include "settings.h"
 #include "watch.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     const char *run_as; /* interned; NULL if it names none */
     Place run_as_place;
     Watch *watch; /* NULL without a file-arrival trigger */
+    Calendar calendar;
     bool paused;
     unsigned max_concurrent_runs;
     bool queue;

@@ -1,6 +1,11 @@
 jobs_library = static_library(
   'jobs',
   files(
+    'calendar-runs.c',
+    'calendar-settings.c',
+    'calendar.c',
+    'cron-parse.c',
+    'cron.c',
     'environment.c',
     'history.c',
     'intake.c',
@@ -23,6 +28,7 @@ jobs_library = static_library(
     'task-log.c',
     'task-run.c',
     'task.c',
+    'time-zone.c',
     'trigger.c',
     'watch.c',
   ),

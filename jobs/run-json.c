@@ -31,6 +31,8 @@ const char *run_cause_name(RunCause cause) {
     static const char *const names[] = {
         [CAUSE_ONE_TIME] = "ONE_TIME",
         [CAUSE_FILE_ARRIVAL] = "FILE_ARRIVAL",
+        [CAUSE_PERIODIC] = "PERIODIC",
+        [CAUSE_CONTINUOUS] = "CONTINUOUS",
     };
 
     return names[cause];

@@ -4,6 +4,7 @@
 
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
+#include "landfall/util/timestamp.h"
 #include "scheduler-private.h"
 
 #define MAX_QUEUED_RUNS 1000
@@ -42,6 +43,7 @@ static Run *run_new(Scheduler *scheduler, JobState *state, RunCause cause, const
         .name = g_strdup(job->name),
         .run_as = state->run_as,
         .cause = cause,
+        .trigger_ms = scheduler_now_ms(scheduler),
         .parameters = parameters_list(job, given),
         .state = {.life_cycle = LIFE_RUNNING, .start_ms = scheduler_now_ms(scheduler)},
     };
@@ -73,6 +75,9 @@ static void run_begin(Scheduler *scheduler, Run *run) {
     if (record->cause == CAUSE_FILE_ARRIVAL)
         log_info("%s: run %" PRId64 " started with %" PRId64 " file%s, as %s", state->key,
                  record->id, record->file_count, plural(record->file_count), record->run_as);
+    else if (record->cause == CAUSE_PERIODIC || record->cause == CAUSE_CONTINUOUS)
+        log_info("%s: run %" PRId64 " started for %s, as %s", state->key, record->id,
+                 timestamp_text(record->trigger_ms).text, record->run_as);
     else
         log_info("%s: run %" PRId64 " started by hand, as %s", state->key, record->id,
                  record->run_as);
@@ -197,6 +202,30 @@ static void run_admit(Scheduler *scheduler, Run *run) {
         g_queue_push_tail(&run->owner->queue, run);
     else
         run_begin(scheduler, run);
+}
+
+int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64_t trigger_ms,
+                    const CalendarState *timer, GError **error) {
+    g_autoptr(Run) run = run_new(scheduler, state, cause, NULL);
+
+    run->record.trigger_ms = trigger_ms;
+    if (state->running + state->queue.length >= state->job->max_concurrent_runs)
+        run_defer(run);
+
+    int r = change_begin(scheduler, error);
+    if (r < 0)
+        return r;
+    change_touch(scheduler, state);
+    state->record.calendar = *timer;
+    r = run_insert(scheduler, run, error);
+    crash_point("timed-run-written");
+    r = change_end(scheduler, r, error);
+    if (r < 0)
+        return r;
+    crash_point("timed-run-committed");
+
+    run_admit(scheduler, g_steal_pointer(&run));
+    return 0;
 }
 
 int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const json_t *parameters,

@@ -143,6 +143,7 @@ static int run_save_end(Scheduler *scheduler, JobState *state, const RunRecord *
                         GError **error) {
     Journal *journal = scheduler->config.journal;
 
+    calendar_note_end(scheduler, state, run);
     int r = journal_save_run(journal, run, error);
     if (r < 0 || run->cause != CAUSE_FILE_ARRIVAL)
         return r;

@@ -84,6 +84,7 @@ struct Scheduler {
     GSequence *timers;    /* of JobState, by the time of firing */
     GPtrArray *touched;   /* of JobState, in the open change */
     int64_t cursor;       /* the last event that has been taken in */
+    int64_t latest_ms;    /* the furthest that the clock has been, to tell when it is put back */
     int64_t pruned_ms;    /* when history was last pruned, or TIME_NONE */
 
     GHashTable *runs;        /* from an id to its Run */
@@ -124,6 +125,19 @@ void job_state_announce(Scheduler *scheduler, JobState *state);
 const char *job_state_held_reason(const JobState *state);
 /* The job whose trigger is next to fire, or NULL. */
 JobState *timers_first(const Scheduler *scheduler);
+/* The same, of the triggers that a moving clock stops for: all but those of continuous jobs. */
+JobState *timers_first_stop(const Scheduler *scheduler);
+/* The same, of the triggers that have arrivals waiting. */
+JobState *timers_first_arrival(const Scheduler *scheduler);
+
+/* calendar-runs.c */
+int calendar_start_run(Scheduler *scheduler, JobState *state, GError **error);
+/* Call it in the change that ends a run. */
+void calendar_note_end(Scheduler *scheduler, JobState *state, const RunRecord *run);
+/* Sets the timers afresh if the clock has been put back a long way. */
+int calendars_follow_clock(Scheduler *scheduler, GError **error);
+void job_state_log_calendar(const JobState *state);
+void job_state_announce_restart(JobState *state);
 
 /* job-table.c */
 int job_table_load(Scheduler *scheduler, GError **error);
@@ -138,6 +152,9 @@ int intake_catch_up(Scheduler *scheduler, GError **error);
 
 /* run-start.c */
 int run_fire(Scheduler *scheduler, JobState *state, GError **error);
+/* Starts, queues or skips a calendar's run, and in the same change makes `timer` the job's. */
+int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64_t trigger_ms,
+                    const CalendarState *timer, GError **error);
 /* Starts the job's queued runs, as far as it has room. */
 int run_dequeue(Scheduler *scheduler, JobState *state, GError **error);
 void run_free(Run *run);

@@ -31,8 +31,8 @@ int scheduler_check_running(const Scheduler *scheduler, GError **error) {
     return scheduler->stopping ? error_set(error, ECANCELED, "the daemon is stopping") : 0;
 }
 
-/* Does one thing that is due. Returns 0 if there was none, and otherwise 1. */
-static int scheduler_step(Scheduler *scheduler, GError **error) {
+/* Does one thing that is due by `now_ms`. Returns 0 if there was none, and otherwise 1. */
+static int scheduler_step(Scheduler *scheduler, int64_t now_ms, GError **error) {
     Run *run = g_queue_pop_head(&scheduler->stirred);
     JobState *next = timers_first(scheduler);
     int r;
@@ -42,8 +42,9 @@ static int scheduler_step(Scheduler *scheduler, GError **error) {
         r = run_advance(scheduler, run, error);
         if (r < 0)
             run_stir(scheduler, run);
-    } else if (next && next->plan.fire_ms <= scheduler_now_ms(scheduler) && !scheduler->stopping) {
-        r = run_fire(scheduler, next, error);
+    } else if (next && next->plan.fire_ms <= now_ms && !scheduler->stopping) {
+        r = next->watch ? run_fire(scheduler, next, error)
+                        : calendar_start_run(scheduler, next, error);
     } else {
         return 0;
     }
@@ -57,9 +58,10 @@ static void scheduler_arm_timer(Scheduler *scheduler) {
     int64_t at_ms = needed ? next->plan.fire_ms : 0;
     const struct itimerspec setting = {.it_value = {at_ms / 1000, at_ms % 1000 * 1000000}};
 
-    /* Also when its time is the same: this is what clears an expiry. */
+    /* Also when its time is the same: this is what clears an expiry, or a step of the clock. */
     if (needed || scheduler->armed)
-        (void)timerfd_settime(scheduler->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+        (void)timerfd_settime(scheduler->timer_fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET,
+                              &setting, NULL);
     scheduler->armed = needed;
 }
 
@@ -80,7 +82,11 @@ int scheduler_pass(Scheduler *scheduler, GError **error) {
     /* In this order, so that what a task has deleted is known before its run ends. */
     task_runs_collect(scheduler);
     int r = intake_catch_up(scheduler, &problem);
-    while (r >= 0 && (r = scheduler_step(scheduler, &problem)) > 0)
+    if (r >= 0)
+        r = calendars_follow_clock(scheduler, &problem);
+    /* Read once, or schedules that come faster than they can be served would never end a pass. */
+    int64_t now_ms = scheduler_now_ms(scheduler);
+    while (r >= 0 && (r = scheduler_step(scheduler, now_ms, &problem)) > 0)
         continue;
     if (r >= 0 && !scheduler->stopping)
         r = history_prune(scheduler, &problem);

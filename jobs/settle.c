@@ -34,10 +34,23 @@ int scheduler_wait_run(Scheduler *scheduler, int64_t run_id, int64_t timeout_ms,
     return journal_read_run(scheduler->config.journal, run_id, &run, error);
 }
 
+/* The active runs, but for those of continuous jobs, which are not meant to end. */
+static GList *awaited_runs(const Scheduler *scheduler) {
+    GList *awaited = NULL;
+    GHashTableIter runs;
+    void *item;
+
+    g_hash_table_iter_init(&runs, scheduler->runs);
+    while (g_hash_table_iter_next(&runs, NULL, &item))
+        if (((const Run *)item)->job->calendar.kind != CALENDAR_CONTINUOUS)
+            awaited = g_list_prepend(awaited, item);
+    return awaited;
+}
+
 static int timeout_error(const Scheduler *scheduler, GError **error) {
     g_autoptr(GString) active = g_string_new(NULL);
-    g_autoptr(GList) runs = g_hash_table_get_values(scheduler->runs);
-    const JobState *next = timers_first(scheduler);
+    g_autoptr(GList) runs = awaited_runs(scheduler);
+    const JobState *next = timers_first_arrival(scheduler);
     const GList *item = runs;
 
     for (int i = 0; item && i < MAX_LISTED_RUNS; i++, item = item->next) {
@@ -64,11 +77,11 @@ static int clock_move(Scheduler *scheduler, int64_t to_ms, GError **error) {
 
 /* Everything that was due is done. Returns 1 if time has to pass, and lets some. */
 static int settling_pass_time(Scheduler *scheduler, Settling *settling, GError **error) {
-    const JobState *next = timers_first(scheduler);
+    const JobState *next = timers_first_stop(scheduler);
     int64_t now_ms = scheduler_now_ms(scheduler);
     int64_t step_ms = next ? next->plan.fire_ms - now_ms : INT64_MAX;
 
-    if (settling->drain ? !next : settling->advance_ms == 0)
+    if (settling->drain ? !timers_first_arrival(scheduler) : settling->advance_ms == 0)
         return 0;
     if (!clock_is_manual(scheduler->config.clock)) {
         (void)condition_wait_until(&scheduler->changed, &scheduler->lock, settling->deadline_ms);
@@ -102,10 +115,11 @@ static int settling_round(Scheduler *scheduler, Settling *settling, GError **err
     if (r < 0)
         return r;
 
-    bool busy = settling->wait_for_tasks && g_hash_table_size(scheduler->runs) > 0;
+    g_autoptr(GList) awaited = awaited_runs(scheduler);
+    bool busy = settling->wait_for_tasks && awaited;
     /* A run that ended since the barrier began may have closed files that it did not cover. */
     bool unsure = settling->wait_for_tasks && scheduler->ended_count != ended_before;
-    bool has_more = busy || unsure || (settling->drain && timers_first(scheduler));
+    bool has_more = busy || unsure || (settling->drain && timers_first_arrival(scheduler));
 
     if (has_more && monotonic_ms() >= settling->deadline_ms)
         return timeout_error(scheduler, error);

@@ -45,6 +45,8 @@ typedef enum {
     WAIT_MAX_WAIT,
     WAIT_COOLDOWN,
     WAIT_HOLD,
+    WAIT_SCHEDULE, /* these two are a calendar's, and stay last */
+    WAIT_RESTART,
 } WaitReason;
 
 typedef struct {

@@ -20,6 +20,10 @@ static int row_read_job(sqlite3_stmt *row, void *data, GError **error) {
         .trigger.ready_ms = sqlite3_column_int64(row, 8),
         .trigger.fired_ms = sqlite3_column_int64(row, 9),
         .trigger.ended_ms = sqlite3_column_int64(row, 10),
+        .calendar.fingerprint = sqlite3_column_int64(row, 11),
+        .calendar.due_ms = sqlite3_column_int64(row, 12),
+        .calendar.seen_ms = sqlite3_column_int64(row, 13),
+        .calendar.failures = sqlite3_column_int64(row, 14),
     };
 
     return visit->reader(row_string(row, 0), row_string(row, 1), &record, visit->data, error);
@@ -30,7 +34,8 @@ int journal_read_jobs(Journal *journal, JobReader reader, void *data, GError **e
 
     return database_query(journal, row_read_job, &visit, error,
                           "SELECT key, watch, id, paused, paused_in_file, pending, first_ms,"
-                          "  last_ms, ready_ms, fired_ms, ended_ms FROM jobs ORDER BY id",
+                          "  last_ms, ready_ms, fired_ms, ended_ms, calendar, due_ms, seen_ms,"
+                          "  failures FROM jobs ORDER BY id",
                           "");
 }
 
@@ -44,11 +49,14 @@ int journal_define_job(Journal *journal, const char *key, const char *watch, int
 
 int journal_save_job(Journal *journal, const JobRecord *record, GError **error) {
     const TriggerState *trigger = &record->trigger;
+    const CalendarState *calendar = &record->calendar;
 
     return database_run(journal, error,
                         "UPDATE jobs SET paused = ?, paused_in_file = ?, pending = ?, first_ms = ?,"
-                        "  last_ms = ?, ready_ms = ?, fired_ms = ?, ended_ms = ? WHERE id = ?",
-                        "ddiiiiiii", record->paused, record->paused_in_file, trigger->pending,
+                        "  last_ms = ?, ready_ms = ?, fired_ms = ?, ended_ms = ?, calendar = ?,"
+                        "  due_ms = ?, seen_ms = ?, failures = ? WHERE id = ?",
+                        "ddiiiiiiiiiii", record->paused, record->paused_in_file, trigger->pending,
                         trigger->first_ms, trigger->last_ms, trigger->ready_ms, trigger->fired_ms,
-                        trigger->ended_ms, record->id);
+                        trigger->ended_ms, calendar->fingerprint, calendar->due_ms,
+                        calendar->seen_ms, calendar->failures, record->id);
 }

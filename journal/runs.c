@@ -11,8 +11,9 @@
 #define STATE_VALUES(state) \
     (state).life_cycle, (state).result, (state).start_ms, (state).end_ms, (state).message
 
-#define SELECT_RUNS \
-    "SELECT " STATE_COLUMNS ", id, job_id, name, run_as, cause, parameters, file_count FROM runs"
+#define SELECT_RUNS                                                                      \
+    "SELECT " STATE_COLUMNS ", id, job_id, name, run_as, cause, parameters, file_count," \
+    "  trigger_ms FROM runs"
 
 void run_record_clear(RunRecord *run) {
     g_free(run->name);
@@ -42,6 +43,7 @@ static int row_read_run(sqlite3_stmt *row, void *runs, GError **error) {
         .cause = sqlite3_column_int(row, 9),
         .parameters = json_loads(row_string(row, 10), 0, NULL),
         .file_count = sqlite3_column_int64(row, 11),
+        .trigger_ms = sqlite3_column_int64(row, 12),
     };
 
     g_array_append_val((GArray *)runs, run);
@@ -80,10 +82,10 @@ int journal_add_run(Journal *journal, RunRecord *run, GError **error) {
 
     return database_query(journal, row_read_number, &run->id, error,
                           "INSERT INTO runs (job_id, name, run_as, cause, parameters, "
-                          "file_count, " STATE_COLUMNS ")"
-                          "  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                          "ittdti" STATE_TYPES, run->job_id, run->name, run->run_as, run->cause,
-                          parameters, run->file_count, STATE_VALUES(run->state));
+                          "file_count, trigger_ms, " STATE_COLUMNS ")"
+                          "  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                          "ittdtii" STATE_TYPES, run->job_id, run->name, run->run_as, run->cause,
+                          parameters, run->file_count, run->trigger_ms, STATE_VALUES(run->state));
 }
 
 int journal_add_task(Journal *journal, int64_t run_id, TaskRecord *task, GError **error) {

@@ -33,7 +33,8 @@ static const char *const steps[] = {
     "CREATE TABLE jobs ("
     "  id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, watch TEXT, paused INTEGER,"
     "  paused_in_file INTEGER, pending INTEGER, first_ms INTEGER, last_ms INTEGER,"
-    "  ready_ms INTEGER, fired_ms INTEGER, ended_ms INTEGER) STRICT;"
+    "  ready_ms INTEGER, fired_ms INTEGER, ended_ms INTEGER, calendar INTEGER, due_ms INTEGER,"
+    "  seen_ms INTEGER, failures INTEGER) STRICT;"
 
     /* `returns` counts the runs that were cut off while they had the arrival. */
     "CREATE TABLE pending ("
@@ -58,6 +59,7 @@ static const char *const steps[] = {
     "CREATE TABLE runs ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, job_id INTEGER NOT NULL, name TEXT NOT NULL,"
     "  run_as TEXT NOT NULL, cause INTEGER NOT NULL, parameters TEXT NOT NULL,"
+    "  trigger_ms INTEGER NOT NULL,"
     "  file_count INTEGER NOT NULL, life_cycle INTEGER NOT NULL, result INTEGER NOT NULL,"
     "  start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL, message BLOB NOT NULL) STRICT;"
     "CREATE INDEX runs_by_job ON runs (job_id);"

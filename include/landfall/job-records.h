@@ -21,10 +21,18 @@ typedef struct {
 } TriggerState;
 
 typedef struct {
+    int64_t fingerprint; /* of the calendar that the timer is for; 0 if there is no timer */
+    int64_t due_ms;      /* TIME_NONE if it never fires again */
+    int64_t seen_ms;     /* when the timer was last set */
+    int64_t failures;    /* of a continuous job, in a row */
+} CalendarState;
+
+typedef struct {
     int64_t id;
     bool paused;
     bool paused_in_file; /* as last loaded, to tell an edit from a reload of the same */
     TriggerState trigger;
+    CalendarState calendar;
 } JobRecord;
 
 /* `watch` is what journal_define_job() was given. A negative result stops the reading. */

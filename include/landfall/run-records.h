@@ -26,6 +26,8 @@ typedef enum {
 typedef enum {
     CAUSE_ONE_TIME,
     CAUSE_FILE_ARRIVAL,
+    CAUSE_PERIODIC, /* a cron schedule too */
+    CAUSE_CONTINUOUS,
 } RunCause;
 
 /* Of a run or of a task. A plain value, so that undoing a change cannot fail. */
@@ -47,6 +49,7 @@ typedef struct {
     char *name;
     const char *run_as; /* interned */
     RunCause cause;
+    int64_t trigger_ms; /* the time that a calendar ran it for; otherwise when it was asked for */
     json_t *parameters; /* an array of {name, default, value}; `value` only where one was given */
     int64_t file_count;
     RunState state;

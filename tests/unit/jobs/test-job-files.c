@@ -95,9 +95,7 @@ static void test_a_mistake_gets_its_place_and_cause(void **state) {
 static void test_what_is_not_supported_is_named(void **state) {
     static const char *const cases[][2] = {
         {WATCH, "has no tasks"},
-        {COMMAND("") "schedule: {quartz_cron_expression: 0 0 * * * ?}", "'schedule'"},
-        {COMMAND("") "continuous: {}", "'continuous'"},
-        {COMMAND("") "trigger: {periodic: {interval: 1}}", "'periodic'"},
+        {COMMAND("") "trigger: {model: {condition: MODEL_CREATED}}", "'model'"},
         {COMMAND("") "timeout_seconds: 5", "no time limit"},
         {COMMAND("") "max_concurrent_runs: 0", "starts no runs"},
         {COMMAND("") "webhook_notifications: {on_failure: [{id: x}]}", "none are sent"},
