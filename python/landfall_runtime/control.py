@@ -1,0 +1,52 @@
+"""Requests to the daemon, which knows the calling task by the ancestry of this process."""
+
+import http.client
+import json
+import os
+import socket
+import urllib.parse
+from typing import Any, Optional
+
+from .errors import TaskError
+
+ROUTES = "/api/landfall/1/"
+
+
+class Refusal(TaskError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Control:
+    def __init__(self, state_folder: str) -> None:
+        self._state_folder = state_folder
+
+    def get(self, route: str, **query: str) -> Any:
+        return self._request("GET", f"{route}?{urllib.parse.urlencode(query)}", None)
+
+    def post(self, route: str, body: dict[str, Any]) -> Any:
+        text = json.dumps(body, ensure_ascii=False, allow_nan=False)
+        return self._request("POST", route, text.encode(errors="replace"))
+
+    def _connect(self, connection: socket.socket) -> None:
+        # The folder's path may be longer than a socket's address.
+        folder = os.open(self._state_folder, os.O_PATH)
+        try:
+            connection.connect(f"/proc/self/fd/{folder}/control.sock")
+        finally:
+            os.close(folder)
+
+    def _request(self, method: str, target: str, body: Optional[bytes]) -> Any:
+        client = http.client.HTTPConnection("localhost")
+        try:
+            with socket.socket(socket.AF_UNIX) as client.sock:
+                self._connect(client.sock)
+                client.request(method, ROUTES + target, body)
+                reply = client.getresponse()
+                answer = json.load(reply)
+        except (OSError, http.client.HTTPException) as error:
+            raise TaskError(f"cannot reach the daemon of {self._state_folder}: {error}") from None
+        if reply.status != 200:
+            raise Refusal(reply.status, answer["message"])
+        return answer

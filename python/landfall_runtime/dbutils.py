@@ -1,0 +1,87 @@
+"""dbutils as a whole, and its smaller parts."""
+
+import json
+from typing import Any, Callable, Mapping, Optional
+
+from .control import Control, Refusal
+from .errors import notice
+from .files import FilesUtility
+from .places import Places
+from .utility import Utility
+from .widgets import Widgets, WidgetsUtility
+
+# Takes a path, a limit in seconds or None, and parameters. Returns the notebook's exit value.
+NotebookRunner = Callable[[str, Optional[float], dict[str, str]], Optional[str]]
+
+
+class NotebookExit(BaseException):
+    """Ends the notebook well. Like SystemExit, it passes an `except Exception`."""
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value)
+        self.value = value
+
+
+class NotebookUtility(Utility):
+    _name = "dbutils.notebook"
+
+    def __init__(self, runner: NotebookRunner) -> None:
+        self._runner = runner
+
+    def exit(self, value: object) -> None:
+        raise NotebookExit(str(value))
+
+    def run(self, path: str, timeout_seconds: float = 0,
+            arguments: Optional[Mapping[str, object]] = None) -> Optional[str]:
+        parameters = {name: str(value) for name, value in (arguments or {}).items()}
+        return self._runner(path, timeout_seconds or None, parameters)
+
+
+class TaskValuesUtility(Utility):
+    _name = "dbutils.jobs.taskValues"
+
+    def __init__(self, control: Control) -> None:
+        self._control = control
+
+    def set(self, key: str, value: Any) -> None:
+        try:
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"the task value '{key}' cannot be written as JSON: {error}") from None
+        self._control.post("task-values", {"key": key, "value": value})
+
+    def get(self, taskKey: str, key: str, default: Any = None, debugValue: Any = None) -> Any:
+        """`debugValue` is for a notebook that runs outside any job, which never happens here."""
+        try:
+            return self._control.get("task-values", task=taskKey, key=key)["value"]
+        except Refusal as refusal:
+            if refusal.status == 404 and default is not None:
+                return default
+            raise ValueError(str(refusal)) from None
+
+
+class JobsUtility(Utility):
+    _name = "dbutils.jobs"
+
+    def __init__(self, control: Control) -> None:
+        self.taskValues = TaskValuesUtility(control)
+
+
+class LibraryUtility(Utility):
+    _name = "dbutils.library"
+
+    def restartPython(self) -> None:
+        notice("SKIPPED dbutils.library.restartPython(): nothing was installed, and variables keep "
+               "their values")
+
+
+class DBUtils(Utility):
+    _name = "dbutils"
+
+    def __init__(self, widgets: Widgets, places: Places, control: Control,
+                 runner: NotebookRunner) -> None:
+        self.fs = FilesUtility(places)
+        self.jobs = JobsUtility(control)
+        self.library = LibraryUtility()
+        self.notebook = NotebookUtility(runner)
+        self.widgets = WidgetsUtility(widgets)

@@ -1,0 +1,77 @@
+"""Runs one task, and reports how it ended in the shape of the Jobs API's runs/get-output."""
+
+import io
+import json
+import os
+import sys
+from typing import Any
+
+from . import errors, request
+from .control import Control
+from .dbutils import NotebookExit
+from .task import ARCHIVE, Task
+
+# With every character escaped, a report still fits in one request.
+MOST_RESULT_CHARACTERS = 128 * 1024
+MOST_ERROR_CHARACTERS = 32 * 1024
+
+
+def _prepare_process() -> None:
+    # A __pycache__ would litter the user's folders, and on a volume it would be an arrival.
+    sys.dont_write_bytecode = True
+    sys.path[:] = [folder for folder in sys.path if folder != ARCHIVE]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+
+    # %sh cells and Spark's workers should find the same interpreter.
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    programs = os.path.dirname(sys.executable)
+    if programs not in os.get_exec_path():
+        os.environ["PATH"] = os.pathsep.join([programs, *os.get_exec_path()])
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def _failure(error: BaseException) -> dict[str, Any]:
+    trace = errors.trace(error)
+    print(trace, end="", file=sys.stderr)
+    return {"error": _storable(errors.summarize(error)[:MOST_ERROR_CHARACTERS]),
+            "error_trace": _storable(trace[-MOST_ERROR_CHARACTERS:])}
+
+
+def _run(wanted: request.Request, control: Control) -> tuple[int, dict[str, Any]]:
+    """Returns the exit status and the output."""
+    try:
+        Task(wanted, control).run()
+    except NotebookExit as end:
+        most = MOST_RESULT_CHARACTERS if wanted.output_fd is None else len(end.value)
+        errors.notice(f"the notebook exited with: {end.value}")
+        return 0, {"notebook_output": {"result": _storable(end.value[:most]),
+                                       "truncated": len(end.value) > most}}
+    except SystemExit as end:
+        if end.code is None or end.code == 0:
+            return 0, {}
+        return end.code % 256 or 1 if isinstance(end.code, int) else 1, _failure(end)
+    except BaseException as error:
+        return 1, _failure(error)
+    return 0, {}
+
+
+def main(arguments: list[str]) -> int:
+    wanted = request.parse(arguments)
+    control = Control(os.environ["LANDFALL_STATE"])
+    _prepare_process()
+    status, output = _run(wanted, control)
+
+    if wanted.output_fd is not None:
+        with open(wanted.output_fd, "w", encoding="utf-8") as file:
+            json.dump(output, file)
+    elif output:
+        try:
+            control.post("task-output", output)
+        except errors.TaskError as error:
+            errors.notice(f"the task's output was not kept: {error}")
+            return status or 1
+    return status

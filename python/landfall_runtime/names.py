@@ -1,0 +1,46 @@
+"""The names that Databricks gives a task's code, as globals and by import."""
+
+import sys
+import types
+from typing import Any
+
+from . import spark
+from .dbutils import DBUtils
+
+DISPLAYED_ROWS = 1000
+
+
+def display(input: Any = None, *arguments: Any, **options: Any) -> None:
+    if hasattr(type(input), "printSchema"):
+        input.show(DISPLAYED_ROWS, truncate=False)
+    elif isinstance(input, list):
+        print(*input, sep="\n")
+    elif input is not None:
+        print(input)
+
+
+def _add_module(name: str, members: dict[str, Any]) -> None:
+    # With no parents, so that the real packages are found if they are there, and only then.
+    module = sys.modules[name] = types.ModuleType(name)
+    vars(module).update(members, __all__=list(members))
+
+
+def provide(dbutils: DBUtils) -> dict[str, Any]:
+    """Makes them importable, and returns the globals of a new __main__ that has them."""
+    names = {
+        "dbutils": dbutils,
+        "display": display,
+        "displayHTML": print,
+        "getArgument": dbutils.widgets.getArgument,
+        "sc": spark.Lazy(lambda: spark.session().sparkContext),
+        "spark": spark.Lazy(spark.session),
+        "sql": lambda *arguments, **options: spark.session().sql(*arguments, **options),
+        "table": lambda name: spark.session().table(name),
+        "udf": spark.udf,
+    }
+    _add_module("databricks.sdk.runtime", names)
+    _add_module("pyspark.dbutils", {"DBUtils": lambda spark=None: dbutils})
+
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(main).update(names)
+    return vars(main)

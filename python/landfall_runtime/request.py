@@ -1,0 +1,40 @@
+"""The runtime's command line, which jobs/python/ writes:
+
+    [OPTION...] notebook PATH | script PATH [ARGUMENT...] | wheel PACKAGE ENTRY_POINT [ARGUMENT...]
+
+    --workspace-path REMOTE LOCAL
+    --library PATTERN        wheels to import from
+    --widget NAME VALUE
+    --output-fd NUMBER       report there and not to the daemon: for dbutils.notebook.run()
+"""
+
+from dataclasses import dataclass, field
+from typing import Optional
+
+
+@dataclass
+class Request:
+    kind: str = ""
+    operands: list[str] = field(default_factory=list)
+    workspace: list[tuple[str, str]] = field(default_factory=list)
+    libraries: list[str] = field(default_factory=list)
+    widgets: dict[str, str] = field(default_factory=dict)
+    output_fd: Optional[int] = None
+
+
+def parse(arguments: list[str]) -> Request:
+    """Not with argparse, which would take a value that starts with a dash for an option."""
+    request, words = Request(), iter(arguments)
+    for word in words:
+        if word == "--workspace-path":
+            request.workspace.append((next(words), next(words)))
+        elif word == "--library":
+            request.libraries.append(next(words))
+        elif word == "--widget":
+            name = next(words)
+            request.widgets[name] = next(words)
+        elif word == "--output-fd":
+            request.output_fd = int(next(words))
+        else:
+            request.kind, request.operands = word, list(words)
+    return request
