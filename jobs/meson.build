@@ -16,6 +16,9 @@ jobs_library = static_library(
     'job.c',
     'process-launcher.c',
     'process-tree.c',
+    'python/runtime.c',
+    'python/source-path.c',
+    'python/source-scan.c',
     'references.c',
     'run-folder.c',
     'run-json.c',
@@ -32,6 +35,7 @@ jobs_library = static_library(
     'trigger.c',
     'watch.c',
   ),
+  python_runtime,
   dependencies: [journal, policy],
 )
 

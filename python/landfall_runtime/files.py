@@ -119,11 +119,11 @@ class FilesUtility(Utility):
 
     def _local(self, path: str) -> str:
         path = os.fspath(path)
-        local = self._places.volume_file(path)
-        if local is None and not path.startswith("file:"):
+        local = self._places.volume_file(path) or self._places.host_file(path)
+        if local is None:
             raise TaskError(f"dbutils.fs cannot reach {path}: in Landfall it takes /Volumes/…, "
                             "dbfs:/Volumes/… and file:/…")
-        return local or self._places.local_file(path)
+        return local
 
     def _existing(self, path: str) -> str:
         local = self._local(path)

@@ -29,7 +29,8 @@ def add_import_folder(folder: str) -> None:
 
 def _newest_wheels(pattern: str) -> list[str]:
     """A folder of builds keeps old versions, and only each package's last build is meant."""
-    paths = [pattern] if os.path.isfile(pattern) else glob.glob(pattern)
+    folder, name = os.path.split(pattern)
+    paths = glob.glob(os.path.join(glob.escape(folder), name)) or glob.glob(pattern)
     by_package = {os.path.basename(path).partition("-")[0]: path
                   for path in sorted(paths, key=lambda path: (os.path.getmtime(path), path))}
     return list(by_package.values())

@@ -34,28 +34,41 @@ class Places:
     def volume_file(self, path: str) -> Optional[str]:
         """The local form of a path on the volumes, however it is spelt; None for any other."""
         name = path.removeprefix("dbfs:")
-        for root in (VOLUMES, self.mount):
+        for root in (self.mount, VOLUMES):
             rest = path_below(_tidy(name), root) if name.startswith("/") else None
             if rest is not None:
                 return self.mount + rest
         return None
 
-    def local_file(self, path: str) -> str:
-        """The local form of an absolute path or a file: URL."""
-        path = _tidy(path.removeprefix("file:")) if path.startswith("file:") else path
-        matches = [(len(_workspace_name(remote).rstrip("/")), order, local + rest)
-                   for order, (remote, local) in enumerate(self.workspace)
-                   if (rest := path_below(_workspace_name(path), _workspace_name(remote)))
-                   is not None]
-        return self.volume_file(path) or (max(matches)[2] if matches else path)
+    def host_file(self, path: str) -> Optional[str]:
+        """The local form of a file: URL; None for any other path."""
+        if not path.startswith("file:"):
+            return None
+        name = _tidy(path.removeprefix("file:"))
+        return self.volume_file(name) or name
 
     def find_notebook(self, path: str, folder: str) -> str:
         """The file of a notebook whose path may be relative to `folder` and have no extension."""
-        absolute = path.startswith(("/", "dbfs:", "file:"))
-        stem = self.local_file(path) if absolute else os.path.normpath(os.path.join(folder, path))
-        for ending in NOTEBOOK_ENDINGS:
-            if os.path.isfile(stem + ending):
-                return stem + ending
-        hint = "; map its folder with --workspace-path REMOTE=LOCAL" if stem == path else ""
-        raise TaskError(f"cannot find the notebook {path}: this user sees no {stem}, with or "
-                        f"without .py or .ipynb{hint}")
+        stems = self._candidates(path, folder)
+        for stem in stems:
+            for ending in NOTEBOOK_ENDINGS:
+                if os.path.isfile(stem + ending):
+                    return stem + ending
+        hint = "; map its folder with --workspace-path REMOTE=LOCAL" if stems[0] == path else ""
+        raise TaskError(f"cannot find the notebook {path.removeprefix('file:')}: this user sees no "
+                        f"{stems[0]}, with or without .py or .ipynb{hint}")
+
+    def _candidates(self, path: str, folder: str) -> list[str]:
+        if local := self.volume_file(path) or self.host_file(path):
+            return [local]
+        if not path.startswith("/"):
+            return [os.path.normpath(os.path.join(folder, path))]
+
+        # By the longest REMOTE that holds it, and of equals by the last.
+        name = _workspace_name(path)
+        rests = [(rest, local) for remote, local in reversed(self.workspace)
+                 if (rest := path_below(name, _workspace_name(remote))) is not None]
+        if not rests:
+            return [path]
+        rest, local = min(rests, key=lambda match: len(match[0]))
+        return [local + rest, path]

@@ -6,6 +6,8 @@
     --library PATTERN        wheels to import from
     --widget NAME VALUE
     --output-fd NUMBER       report there and not to the daemon: for dbutils.notebook.run()
+
+Each PATH and PATTERN is absolute and local.
 """
 
 from dataclasses import dataclass, field

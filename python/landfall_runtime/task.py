@@ -37,15 +37,14 @@ class Task:
 
         # The run's own folder goes when the run does, even if this process is killed.
         scratch = os.path.dirname(os.environ.get("LANDFALL_FILES", "")) or None
-        libraries = [self._places.local_file(pattern) for pattern in request.libraries]
-        self._projects = packages.add_libraries(libraries, scratch)
+        self._projects = packages.add_libraries(request.libraries, scratch)
 
     def run(self) -> None:
         first, *rest = self._request.operands
         if self._request.kind == "notebook":
-            self._run_notebook(self._places.find_notebook(first, self._folder))
+            self._run_notebook(self._places.find_notebook(f"file:{first}", self._folder))
         elif self._request.kind == "script":
-            self._run_script(self._places.local_file(first), rest)
+            self._run_script(first, rest)
         else:
             self._run_wheel(first, rest[0], rest[1:])
 

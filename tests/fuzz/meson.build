@@ -6,6 +6,7 @@ fuzz_targets = {
   'job-file': jobs,
   'policy-file': policy,
   'process-status': util,
+  'source-scan': jobs,
   'timestamp': util,
   'volume-path': policy,
 }

@@ -1,4 +1,4 @@
-foreach name : ['job-files', 'scheduler', 'task-log', 'trigger']
+foreach name : ['job-files', 'scheduler', 'sources', 'task-log', 'trigger']
   program = executable(
     'test-' + name,
     'test-@0@.c'.format(name),

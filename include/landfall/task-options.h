@@ -1,0 +1,10 @@
+#pragma once
+
+/* What the command line says about how tasks run. All zeros are the defaults. */
+
+typedef struct {
+    const char *python;                 /* a path or a name on PATH; NULL for python3 */
+    const char *const *workspace_paths; /* each REMOTE=LOCAL, both absolute; ends in NULL */
+    const char *const *mocks;           /* each TASK, JOB.TASK or "all"; ends in NULL */
+    const char *mountpoint;             /* with no symlink; nothing below it is ever looked at */
+} TaskOptions;

@@ -1,0 +1,31 @@
+# jobs/ links this in, so that the binary needs no other file to run a Python task.
+python_runtime = custom_target(
+  'python-runtime',
+  input: files(
+    '__main__.py',
+    'landfall_runtime/__init__.py',
+    'landfall_runtime/cells.py',
+    'landfall_runtime/control.py',
+    'landfall_runtime/dbutils.py',
+    'landfall_runtime/errors.py',
+    'landfall_runtime/files.py',
+    'landfall_runtime/main.py',
+    'landfall_runtime/names.py',
+    'landfall_runtime/notebook.py',
+    'landfall_runtime/packages.py',
+    'landfall_runtime/places.py',
+    'landfall_runtime/request.py',
+    'landfall_runtime/spark.py',
+    'landfall_runtime/task.py',
+    'landfall_runtime/utility.py',
+    'landfall_runtime/widgets.py',
+  ),
+  output: 'python-runtime.c',
+  command: [
+    find_program('python3'),
+    files('../tools/embed-python.py'),
+    '@OUTPUT@',
+    meson.current_source_dir(),
+    '@INPUT@',
+  ],
+)

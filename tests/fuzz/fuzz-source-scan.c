@@ -1,0 +1,17 @@
+/* Any bytes can be scanned as a script or a notebook, and a finding starts with the file's name. */
+
+#include "../../jobs/python/source-scan.h"
+#include "fuzz.h"
+
+static void scan(const char *path, const uint8_t *data, size_t size, bool notebook) {
+    g_autofree char *finding = source_scan(path, (const char *)data, size, notebook);
+
+    g_assert_true(!finding || g_str_has_prefix(finding, path));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    scan("a.py", data, size, false);
+    scan("a.py", data, size, true);
+    scan("a.ipynb", data, size, true);
+    return 0;
+}

@@ -1,0 +1,120 @@
+#include <unistd.h>
+
+#include "python/source-path.h"
+#include "python/source-scan.h"
+#include "scratch.h"
+
+#define CELL "\n# COMMAND ----------\n"
+#define JUPYTER(type, source) "{\"cells\": [{\"cell_type\": \"" type "\", \"source\": " source "}]}"
+
+static void test_a_scan_finds_uses_and_passes_mentions(void **state) {
+    static const char *const cases[][3] = {
+        {"n.py", "a\r\nb\rs.format('cloudFiles')", "n.py:3 uses Auto Loader (cloudFiles)"},
+        {"n.py", "f('#', \"CLOUDFILES.format\")", "n.py:1 uses Auto Loader (cloudFiles)"},
+        {"n.py", "\xef\xbb\xbfimport dlt", "n.py:1 uses a declarative pipeline (dlt)"},
+        {"n.py", "'''a'''\n  from dlt import table", "n.py:2 uses a declarative pipeline (dlt)"},
+        {"n.py", "# MAGIC %python\n# MAGIC import dlt", "n.py:2 uses a declarative pipeline (dlt)"},
+        {"n.py", "'''" CELL "# DBTITLE 1,a\n# MAGIC %sql", "n.py:4 uses the magic %sql"},
+        {"n.ipynb", JUPYTER("code", "[\"%sc\", \"ala\"]"), "n.ipynb, cell 1 uses the magic %scala"},
+        {"n.ipynb", JUPYTER("code", "\"%%time\""), "n.ipynb, cell 1 uses the magic %time"},
+        {"n.ipynb", "{\"metadata\": {\"kernelspec\": {\"language\": \"R\"}}}",
+         "n.ipynb is a notebook in R"},
+        {"n.SQL", "", "n.SQL is a notebook in SQL"},
+        {"n.py", "# format('cloudFiles')\nx = 'no cloudFiles'\nimport dlt_helpers"},
+        {"n.py", "\"\"\"\nimport dlt\nformat('cloudFiles')\n\"\"\""},
+        {"n.py", "x = 'it\\'s \"cloudFiles\"'"},
+        {"n.py", "import dlt\np = dlt.pipeline(destination='duckdb')"},
+        {"n.py", "# MAGIC %md\n# MAGIC import dlt" CELL "# MAGIC %sh echo 'cloudFiles'"},
+        {"n.py", "x = (5\n%size)"},
+        {"n.ipynb", JUPYTER("markdown", "\"%sql\"")},
+        {"n.ipynb", "{"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *found = source_scan(cases[i][0], cases[i][1], strlen(cases[i][1]), true);
+        assert_string_equal(found ?: "nothing", cases[i][2] ?: "nothing");
+    }
+}
+
+static void test_a_scan_reads_utf_16(void **state) {
+    static const char bytes[] = "\xff\xfe%\0r\0";
+    g_autofree char *found = source_scan("n.py", bytes, sizeof(bytes) - 1, true);
+
+    assert_string_equal(found, "n.py:1 uses the magic %r");
+}
+
+static int make_tree(void **state) {
+    static const char *const files[] = {"top.py", "jobs/a.ipynb", "src/a.py", "src/a/x",
+                                        "lib/b.py"};
+    char *folder = scratch_new();
+
+    *state = realpath(folder, NULL);
+    g_free(folder);
+    if (chdir(*state) < 0 || g_mkdir_with_parents("src/a", 0700) < 0 || mkdir("jobs", 0700) < 0 ||
+        mkdir("lib", 0700) < 0 || mkdir(".git", 0700) < 0)
+        return -1;
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        g_free(scratch_write(*state, files[i], ""));
+    return symlink("../mnt/c", "jobs/volume") || symlink("volume/s", "jobs/twice") ||
+           symlink("loop", "jobs/loop");
+}
+
+static int remove_tree(void **state) {
+    int r = chdir("/");
+
+    scratch_free(*state);
+    return r;
+}
+
+static void test_a_source_is_found_by_any_of_its_names(void **state) {
+    static const struct {
+        const char *written;
+        const char *found; /* below the tree */
+        bool on_mount;
+        bool in_git;
+    } cases[] = {
+        {"a", "/jobs/a.ipynb"},
+        {"../src/a", "/src/a.py"},
+        {"/Workspace/Shared/a", "/src/a.py"},
+        {"/Shared//a.py", "/src/a.py"},
+        {"/Workspace/Shared/lib/b", "/lib/b.py"},
+        {"src/a", "/src/a.py", .in_git = true},
+        {"/Volumes/c/s/v/a", "/mnt/c/s/v/a", true},
+        {"dbfs:/Volumes/c/s/v/a", "/mnt/c/s/v/a", true},
+        {"twice/v/a", "/jobs/twice/v/a", true},
+        {"volume/../../top", "/top.py"},
+        {"src/a"},
+        {"loop/a"},
+        {"/Workspace/SharedMore/a"},
+        {"dbfs:/a.py"},
+        {"s3://bucket/a.py"},
+    };
+    const char *tree = *state;
+    g_autofree char *folder = g_build_filename(tree, "jobs", NULL);
+    g_autofree char *mountpoint = g_build_filename(tree, "mnt", NULL);
+    g_autofree char *inner = g_strdup_printf("/Shared/lib/=%s/lib", tree);
+    g_autofree char *outer = g_strdup_printf("/Workspace/Shared=%s/src", tree);
+    const TaskOptions options = {.workspace_paths = (const char *const[]){inner, outer, NULL},
+                                 .mountpoint = mountpoint};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const SourceName name = {cases[i].written, folder, true, cases[i].in_git};
+        g_autofree char *path = NULL;
+        bool on_mount = false;
+
+        int r = source_find(&options, &name, &path, &on_mount, NULL);
+        assert_string_equal(r < 0 ? "nothing" : path + strlen(tree), cases[i].found ?: "nothing");
+        assert_int_equal(on_mount, cases[i].on_mount);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_scan_finds_uses_and_passes_mentions),
+        cmocka_unit_test(test_a_scan_reads_utf_16),
+        cmocka_unit_test_setup_teardown(test_a_source_is_found_by_any_of_its_names, make_tree,
+                                        remove_tree),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
