@@ -25,8 +25,9 @@ int database_fail(Journal *journal, int status, GError **error) {
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
         if (cause != ENOSPC && cause != EDQUOT)
-            return error_set(error, EIO, "cannot use the journal %s: %s (%s); check its disk",
-                             journal->path, sqlite3_errmsg(journal->db), g_strerror(cause));
+            return error_set(error, EIO, "cannot use the journal %s: %s; check its disk",
+                             journal->path,
+                             cause ? g_strerror(cause) : sqlite3_errmsg(journal->db));
         /* For the next try. */
         (void)reserve_release(&journal->reserve);
         return error_set(error, ENOSPC, "the disk that holds %s is full; free some space on it",
