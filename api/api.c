@@ -48,6 +48,10 @@ static const Route routes[] = {
     {"GET", API_PREFIX "runs/wait", route_wait_run},
     {"GET", API_PREFIX "runs/files", route_list_run_files},
     {"GET", API_PREFIX "runs/log", route_read_log},
+
+    {"POST", API_PREFIX "task-values", route_set_task_value},
+    {"GET", API_PREFIX "task-values", route_get_task_value},
+    {"POST", API_PREFIX "task-output", route_set_task_output},
 };
 
 static const Route *find_route(const HttpRequest *http) {

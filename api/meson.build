@@ -9,6 +9,7 @@ api_library = static_library(
     'routes-daemon.c',
     'routes-jobs.c',
     'routes-runs.c',
+    'routes-tasks.c',
     'routes-volumes.c',
   ),
   dependencies: [fs, jobs, microhttpd],

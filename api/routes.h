@@ -22,5 +22,8 @@ RouteFunction route_list_jobs, route_pause_job, route_resume_job, route_run_job,
 /* routes-runs.c */
 RouteFunction route_list_runs, route_get_run, route_wait_run, route_list_run_files, route_read_log;
 
+/* routes-tasks.c */
+RouteFunction route_set_task_value, route_get_task_value, route_set_task_output;
+
 /* Replies with a page of events, as the scheduler gave them, under the key `files`. */
 int routes_reply_files(const Request *request, const Page *page, const GPtrArray *events);

@@ -35,4 +35,4 @@ typedef struct {
 extern const Command command_as, command_can, command_check, command_clock, command_events,
     command_exec, command_files, command_jobs, command_logs, command_mount, command_pause,
     command_recovered, command_reload, command_resume, command_run, command_runs, command_settle,
-    command_status, command_stop;
+    command_status, command_stop, command_task_value;

@@ -17,7 +17,7 @@ static const CommandGroup groups[] = {
                             &command_reload, &command_stop)},
     {"Volumes", COMMANDS(&command_can, &command_as, &command_events, &command_recovered)},
     {"Jobs", COMMANDS(&command_jobs, &command_pause, &command_resume, &command_run, &command_runs,
-                      &command_files, &command_logs)},
+                      &command_files, &command_logs, &command_task_value)},
     {"Time", COMMANDS(&command_settle, &command_clock)},
     {0},
 };

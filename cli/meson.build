@@ -22,6 +22,7 @@ cli_library = static_library(
     'commands/settle.c',
     'commands/status.c',
     'commands/stop.c',
+    'commands/task-value.c',
     'daemon/background.c',
     'daemon/config.c',
     'daemon/daemon.c',

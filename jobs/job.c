@@ -242,7 +242,7 @@ int job_read(Reading *reading, const char *key, const Value *settings, Job **res
     if (r >= 0)
         r = job_read_concurrency(reading, job, settings, error);
     if (r >= 0)
-        r = job_read_tasks(reading, job, value_get(settings, "tasks"), error);
+        r = job_read_tasks(reading, job, settings, error);
     if (r >= 0)
         *result = g_steal_pointer(&job);
     return r;

@@ -3,29 +3,13 @@
 /* One job as its files define it. Immutable and reference-counted: a run keeps its own version. */
 
 #include "calendar.h"
-#include "settings.h"
+#include "task.h"
 #include "watch.h"
 
 #define JOB_MAX_TASKS 1000
 #define JOB_MAX_PARAMETER_LENGTH 10000
 
-typedef enum {
-    TASK_COMMAND,
-    TASK_UNSUPPORTED,
-} TaskKind;
-
-typedef struct {
-    const char *key; /* interned */
-    Place place;
-    GArray *depends_on; /* of guint: indexes of the job's tasks */
-    TaskKind kind;
-    GPtrArray *command;     /* of char *; references are still to be replaced, as in the next */
-    GHashTable *variables;  /* of the environment: name to value */
-    char *directory;        /* absolute */
-    char *unsupported_text; /* why it cannot run, and what to do */
-} Task;
-
-typedef struct {
+struct Job {
     char *key;
     char *name;
     Place place;
@@ -39,7 +23,7 @@ typedef struct {
     json_t *parameters; /* an object: name to default, in the file's order */
     GPtrArray *tasks;   /* of Task, in the file's order */
     GArray *task_order; /* of guint: indexes of `tasks`, each after those that it depends on */
-} Job;
+};
 
 int job_read(Reading *reading, const char *key, const Value *settings, Job **result,
              GError **error);
@@ -53,11 +37,6 @@ int job_check_parameter(const Job *job, const char *name, GError **error);
 bool job_settings_recognized(const Value *settings);
 
 /* Fills `tasks` and `task_order`. The job's trigger and parameters must have been read. */
-int job_read_tasks(Reading *reading, Job *job, const Value *list, GError **error);
-
-/* Whether this key of a task says what kind of task it is. */
-static inline bool task_key_is_kind(const char *key) {
-    return g_str_has_suffix(key, "_task");
-}
+int job_read_tasks(Reading *reading, Job *job, const Value *settings, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_unref)

@@ -35,7 +35,8 @@ typedef struct {
 
 /* A launcher keeps its own data behind this. */
 typedef struct {
-    int done_fd; /* becomes readable when all of the task's processes are gone */
+    int done_fd;   /* becomes readable when all of the task's processes are gone */
+    pid_t process; /* the one that the principal is bound to */
 } Launched;
 
 struct Launcher {

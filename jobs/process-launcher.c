@@ -27,7 +27,6 @@ typedef struct {
 typedef struct {
     Launched base; /* its descriptor is the socket */
     Authority *authority;
-    pid_t pid;
     GStrv marks;
 } Supervised;
 
@@ -75,7 +74,7 @@ static int supervisor_spawn(const ProcessLauncher *launcher, Supervised *task) {
     code = code ?: posix_spawn_file_actions_addclosefrom_np(&actions, SUPERVISOR_LOCK_FD + 1);
     for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++)
         code = code ?: posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    code = code ?: spawn_with(&actions, &task->pid);
+    code = code ?: spawn_with(&actions, &task->base.process);
     posix_spawn_file_actions_destroy(&actions);
 
     if (code == 0)
@@ -127,9 +126,9 @@ static int request_send(int socket_fd, const Launch *launch) {
 
 static void supervised_free(Supervised *task) {
     fd_clear(&task->base.done_fd);
-    if (task->pid > 0) {
-        (void)TEMP_FAILURE_RETRY(waitpid(task->pid, NULL, 0));
-        authority_unbind(task->authority, task->pid);
+    if (task->base.process > 0) {
+        (void)TEMP_FAILURE_RETRY(waitpid(task->base.process, NULL, 0));
+        authority_unbind(task->authority, task->base.process);
     }
     g_strfreev(task->marks);
     g_free(task);
@@ -150,7 +149,7 @@ static int launcher_start(Launcher *base, const Launch *launch, Launched **resul
         return error_set_errno(error, r, "cannot start a supervisor");
     crash_point("supervisor-started");
 
-    r = authority_bind(launcher->authority, task->pid, launch->principal);
+    r = authority_bind(launcher->authority, task->base.process, launch->principal);
     if (r < 0)
         return error_set_errno(error, r, "cannot make the task act as %s", launch->principal);
     r = request_send(task->base.done_fd, launch);

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "landfall/util/cleanup.h"
 #include "landfall/util/spelling.h"
+#include "landfall/util/text.h"
 #include "run-json.h"
 
 #define PARAMETER_PREFIX "job.parameters."
@@ -180,4 +182,21 @@ int references_replace(const ReferenceScope *scope, const char *text, char **res
     if (r >= 0)
         *result = g_string_free(g_steal_pointer(&replaced), FALSE);
     return r;
+}
+
+int references_job_parameters(const ReferenceScope *scope, json_t **parameters, GError **error) {
+    g_autoptr(json_t) values = json_object();
+    const char *name;
+    json_t *fallback;
+
+    json_object_foreach(scope->job->parameters, name, fallback) {
+        g_autoptr(GString) value = g_string_new(NULL);
+
+        int r = expand_parameter(&(Expansion){scope, value}, name, error);
+        if (r < 0)
+            return r;
+        json_object_set_new(values, name, text_to_json(value->str));
+    }
+    *parameters = g_steal_pointer(&values);
+    return 0;
 }

@@ -5,11 +5,11 @@
 #include "job.h"
 #include "landfall/run-records.h"
 
-typedef struct {
+struct ReferenceScope {
     const Job *job;
     const Task *task;
     const RunRecord *run; /* NULL only checks the references, and gives them sample values */
-} ReferenceScope;
+};
 
 /*
  * Replaces each reference in `text`, once: what a value holds stays text. As on Databricks, braces
@@ -17,3 +17,6 @@ typedef struct {
  */
 int references_replace(const ReferenceScope *scope, const char *text, char **result,
                        GError **error);
+
+/* An object of the job's parameters, each with the value that it has in this run. */
+int references_job_parameters(const ReferenceScope *scope, json_t **parameters, GError **error);

@@ -85,11 +85,15 @@ static json_t *object_add_state(json_t *object, const RunState *state) {
 
 json_t *run_to_json(const RunRecord *run, const GArray *tasks) {
     json_t *list = json_array();
+    bool mocked = false;
 
     for (guint i = 0; i < tasks->len; i++) {
         const TaskRecord *task = &g_array_index(tasks, TaskRecord, i);
         json_t *item = json_pack("{s:s, s:I, s:i}", "task_key", task->key, "run_id",
                                  (json_int_t)task->id, "attempt_number", 0);
+        if (task->mocked)
+            json_object_set_new(item, "mocked", json_true());
+        mocked = mocked || task->mocked;
         json_array_append_new(list, object_add_state(item, &task->state));
     }
 
@@ -100,5 +104,7 @@ json_t *run_to_json(const RunRecord *run, const GArray *tasks) {
                   run_cause_name(run->cause), "run_as_user_name", text_to_json(run->run_as),
                   "file_count", (json_int_t)run->file_count, "job_parameters", run->parameters);
     json_object_set_new(object_add_state(object, &run->state), "tasks", list);
+    if (mocked)
+        json_object_set_new(object, "mocked", json_true());
     return object;
 }

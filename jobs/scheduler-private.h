@@ -48,7 +48,9 @@ typedef struct {
     TaskRecord record;
     RunState saved;     /* as the journal has it */
     Launched *launched; /* while it has processes */
-    RunState verdict;   /* how it ended, from when that is known until it is recorded */
+    char *program;      /* with the next, while it has processes: for a message */
+    char *directory;
+    RunState verdict; /* how it ended, from when that is known until it is recorded */
 } TaskRun;
 
 /* A run that has not ended. */
@@ -87,11 +89,11 @@ struct Scheduler {
     int64_t latest_ms;    /* the furthest that the clock has been, to tell when it is put back */
     int64_t pruned_ms;    /* when history was last pruned, or TIME_NONE */
 
-    GHashTable *runs;        /* from an id to its Run */
-    GQueue stirred;          /* of Run: those that may be able to go on */
-    unsigned launched_count; /* of tasks that have processes */
-    uint64_t ended_count;    /* of runs */
-    uint64_t progress; /* counts the changes, so that a waiter can tell whether there were any */
+    GHashTable *runs;     /* from an id to its Run */
+    GQueue stirred;       /* of Run: those that may be able to go on */
+    GHashTable *launched; /* from its supervisor to each TaskRun that has processes */
+    uint64_t ended_count; /* of runs */
+    uint64_t progress;    /* counts the changes, so that a waiter can tell whether there were any */
 };
 
 static inline int64_t scheduler_now_ms(const Scheduler *scheduler) {
@@ -175,6 +177,10 @@ void task_run_launch(Scheduler *scheduler, TaskRun *task);
 /* Gives a verdict to each task whose processes are gone. */
 void task_runs_collect(Scheduler *scheduler);
 void task_runs_sweep(Scheduler *scheduler, int64_t run_id);
+
+/* task-values.c */
+int task_run_set_value(Scheduler *scheduler, const TaskRun *task, const char *key,
+                       const json_t *value, GError **error);
 
 /* history.c */
 int history_prune(Scheduler *scheduler, GError **error);

@@ -131,7 +131,7 @@ static void *scheduler_thread(void *data) {
     for (;;) {
         pthread_mutex_lock(&scheduler->lock);
         bool failing = scheduler_pass(scheduler, NULL) < 0;
-        bool done = scheduler->stopping && scheduler->launched_count == 0;
+        bool done = scheduler->stopping && g_hash_table_size(scheduler->launched) == 0;
         pthread_mutex_unlock(&scheduler->lock);
 
         if (done)
@@ -172,6 +172,7 @@ static Scheduler *scheduler_allocate(const SchedulerConfig *config) {
         .timers = g_sequence_new(NULL),
         .touched = g_ptr_array_new(),
         .pruned_ms = TIME_NONE,
+        .launched = g_hash_table_new(NULL, NULL),
         .runs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)run_free),
     };
     scheduler->config.state_dir = g_canonicalize_filename(config->state_dir, NULL);
@@ -226,7 +227,7 @@ void scheduler_stop(Scheduler *scheduler, StopMode mode) {
 
     if (!scheduler->stopping)
         scheduler_interrupt(scheduler, mode);
-    while (scheduler->launched_count > 0)
+    while (g_hash_table_size(scheduler->launched) > 0)
         pthread_cond_wait(&scheduler->changed, &scheduler->lock);
 
     /* If the journal fails now, the next start ends these runs. */
@@ -247,6 +248,7 @@ void scheduler_free(Scheduler *scheduler) {
         scheduler->launcher->free(scheduler->launcher);
 
     g_queue_clear(&scheduler->stirred);
+    g_hash_table_unref(scheduler->launched);
     g_hash_table_unref(scheduler->runs);
     g_ptr_array_unref(scheduler->touched);
     g_sequence_free(scheduler->timers);

@@ -30,79 +30,47 @@ void task_runs_sweep(Scheduler *scheduler, int64_t run_id) {
     scheduler->launcher->sweep(scheduler->launcher, (const char *const[]){mark, NULL});
 }
 
-static ReferenceScope task_run_scope(const TaskRun *task) {
-    return (ReferenceScope){task->run->job, task->task, &task->run->record};
+static void task_start_clear(TaskStart *start) {
+    g_clear_pointer(&start->argv, g_ptr_array_unref);
+    g_strfreev(start->environment);
+    g_free(start->directory);
+    json_decref(start->values);
+    json_decref(start->output);
 }
 
-static int task_run_arguments(const TaskRun *task, GStrv *argv, GError **error) {
-    const ReferenceScope scope = task_run_scope(task);
-    const GPtrArray *command = task->task->command;
-    int r = 0;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TaskStart, task_start_clear)
 
-    *argv = g_new0(char *, command->len + 1);
-    for (guint i = 0; r >= 0 && i < command->len; i++)
-        r = references_replace(&scope, command->pdata[i], &(*argv)[i], error);
-    return r;
-}
-
-static int task_run_environment(const Scheduler *scheduler, const TaskRun *task, GStrv *environment,
-                                GError **error) {
-    const ReferenceScope scope = task_run_scope(task);
-    const Run *run = task->run;
-    GHashTableIter variables;
-    void *name, *text;
-
-    *environment = environment_for_user(&run->user);
-    g_hash_table_iter_init(&variables, task->task->variables);
-    while (g_hash_table_iter_next(&variables, &name, &text)) {
-        g_autofree char *value = NULL;
-
-        int r = references_replace(&scope, text, &value, error);
-        if (r < 0)
-            return r;
-        *environment = g_environ_setenv(*environment, name, value, TRUE);
-    }
-
-    g_autofree char *run_id = g_strdup_printf("%" PRId64, run->record.id);
-    g_autofree char *files = run_folder_files_path(scheduler->config.state_dir, run->record.id);
+static void task_start_add_own_variables(TaskStart *start, const TaskRun *task) {
+    g_autofree char *run_id = g_strdup_printf("%" PRId64, task->run->record.id);
     const char *const own[][2] = {
-        {"LANDFALL_STATE", scheduler->config.state_dir},
-        {"LANDFALL_MOUNT", scheduler->config.mountpoint},
-        {"LANDFALL_JOB", run->job->key},
-        {"LANDFALL_RUN_ID", run_id},
-        {TASK_VARIABLE, task->task->key},
-        {FILES_VARIABLE, files},
+        {"LANDFALL_STATE", start->state_dir},  {"LANDFALL_MOUNT", start->mountpoint},
+        {"LANDFALL_JOB", task->run->job->key}, {"LANDFALL_RUN_ID", run_id},
+        {TASK_VARIABLE, task->task->key},      {FILES_VARIABLE, start->files_path},
     };
+
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
         if (own[i][1])
-            *environment = g_environ_setenv(*environment, own[i][0], own[i][1], TRUE);
-    return 0;
+            start->environment = g_environ_setenv(start->environment, own[i][0], own[i][1], TRUE);
 }
 
-static int task_run_start(Scheduler *scheduler, TaskRun *task, GStrv argv, GStrv environment,
-                          GError **error) {
+static int task_run_start(Scheduler *scheduler, TaskRun *task, TaskStart *start, GError **error) {
     const Run *run = task->run;
     Launcher *launcher = scheduler->launcher;
     g_autofree char *first_mark = run_mark(scheduler, run->record.id);
     g_autofree char *second_mark = g_strconcat(TASK_VARIABLE "=", task->task->key, NULL);
-    g_autofree char *log_path =
-        run_folder_log_path(scheduler->config.state_dir, run->record.id, task->record.id);
 
-    auto_fd int log_fd = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (log_fd < 0)
-        return error_set_errno(error, errno, "cannot make %s", log_path);
-
+    task_start_add_own_variables(start, task);
     const Launch launch = {
         .principal = run->record.run_as,
         .switch_user = run->user.switched,
         .uid = run->user.uid,
         .gid = run->user.gid,
         .groups = run->user.groups,
-        .directory = task->task->directory,
-        .argv = (const char *const *)argv,
-        .environment = (const char *const *)environment,
+        .directory = start->directory,
+        .argv = (const char *const *)start->argv->pdata,
+        .environment = (const char *const *)start->environment,
         .marks = (const char *const[]){first_mark, second_mark, NULL},
-        .log_fd = log_fd,
+        .log_fd = start->log_fd,
     };
     int r = launcher->start(launcher, &launch, &task->launched, error);
     if (r < 0)
@@ -115,23 +83,69 @@ static int task_run_start(Scheduler *scheduler, TaskRun *task, GStrv argv, GStrv
         (void)launcher->finish(g_steal_pointer(&task->launched));
         return r;
     }
-    scheduler->launched_count++;
+    g_hash_table_insert(scheduler->launched, GINT_TO_POINTER(task->launched->process), task);
+    task->program = g_strdup(start->argv->pdata[0]);
+    task->directory = g_steal_pointer(&start->directory);
     return 0;
 }
 
-void task_run_launch(Scheduler *scheduler, TaskRun *task) {
-    g_autoptr(GError) error = NULL;
-    g_auto(GStrv) argv = NULL;
-    g_auto(GStrv) environment = NULL;
+static int task_run_keep_results(Scheduler *scheduler, TaskRun *task, const TaskStart *start,
+                                 GError **error) {
+    const char *key;
+    json_t *value;
 
+    task->record.mocked = start->mocked;
+    json_object_foreach(start->values, key, value) {
+        int r = task_run_set_value(scheduler, task, key, value, error);
+        if (r < 0)
+            return r;
+    }
+    if (json_object_size(start->output) == 0)
+        return 0;
+    return journal_set_task_output(scheduler->config.journal, task->record.id, start->output,
+                                   error);
+}
+
+/* A verdict, unless the task now has a process. */
+static RunState task_run_try(Scheduler *scheduler, TaskRun *task) {
+    const Run *run = task->run;
+    const char *state_dir = scheduler->config.state_dir;
+    g_autofree char *files_path = run_folder_files_path(state_dir, run->record.id);
+    g_autofree char *log_path = run_folder_log_path(state_dir, run->record.id, task->record.id);
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GError) error = NULL;
+
+    auto_fd int log_fd = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (log_fd < 0)
+        return internal_failure("cannot make %s: %s", log_path, g_strerror(errno));
+
+    const ReferenceScope scope = {run->job, task->task, &run->record};
+    g_auto(TaskStart) start = {
+        .scope = &scope,
+        .state_dir = state_dir,
+        .mountpoint = scheduler->config.mountpoint,
+        .files_path = files_path,
+        .log_fd = log_fd,
+        .argv = g_ptr_array_new_null_terminated(0, g_free, TRUE),
+        .environment = environment_for_user(&run->user),
+        .values = json_object(),
+        .output = json_object(),
+    };
+    (void)task->task->kind->prepare(task->task, &start, &refusal);
+    int r = task_run_keep_results(scheduler, task, &start, &error);
+    if (refusal || r == -EINVAL)
+        return task_failure("%s", (refusal ?: error)->message);
+    if (r >= 0 && start.argv->len == 0)
+        return run_state_ending(LIFE_TERMINATED, RESULT_SUCCESS, "%s",
+                                start.mocked ? "mocked" : "");
+    if (r >= 0)
+        r = task_run_start(scheduler, task, &start, &error);
+    return r < 0 ? internal_failure("%s", error->message) : (RunState){0};
+}
+
+void task_run_launch(Scheduler *scheduler, TaskRun *task) {
     crash_point("task-recorded");
-    if (task->task->kind == TASK_UNSUPPORTED)
-        task->verdict = task_failure("%s", task->task->unsupported_text);
-    else if (task_run_arguments(task, &argv, &error) < 0 ||
-             task_run_environment(scheduler, task, &environment, &error) < 0)
-        task->verdict = task_failure("%s", error->message);
-    else if (task_run_start(scheduler, task, argv, environment, &error) < 0)
-        task->verdict = internal_failure("%s", error->message);
+    task->verdict = task_run_try(scheduler, task);
     crash_point("task-launched");
 
     if (!task->launched)
@@ -149,7 +163,7 @@ static RunState verdict_of_exit(int status) {
 
 static RunState verdict_of_outcome(const TaskRun *task, Outcome outcome) {
     const Run *run = task->run;
-    const char *directory = task->task->directory;
+    const char *directory = task->directory;
 
     switch (outcome.kind) {
     case OUTCOME_EXITED:
@@ -161,9 +175,8 @@ static RunState verdict_of_outcome(const TaskRun *task, Outcome outcome) {
         return task_failure("cannot enter %s as the user %s: %s", directory, run->user.name,
                             g_strerror(outcome.status));
     case OUTCOME_NO_PROGRAM:
-        return task_failure("cannot run '%s': %s (in %s, as the user %s)",
-                            (const char *)task->task->command->pdata[0], g_strerror(outcome.status),
-                            directory, run->user.name);
+        return task_failure("cannot run '%s': %s (in %s, as the user %s)", task->program,
+                            g_strerror(outcome.status), directory, run->user.name);
     case OUTCOME_NO_RESOURCE:
         return internal_failure("cannot start a process: %s", g_strerror(outcome.status));
     case OUTCOME_STOPPED:
@@ -177,15 +190,18 @@ static RunState verdict_of_outcome(const TaskRun *task, Outcome outcome) {
 void task_runs_collect(Scheduler *scheduler) {
     struct epoll_event ready;
 
-    while (scheduler->launched_count > 0 && epoll_wait(scheduler->tasks_fd, &ready, 1, 0) == 1) {
+    while (g_hash_table_size(scheduler->launched) > 0 &&
+           epoll_wait(scheduler->tasks_fd, &ready, 1, 0) == 1) {
         TaskRun *task = ready.data.ptr;
 
         (void)epoll_ctl(scheduler->tasks_fd, EPOLL_CTL_DEL, task->launched->done_fd, NULL);
+        g_hash_table_remove(scheduler->launched, GINT_TO_POINTER(task->launched->process));
         Outcome outcome = scheduler->launcher->finish(g_steal_pointer(&task->launched));
         crash_point("task-exited");
-        scheduler->launched_count--;
         scheduler->progress++;
         task->verdict = verdict_of_outcome(task, outcome);
+        g_clear_pointer(&task->program, g_free);
+        g_clear_pointer(&task->directory, g_free);
         run_stir(scheduler, task->run);
     }
 }

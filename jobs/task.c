@@ -1,19 +1,43 @@
 /* Reads a job's tasks, and puts them in the order of their dependencies. */
 
-#include <string.h>
-
+#include "command-task.h"
 #include "job.h"
 #include "landfall/util/spelling.h"
 #include "references.h"
+
+static const TaskKind *const kinds[] = {
+    &command_task_kind,
+};
+
+static int unsupported_read(const TaskSource *source, Task *task, GError **error) {
+    task->data = g_strdup_printf(
+        "Landfall cannot run a %s; in a later job file, give this task a command_task",
+        source->own->key);
+    reading_warn(source->reading, source->own->key_place, "task '%s' of job '%s' will fail: %s",
+                 task->key, source->job->key, (const char *)task->data);
+    return 0;
+}
+
+static int unsupported_prepare(const Task *task, TaskStart *start, GError **error) {
+    return error_set(error, ENOTSUP, "%s", (const char *)task->data);
+}
+
+static const TaskKind unsupported_kind = {NULL, unsupported_read, g_free, unsupported_prepare};
+
+static const TaskKind *task_kind_find(const char *key) {
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        if (g_str_equal(kinds[i]->key, key))
+            return kinds[i];
+    return &unsupported_kind;
+}
 
 static void task_free(void *data) {
     Task *task = data;
 
     g_array_unref(task->depends_on);
-    g_ptr_array_unref(task->command);
-    g_hash_table_unref(task->variables);
-    g_free(task->directory);
-    g_free(task->unsupported_text);
+    if (task->data)
+        task->kind->free(task->data);
+    g_free(task->notebook_path);
     g_free(task);
 }
 
@@ -23,15 +47,12 @@ static Task *task_new(const char *key, Place place) {
     task->key = g_intern_string(key);
     task->place = place;
     task->depends_on = g_array_new(FALSE, FALSE, sizeof(guint));
-    task->command = g_ptr_array_new_with_free_func(g_free);
-    task->variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return task;
 }
 
-/* Reads a text whose references are replaced in each run, and checks that they can be. */
-static int read_template(const Job *job, const Task *task, const Value *value, char **result,
-                         GError **error) {
-    const ReferenceScope scope = {.job = job, .task = task};
+int task_read_template(const TaskSource *source, const Task *task, const Value *value,
+                       char **result, GError **error) {
+    const ReferenceScope scope = {.job = source->job, .task = task};
     g_autofree char *sample = NULL;
     const char *text = NULL;
 
@@ -46,51 +67,17 @@ static int read_template(const Job *job, const Task *task, const Value *value, c
     return 0;
 }
 
-static int task_read_variables(const Job *job, Task *task, const Value *env, GError **error) {
-    int r = value_expect_map(env, NULL, error);
-    for (size_t i = 0; r >= 0 && i < value_count(env); i++) {
-        const Value *member = value_at(env, i);
-        char *text = NULL;
+int task_start_add_argument(TaskStart *start, const char *text, GError **error) {
+    char *argument = NULL;
 
-        if (!*member->key || strchr(member->key, '='))
-            return place_error(member->key_place, error,
-                               "the name of a variable cannot be empty or hold '='");
-        r = read_template(job, task, member, &text, error);
-        if (r >= 0)
-            g_hash_table_insert(task->variables, g_strdup(member->key), text);
-    }
+    int r = references_replace(start->scope, text, &argument, error);
+    if (r >= 0)
+        g_ptr_array_add(start->argv, argument);
     return r;
 }
 
-static int task_read_command(const Job *job, Task *task, const Value *settings, GError **error) {
-    static const char *const keys[] = {"command", "env", NULL};
-    const Value *command = value_get(settings, "command");
-
-    int r = value_expect_map(settings, keys, error);
-    if (r < 0)
-        return r;
-    if (!command || command->kind != VALUE_LIST || value_count(command) == 0)
-        return place_error(command ? command->place : settings->place, error,
-                           "'command' must be a list of the program and its arguments, such as "
-                           "[./load.sh, --all]; for a shell, write [sh, -c, \"...\"]");
-
-    for (size_t i = 0; i < value_count(command); i++) {
-        char *argument = NULL;
-
-        r = read_template(job, task, value_at(command, i), &argument, error);
-        if (r < 0)
-            return r;
-        g_ptr_array_add(task->command, argument);
-    }
-
-    g_autofree char *file = g_canonicalize_filename(command->place.file, NULL);
-    task->kind = TASK_COMMAND;
-    task->directory = g_path_get_dirname(file);
-    return task_read_variables(job, task, value_get(settings, "env"), error);
-}
-
-static int task_read_kind(Reading *reading, const Job *job, Task *task, const Value *settings,
-                          GError **error) {
+static int task_read_kind(TaskSource source, Task *task, GError **error) {
+    const Value *settings = source.settings;
     const Value *kind = NULL;
 
     for (size_t i = 0; i < value_count(settings); i++) {
@@ -108,18 +95,14 @@ static int task_read_kind(Reading *reading, const Job *job, Task *task, const Va
                            "task '%s' does not say what to run; give it a "
                            "`command_task: {command: [...]}`",
                            task->key);
-    if (g_str_equal(kind->key, "command_task"))
-        return task_read_command(job, task, kind, error);
 
-    task->kind = TASK_UNSUPPORTED;
-    task->unsupported_text = g_strdup_printf(
-        "Landfall cannot run a %s; in a later job file, give this task a command_task", kind->key);
-    reading_warn(reading, kind->key_place, "task '%s' of job '%s' will fail: %s", task->key,
-                 job->key, task->unsupported_text);
-    return 0;
+    source.own = kind;
+    task->kind = task_kind_find(kind->key);
+    return task->kind->read(&source, task, error);
 }
 
-static int job_read_task(Reading *reading, Job *job, const Value *settings, GError **error) {
+static int job_read_task(Reading *reading, Job *job, const Value *job_settings,
+                         const Value *settings, GError **error) {
     static const char *const important[] = {"task_key", "depends_on", "command_task", "run_if",
                                             NULL};
     static const char *const others[] = {"condition_task", "dashboard_task", NULL};
@@ -152,7 +135,7 @@ static int job_read_task(Reading *reading, Job *job, const Value *settings, GErr
 
     Task *task = task_new(key, settings->place);
     g_ptr_array_add(job->tasks, task);
-    return task_read_kind(reading, job, task, settings, error);
+    return task_read_kind((TaskSource){reading, job, job_settings, settings}, task, error);
 }
 
 /* `keys` holds the interned key of each task, and ends in NULL. */
@@ -237,7 +220,8 @@ static int job_order_task(Job *job, guint index, Visit *visits, GPtrArray *path,
     return 0;
 }
 
-int job_read_tasks(Reading *reading, Job *job, const Value *list, GError **error) {
+int job_read_tasks(Reading *reading, Job *job, const Value *settings, GError **error) {
+    const Value *list = value_get(settings, "tasks");
     g_autofree Visit *visits = g_new0(Visit, value_count(list) + 1);
     g_autoptr(GPtrArray) path = g_ptr_array_new();
 
@@ -248,7 +232,7 @@ int job_read_tasks(Reading *reading, Job *job, const Value *list, GError **error
     if (r >= 0 && value_count(list) > JOB_MAX_TASKS)
         r = place_error(list->place, error, "a job may have at most %d tasks", JOB_MAX_TASKS);
     for (size_t i = 0; r >= 0 && i < value_count(list); i++)
-        r = job_read_task(reading, job, value_at(list, i), error);
+        r = job_read_task(reading, job, settings, value_at(list, i), error);
     if (r >= 0)
         r = job_read_dependencies(job, list, error);
     for (guint i = 0; r >= 0 && i < job->tasks->len; i++)

@@ -12,6 +12,7 @@ journal_library = static_library(
     'reserve.c',
     'runs.c',
     'schema.c',
+    'task-results.c',
   ),
   dependencies: [util, sqlite],
 )

@@ -55,6 +55,7 @@ static int row_read_task(sqlite3_stmt *row, void *tasks, GError **error) {
         .state = row_state(row),
         .id = sqlite3_column_int64(row, 5),
         .key = g_intern_string(row_string(row, 6)),
+        .mocked = sqlite3_column_int(row, 7),
     };
 
     g_array_append_val((GArray *)tasks, task);
@@ -104,8 +105,9 @@ int journal_save_run(Journal *journal, const RunRecord *run, GError **error) {
 
 int journal_save_task(Journal *journal, const TaskRecord *task, GError **error) {
     return database_run(journal, error,
-                        "UPDATE tasks SET (" STATE_COLUMNS ") = (?, ?, ?, ?, ?) WHERE id = ?",
-                        STATE_TYPES "i", STATE_VALUES(task->state), task->id);
+                        "UPDATE tasks SET (" STATE_COLUMNS
+                        ", mocked) = (?, ?, ?, ?, ?, ?) WHERE id = ?",
+                        STATE_TYPES "di", STATE_VALUES(task->state), task->mocked, task->id);
 }
 
 int journal_read_run(Journal *journal, int64_t run_id, RunRecord *run, GError **error) {
@@ -158,9 +160,10 @@ int journal_read_expired_runs(Journal *journal, int64_t before_ms, unsigned limi
 int journal_read_tasks(Journal *journal, int64_t run_id, GArray **tasks, GError **error) {
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(TaskRecord));
 
-    int r = database_query(
-        journal, row_read_task, rows, error,
-        "SELECT " STATE_COLUMNS ", id, key FROM tasks WHERE run_id = ? ORDER BY id", "i", run_id);
+    int r = database_query(journal, row_read_task, rows, error,
+                           "SELECT " STATE_COLUMNS
+                           ", id, key, mocked FROM tasks WHERE run_id = ? ORDER BY id",
+                           "i", run_id);
     return rows_deliver(r, rows, tasks);
 }
 

@@ -70,9 +70,17 @@ static const char *const steps[] = {
     "CREATE TABLE tasks ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, run_id INTEGER NOT NULL, key TEXT NOT NULL,"
     "  life_cycle INTEGER NOT NULL, result INTEGER NOT NULL, start_ms INTEGER NOT NULL,"
-    "  end_ms INTEGER NOT NULL, message BLOB NOT NULL) STRICT;"
+    "  end_ms INTEGER NOT NULL, message BLOB NOT NULL, mocked INTEGER NOT NULL DEFAULT 0) STRICT;"
     "CREATE INDEX tasks_by_run ON tasks (run_id);"
-    "INSERT INTO sqlite_sequence VALUES ('tasks', 1000000000000);",
+    "INSERT INTO sqlite_sequence VALUES ('tasks', 1000000000000);"
+
+    "CREATE TABLE task_values ("
+    "  task_id INTEGER NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,"
+    "  PRIMARY KEY (task_id, key)) STRICT;"
+    "CREATE TABLE task_outputs (task_id INTEGER PRIMARY KEY, output TEXT NOT NULL) STRICT;"
+    "CREATE TRIGGER task_deleted AFTER DELETE ON tasks BEGIN"
+    "  DELETE FROM task_values WHERE task_id = old.id;"
+    "  DELETE FROM task_outputs WHERE task_id = old.id; END;",
 };
 
 static int schema_take_step(Journal *journal, int64_t version, GError **error) {

@@ -24,7 +24,7 @@ struct Pin {
     atomic_uint references;
     pid_t id;
     int fd;                /* from process_pin() */
-    const char *principal; /* that it, or its ancestor, is bound to; or NULL */
+    const char *principal; /* of a bound process */
     Pin *binding;          /* of a thread: its nearest bound ancestor, or NULL */
 };
 
@@ -184,7 +184,6 @@ static int walk_ancestry(Authority *authority, Pin *thread) {
         g_autoptr(Pin) binding = find_binding(authority, lineage.process);
 
         if (binding && check_binding(authority, binding)) {
-            thread->principal = binding->principal;
             thread->binding = g_steal_pointer(&binding);
             break;
         }
@@ -228,8 +227,7 @@ static int find_ancestry(Authority *authority, Pin *thread) {
 }
 
 /* `generation` is from before the walk, whose result a later binding may have outdated. */
-static int learn_thread(Authority *authority, pid_t id, uint64_t generation,
-                        const char **principal) {
+static int learn_thread(Authority *authority, pid_t id, uint64_t generation, Pin **binding) {
     Pin *thread = NULL;
 
     int r = pin_new(id, &thread);
@@ -238,7 +236,7 @@ static int learn_thread(Authority *authority, pid_t id, uint64_t generation,
 
     r = find_ancestry(authority, thread);
     if (r == 0) {
-        *principal = thread->principal;
+        *binding = pin_ref(thread->binding);
         remember(authority, thread, generation);
     }
     pin_unref(thread);
@@ -270,16 +268,17 @@ Caller authority_identify(Authority *authority, uid_t uid, gid_t gid, pid_t thre
     if (!may_be_bound)
         return caller;
 
-    const char *bound_to = NULL;
+    g_autoptr(Pin) binding = NULL;
     int r = 0;
     if (known && is_current(authority, known))
-        bound_to = known->principal;
+        binding = pin_ref(known->binding);
     else
-        r = learn_thread(authority, thread, generation, &bound_to);
+        r = learn_thread(authority, thread, generation, &binding);
 
     /* A thread that /proc hides from the daemon is another user's, and so goes by its uid. */
-    caller.bound = bound_to || (r < 0 && r != -EACCES);
+    caller.bound = binding || (r < 0 && r != -EACCES);
+    caller.binding = binding ? binding->id : 0;
     if (caller.bound)
-        caller.principal = declared_principal(authority, bound_to);
+        caller.principal = declared_principal(authority, binding ? binding->principal : NULL);
     return caller;
 }

@@ -61,3 +61,22 @@ json_t *text_list_to_json(const char *const *texts) {
         json_array_append_new(list, text_to_json(*texts));
     return list;
 }
+
+char *text_from_json(const json_t *value) {
+    const size_t flags = JSON_COMPACT | JSON_ENCODE_ANY;
+
+    if (json_is_string(value))
+        return g_strdup(json_string_value(value));
+
+    /* With all 17 digits, 0.1 would be 0.10000000000000001. */
+    for (int digits = 15; digits < 17; digits++) {
+        g_autofree char *text = json_dumps(value, flags | JSON_REAL_PRECISION(digits));
+        json_t *again = json_loads(text, JSON_DECODE_ANY, NULL);
+        bool exact = json_equal(value, again);
+
+        json_decref(again);
+        if (exact)
+            return g_steal_pointer(&text);
+    }
+    return json_dumps(value, flags);
+}

@@ -16,6 +16,7 @@ typedef struct {
     pid_t thread;          /* 0 if it lives outside the daemon's pid namespace */
     const char *principal; /* interned, or NULL */
     bool bound;            /* the principal comes from an ancestor, and not from the uid */
+    pid_t binding;         /* that ancestor, or 0 */
 } Caller;
 
 /* Both take their own reference. */

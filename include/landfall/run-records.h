@@ -58,6 +58,7 @@ typedef struct {
 typedef struct {
     int64_t id;      /* never that of a run */
     const char *key; /* interned */
+    bool mocked;
     RunState state;
 } TaskRecord;
 
@@ -67,7 +68,7 @@ void run_record_clear(RunRecord *run);
 int journal_add_run(Journal *journal, RunRecord *run, GError **error);
 int journal_add_task(Journal *journal, int64_t run_id, TaskRecord *task, GError **error);
 
-/* Both save what can change: the state and, of a run, the number of files. */
+/* Both save what can change: the state, a run's number of files, and whether a task is mocked. */
 int journal_save_run(Journal *journal, const RunRecord *run, GError **error);
 int journal_save_task(Journal *journal, const TaskRecord *task, GError **error);
 
@@ -85,6 +86,17 @@ int journal_read_expired_runs(Journal *journal, int64_t before_ms, unsigned limi
 
 /* An array of TaskRecord, in the order in which they were added. */
 int journal_read_tasks(Journal *journal, int64_t run_id, GArray **tasks, GError **error);
+
+/* A task's values and its output. The readers leave their result alone if there is none. */
+int journal_set_task_value(Journal *journal, int64_t task_id, const char *key, const json_t *value,
+                           GError **error);
+int journal_read_task_value(Journal *journal, int64_t task_id, const char *key, json_t **value,
+                            GError **error);
+int journal_count_other_task_values(Journal *journal, int64_t task_id, const char *key,
+                                    int64_t *count, GError **error);
+int journal_set_task_output(Journal *journal, int64_t task_id, const json_t *output,
+                            GError **error);
+int journal_read_task_output(Journal *journal, int64_t task_id, json_t **output, GError **error);
 
 /* With its tasks and claims. Call it inside a transaction. */
 int journal_delete_run(Journal *journal, int64_t run_id, GError **error);

@@ -85,6 +85,14 @@ int scheduler_unprocessed_files(Scheduler *scheduler, int64_t job_id, int64_t af
 int scheduler_open_log(Scheduler *scheduler, int64_t run_id, const char *task_key, int *fd,
                        GError **error);
 
+/* These three are for a running task, about itself and its run. Any other caller gets -EACCES. */
+int scheduler_set_task_value(Scheduler *scheduler, const Caller *caller, const char *key,
+                             const json_t *value, GError **error);
+int scheduler_get_task_value(Scheduler *scheduler, const Caller *caller, const char *task_key,
+                             const char *key, json_t **value, GError **error);
+int scheduler_set_task_output(Scheduler *scheduler, const Caller *caller, const json_t *output,
+                              GError **error);
+
 /*
  * Returns once closed files are journalled, due triggers have fired and no task is running; with
  * `drain`, also once the timers of pending arrivals have run out. `held` is an array of

@@ -19,3 +19,6 @@ char *text_get_json_exact(const json_t *object, const char *key);
 
 /* A JSON array of strings, as text_to_json() makes them. `texts` ends in NULL. */
 json_t *text_list_to_json(const char *const *texts);
+
+/* A string's own text, and any other value as JSON, with no more digits than its numbers need. */
+char *text_from_json(const json_t *value);

@@ -1,3 +1,4 @@
+#include "command-task.h"
 #include "job-set-private.h"
 #include "landfall/util/cleanup.h"
 #include "references.h"
@@ -134,7 +135,7 @@ static void test_a_later_file_merges_over_an_earlier_one(void **state) {
                   "  {task_key: c, command_task: {command: [added]}}]}}}");
     const Job *job = jobs->jobs->pdata[0];
     const Task *b = job->tasks->pdata[0];
-    const Task *a = job->tasks->pdata[1];
+    const CommandTask *a = ((const Task *)job->tasks->pdata[1])->data;
 
     assert_int_equal(job_set_count(jobs), 1);
     assert_null(job_set_warnings(jobs)[0]);
@@ -144,7 +145,7 @@ static void test_a_later_file_merges_over_an_earlier_one(void **state) {
     assert_int_equal(a->command->len, 1);
     assert_string_equal(a->command->pdata[0], "new");
     assert_true(g_hash_table_contains(a->variables, "KEPT"));
-    assert_string_equal(b->command->pdata[0], "mapped");
+    assert_string_equal(((const CommandTask *)b->data)->command->pdata[0], "mapped");
     assert_int_equal(b->depends_on->len, 1);
     assert_memory_equal(job->task_order->data, ((guint[]){1, 0, 2}), 3 * sizeof(guint));
 }
