@@ -35,7 +35,6 @@ static bool shadows_a_sibling(Volume *volume, const char *path) {
 Intent *change_plan_for_later(Change *change, Intent **slot, EventType type, const char *path,
                               const struct stat *status) {
     Volume *volume = change->volume;
-    const char *temporary = temporary_component(volume->settings, path);
     Intent *intent = g_new0(Intent, 1);
 
     intent->inode = status->st_ino;
@@ -46,7 +45,7 @@ Intent *change_plan_for_later(Change *change, Intent **slot, EventType type, con
         .path = g_strconcat(volume->prefix, path, NULL),
         .size = status->st_size,
         .principal = change->principal,
-        .temporary_at = temporary ? strlen(volume->prefix) + (temporary - path) : 0,
+        .temporary_at = volume_temporary_at(volume, path),
         .provisional = type == EVENT_CREATED && shadows_a_sibling(volume, path),
     };
     g_ptr_array_add(change->intents, intent);

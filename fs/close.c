@@ -75,6 +75,7 @@ void handle_finish(Handle *handle) {
         else
             edit_finish(node);
         writing_end(node);
+        journal_wake_watchers(node->volume->volumes->journal);
     }
     handle_free(handle);
 }

@@ -111,6 +111,14 @@ void listing_add(GArray *listing, const char *name, uint64_t inode, mode_t type)
     g_array_append_val(listing, listed);
 }
 
+static gint listed_name_compare(gconstpointer a, gconstpointer b) {
+    return strcmp(((const ListedName *)a)->name, ((const ListedName *)b)->name);
+}
+
+void listing_sort(GArray *listing) {
+    g_array_sort(listing, listed_name_compare);
+}
+
 int node_list(Node *folder, const Caller *caller, GArray **ret_listing) {
     VOLUME_GUARD(folder->volume);
     g_autoptr(GArray) listing = listing_new();

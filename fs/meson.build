@@ -18,6 +18,7 @@ fs_library = static_library(
     'symlink.c',
     'sync.c',
     'temporary.c',
+    'view.c',
     'volume.c',
     'volumes.c',
     'write.c',

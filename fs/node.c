@@ -132,6 +132,12 @@ char *node_path(const Node *node) {
     return node->names ? name_path(node->names->data) : NULL;
 }
 
+bool path_is_at_or_below(const char *path, const char *start) {
+    size_t length = strlen(start);
+
+    return length == 0 || (strncmp(path, start, length) == 0 && strchr("/", path[length]));
+}
+
 int volume_check_path_length(const Volume *volume, size_t length) {
     if (strlen(volume->prefix) + length < PATH_MAX)
         return 0;
@@ -249,6 +255,18 @@ Name *name_find_staged(Node *folder, const char *text) {
     return g_hash_table_lookup(folder->volume->staged, &(Name){folder, (char *)text});
 }
 
+Name *name_being_written(Volume *volume, const char *path, uint64_t inode) {
+    const Node *node = g_hash_table_lookup(volume->by_inode, &inode);
+
+    for (GSList *item = node && node->writing ? node->names : NULL; item; item = item->next) {
+        g_autofree char *candidate = name_path(item->data);
+
+        if (g_strcmp0(candidate, path) == 0)
+            return item->data;
+    }
+    return NULL;
+}
+
 static GHashTable *name_set_of(const Name *name) {
     return name->staged ? name->node->volume->staged : name->node->volume->published;
 }
@@ -305,6 +323,8 @@ void name_remove(Name *name) {
 
     if (name->owed)
         journal_conclude(node->volume->volumes->journal, g_steal_pointer(&name->owed), false);
+    if (node->writing)
+        journal_wake_watchers(node->volume->volumes->journal);
     name_take_out(name);
     node->names = g_slist_remove(node->names, name);
     node_release_inode(node);

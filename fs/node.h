@@ -110,6 +110,9 @@ static inline bool node_is_published(const Node *node) {
 char *node_path(const Node *node);
 char *name_path(const Name *name);
 
+/* `start` may be "", the whole volume. */
+bool path_is_at_or_below(const char *path, const char *start);
+
 /* The path of a name in a folder. Fails if the folder is gone, or the name cannot be one. */
 int node_child_path(const Node *folder, const char *text, char **path);
 int volume_check_path_length(const Volume *volume, size_t length);
@@ -133,6 +136,9 @@ void volume_expire_pins(Volume *volume);
 GHashTable *name_set_new(void);
 Name *name_find_published(Node *folder, const char *text);
 Name *name_find_staged(Node *folder, const char *text);
+
+/* The name at `path` of a file that is open for writing, or NULL. */
+Name *name_being_written(Volume *volume, const char *path, uint64_t inode);
 
 Name *name_add(Node *node, Node *folder, const char *text, bool staged);
 

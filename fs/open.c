@@ -78,8 +78,8 @@ static bool node_truncates_in_place(Node *node) {
 
     if (node_is_staged(node))
         return true;
-    return path && temporary_component(node->volume->settings, path) &&
-           node_describe(node, &entry) >= 0 && entry.status.st_nlink == 1;
+    return path && volume_temporary_at(node->volume, path) && node_describe(node, &entry) >= 0 &&
+           entry.status.st_nlink == 1;
 }
 
 int node_open(Node *node, const Caller *caller, int flags, Handle **handle) {
@@ -113,8 +113,8 @@ static Metadata metadata_for_new(const Lookup *lookup, const Caller *caller, mod
 static int lookup_create(const Lookup *lookup, const Caller *caller, int flags, mode_t mode,
                          Handle **result) {
     Volume *volume = lookup->folder->volume;
-    bool in_place = !lookup->published && (flags_create_in_place(flags) ||
-                                           temporary_component(volume->settings, lookup->path));
+    bool in_place = !lookup->published &&
+                    (flags_create_in_place(flags) || volume_temporary_at(volume, lookup->path));
     Metadata metadata = metadata_for_new(lookup, caller, mode);
     g_autoptr(Node) node = NULL;
 

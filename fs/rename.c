@@ -25,18 +25,6 @@ static void move_clear(gpointer data) {
     g_free(move->to);
 }
 
-static Name *name_being_written(Volume *volume, const char *path, uint64_t inode) {
-    const Node *node = g_hash_table_lookup(volume->by_inode, &inode);
-
-    for (GSList *item = node && node->writing ? node->names : NULL; item; item = item->next) {
-        g_autofree char *candidate = name_path(item->data);
-
-        if (g_strcmp0(candidate, path) == 0)
-            return item->data;
-    }
-    return NULL;
-}
-
 static void moves_add(GArray *moves, Volume *volume, const char *from, const char *to,
                       const struct stat *status) {
     if (!S_ISREG(status->st_mode))
@@ -47,10 +35,6 @@ static void moves_add(GArray *moves, Volume *volume, const char *from, const cha
     g_array_append_val(moves, move);
 }
 
-static gint listed_name_compare(gconstpointer a, gconstpointer b) {
-    return strcmp(((const ListedName *)a)->name, ((const ListedName *)b)->name);
-}
-
 /* Adds the files directly in `folder`, which is at or below `from`, and queues its folders. */
 static int moves_add_folder(GArray *moves, const Lookup *from, const Lookup *to, const char *folder,
                             GPtrArray *folders) {
@@ -58,7 +42,7 @@ static int moves_add_folder(GArray *moves, const Lookup *from, const Lookup *to,
     g_autoptr(GArray) listing = listing_new();
 
     int r = volume_storage(volume, list, folder, listing);
-    g_array_sort(listing, listed_name_compare);
+    listing_sort(listing);
 
     for (guint i = 0; r >= 0 && i < listing->len; i++) {
         g_autofree char *path =
@@ -85,7 +69,7 @@ static int plan_stages_below(Change *change, const Lookup *from, const Lookup *t
         Node *node = ((Writing *)link->data)->node;
         g_autofree char *path = node_is_staged(node) ? node_path(node) : NULL;
 
-        if (!path || strncmp(path, from->path, length) != 0 || path[length] != '/')
+        if (!path || !path_is_at_or_below(path, from->path))
             continue;
         g_autofree char *new_path = g_strconcat(to->path, path + length, NULL);
         int r = volume_check_path_length(change->volume, strlen(new_path));
@@ -286,5 +270,9 @@ int node_rename(Node *folder, const Caller *caller, const char *name, Node *new_
 
     if (to.stage)
         stage_remove_name(to.stage);
+
+    /* An unfinished file may have left a folder, which raises no event. */
+    if (folder->volume->writings.length > 0)
+        journal_wake_watchers(folder->volume->volumes->journal);
     return 0;
 }

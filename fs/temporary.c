@@ -47,15 +47,15 @@ static bool is_temporary(const VolumeSettings *settings, const char *name, bool 
     return false;
 }
 
-const char *temporary_component(const VolumeSettings *settings, const char *path) {
+unsigned volume_temporary_at(const Volume *volume, const char *path) {
     g_autofree char *copy = g_strdup(path);
-    const char *last = NULL;
+    unsigned last = 0;
 
     for (char *rest = copy; rest;) {
         const char *name = strsep(&rest, "/");
 
-        if (is_temporary(settings, name, rest != NULL))
-            last = path + (name - copy);
+        if (is_temporary(volume->settings, name, rest != NULL))
+            last = strlen(volume->prefix) + (name - copy);
     }
     return last;
 }

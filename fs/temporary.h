@@ -2,7 +2,7 @@
 
 /* The names under which programs keep files that are not finished, or are not data. */
 
-#include "landfall/policy.h"
+#include "volume.h"
 
-/* The last temporary component of the path of a file in a volume, or NULL if it has none. */
-const char *temporary_component(const VolumeSettings *settings, const char *path);
+/* An Event's `temporary_at`, for a file at `path` in the volume. Needs the volume's lock. */
+unsigned volume_temporary_at(const Volume *volume, const char *path);

@@ -76,6 +76,9 @@ void volume_free(Volume *volume);
 /* The volume that `path` is in, whether or not the policy still has it. */
 int volumes_get(Volumes *volumes, const VolumePath *path, Volume **volume, GError **error);
 
+/* NULL if it has not been used since the daemon started. */
+Volume *volumes_find_in_use(Volumes *volumes, const char *full_name);
+
 Volume *volume_lock(Volume *volume);
 void volume_unlock(Volume **volume);
 

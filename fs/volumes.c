@@ -79,6 +79,12 @@ int volumes_get(Volumes *volumes, const VolumePath *path, Volume **ret_volume, G
     return 0;
 }
 
+Volume *volumes_find_in_use(Volumes *volumes, const char *full_name) {
+    MUTEX_GUARD(&volumes->lock);
+
+    return g_hash_table_lookup(volumes->by_name, full_name);
+}
+
 static GList *volumes_in_use(Volumes *volumes) {
     MUTEX_GUARD(&volumes->lock);
 
@@ -137,6 +143,10 @@ int volumes_admit(Volumes *volumes, const Policy *policy, const Caller *caller, 
 static int volumes_find(Volumes *volumes, const char *full_name, Volume **volume) {
     g_autoptr(GError) error = NULL;
     g_auto(VolumePath) path = {0};
+
+    *volume = volumes_find_in_use(volumes, full_name);
+    if (*volume)
+        return 0;
 
     int r = volume_path_parse_name(full_name, &path, &error);
     if (r >= 0)

@@ -75,3 +75,12 @@ void journal_unwatch(Journal *journal, void *data) {
         if (g_array_index(journal->watchers, Watcher, i - 1).data == data)
             g_array_remove_index(journal->watchers, i - 1);
 }
+
+void journal_wake_watchers(Journal *journal) {
+    MUTEX_GUARD(&journal->lock);
+
+    for (guint i = 0; i < journal->watchers->len; i++) {
+        const Watcher *watcher = &g_array_index(journal->watchers, Watcher, i);
+        watcher->wake(watcher->data);
+    }
+}

@@ -65,10 +65,8 @@ void journal_conclude(Journal *journal, Intent *intent, bool happened) {
 
     assert(journal->depth == 0);
     g_array_append_val(journal->conclusions, conclusion);
-    for (guint i = 0; happened && i < journal->watchers->len; i++) {
-        const Watcher *watcher = &g_array_index(journal->watchers, Watcher, i);
-        watcher->wake(watcher->data);
-    }
+    if (happened)
+        journal_wake_watchers(journal);
 }
 
 void journal_conclude_all(Journal *journal, GPtrArray *intents) {

@@ -198,6 +198,7 @@ static int start_scheduler(Daemon *daemon, GError **error) {
         .authority = daemon->authority,
         .journal = daemon->journal,
         .clock = daemon->clock,
+        .files = volumes_view(daemon->volumes),
         .retention_ms = daemon->options->retention_ms,
         .barrier = await_closed_files,
         .data = daemon,

@@ -47,4 +47,7 @@ int journal_prune_events(Journal *journal, int64_t before_ms, int64_t through_se
 void journal_watch(Journal *journal, void (*wake)(void *data), void *data);
 void journal_unwatch(Journal *journal, void *data);
 
+/* Wakes the watchers for something that has no event. */
+void journal_wake_watchers(Journal *journal);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)

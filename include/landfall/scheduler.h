@@ -7,6 +7,7 @@
  */
 
 #include "landfall/authority.h"
+#include "landfall/files-view.h"
 #include "landfall/job-set.h"
 #include "landfall/journal.h"
 #include "landfall/util/clock.h"
@@ -20,6 +21,7 @@ typedef struct {
     Authority *authority;
     Journal *journal;
     Clock *clock;
+    FilesView files;
     int64_t retention_ms; /* of events and finished runs; 0 keeps them for ever */
     /* Returns once every file closed so far is journalled. Called with no lock held. */
     void (*barrier)(void *data);

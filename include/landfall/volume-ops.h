@@ -43,6 +43,7 @@ typedef struct {
 /* An empty array of ListedName that owns the names. */
 GArray *listing_new(void);
 void listing_add(GArray *listing, const char *name, uint64_t inode, mode_t type);
+void listing_sort(GArray *listing);
 
 /* Above the volumes. */
 

@@ -3,6 +3,7 @@
 /* All volumes of one state folder. The operations on their files are in volume-ops.h. */
 
 #include "landfall/authority.h"
+#include "landfall/files-view.h"
 #include "landfall/journal.h"
 #include "landfall/util/clock.h"
 
@@ -20,6 +21,8 @@ typedef struct {
 /* Also settles what a crash left behind. The objects in `config` must outlive the result. */
 int volumes_open(const VolumesConfig *config, Volumes **volumes, GError **error);
 void volumes_free(Volumes *volumes);
+
+FilesView volumes_view(Volumes *volumes);
 
 /*
  * The stages kept in recovered/, oldest first, as a JSON array. Each has `file`, `size`, `time`

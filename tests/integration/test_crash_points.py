@@ -43,7 +43,7 @@ CREATED, MOVED = {**BEFORE, "new": "data"}, {**without("old"), "new": "1"}
 FOLDER_MOVED = {"old": "1", "e/a": "2", "e/b": "3"}
 FOLDER_EVENTS = ["deleted d/a", "created e/a", "deleted d/b", "created e/b"]
 
-# A command, the step at which the daemon dies, and then the files, the events and what is recovered.
+# A command, the step at which the daemon dies, then the files, the events and what is recovered.
 CRASHES = [
     (CREATE, "stage-made", BEFORE, [], {}),
     (CREATE, "intent-recorded:1", BEFORE, [], {}),

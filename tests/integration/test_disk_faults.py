@@ -135,7 +135,7 @@ def test_an_io_error_reaches_the_writer_and_the_log(daemon, disk):
 
 def test_what_was_synced_survives_a_power_loss_with_its_event(daemon, disk):
     writer = Actor(daemon)
-    writer("def synced(name, mode): f = open(name, mode, 0); f.write(b'data'); os.fsync(f); return f")
+    writer("def synced(*how): f = open(*how, 0); f.write(b'data'); os.fsync(f); return f")
     writer("os.mkdir('d'); synced('d/closed', 'wb').close()")
     writer("synced('.t', 'wb').close(); os.rename('.t', 'renamed'); os.fsync(os.open('.', 0))")
     writer("write('later', b'data'); os.fsync(os.open('later', O_RDONLY))")

@@ -183,6 +183,42 @@ static void test_a_name_cannot_be_a_path(void **state) {
         assert_int_equal(node_make_folder(f->root, &f->writer, names[i], 0755, &entry), -EINVAL);
 }
 
+static int collect_path(const Event *file, void *text, GError **error) {
+    g_string_append_printf(text, "%s%s ", file->path + strlen("/Volumes/c/s/v"),
+                           file->temporary_at ? "(temporary)" : "");
+    return 0;
+}
+
+static void test_the_view_shows_finished_files_to_those_who_may_read_them(void **state) {
+    Fixture *f = *state;
+    FilesView view = volumes_view(f->volumes);
+    const char *me = f->writer.principal;
+    g_autoptr(GString) text = g_string_new(NULL);
+    auto_fd int fd = -1;
+    Entry folder;
+    Entry link;
+
+    assert_int_equal(node_make_folder(f->root, &f->writer, "b", 0755, &folder), 0);
+    assert_int_equal(node_make_symlink(f->root, &f->writer, "link", "b", &link), 0);
+    handle_close(begin_file(f, f->root, "c", "3"));
+    handle_close(begin_file(f, folder.node, ".x", "2"));
+    handle_close(begin_file(f, f->root, "a", "1"));
+    (void)begin_file(f, folder.node, "staged", "half");
+    (void)begin_file(f, f->root, "bb.tmp", "half");
+
+    assert_int_equal(view.walk(view.data, me, "/Volumes/c/s/v", collect_path, text, NULL), 0);
+    assert_string_equal(text->str, "/a /b/.x(temporary) /c ");
+
+    g_autoptr(GPtrArray) unfinished = view.list_unfinished(view.data, "/Volumes/c/s/v/b");
+    assert_int_equal(unfinished->len, 1);
+    assert_string_equal(((UnfinishedFile *)unfinished->pdata[0])->path, "/Volumes/c/s/v/b/staged");
+
+    assert_int_equal(view.open(view.data, NULL, "/Volumes/c/s/v/a", &fd, NULL), -EACCES);
+    assert_int_equal(view.open(view.data, me, "/Volumes/c/s/v/link/.x", &fd, NULL), -ENOENT);
+    assert_int_equal(view.open(view.data, me, "/Volumes/c/s/v/b/staged", &fd, NULL), -ENOENT);
+    assert_int_equal(view.open(view.data, me, "/Volumes/c/s/v/b/.x", &fd, NULL), 0);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
 
 int main(void) {
@@ -193,6 +229,7 @@ int main(void) {
         TEST(test_a_file_that_storage_refuses_at_its_close_is_recovered),
         TEST(test_nothing_stays_in_memory_once_it_is_forgotten),
         TEST(test_a_name_cannot_be_a_path),
+        TEST(test_the_view_shows_finished_files_to_those_who_may_read_them),
     };
 
     log_set_level(LOG_LEVEL_ERROR);

@@ -1,0 +1,48 @@
+#pragma once
+
+/*
+ * How the scheduler looks at the files in volumes, since the daemon must not use its own mount.
+ * Paths are spelt as events spell them. Each function takes a volume's lock for a moment, so call
+ * none inside a transaction of the journal. Thread-safe.
+ */
+
+#include <sys/types.h>
+
+#include "landfall/event.h"
+
+/* A file that is open for writing, under one of its names. */
+typedef struct {
+    char *path;
+    const char *principal; /* interned */
+    pid_t process;         /* that opened it, or 0 if that is not known */
+    int64_t size;
+    unsigned temporary_at; /* as in an Event */
+    bool staged;           /* and so hidden from everyone else */
+} UnfinishedFile;
+
+/* A negative result ends the walk, and is returned from it. */
+typedef int (*FileVisitor)(const Event *file, void *data, GError **error);
+
+typedef struct {
+    /*
+     * Opens a published file for reading, if `principal` may (-EACCES). No symlink is followed, and
+     * what is not a regular file is -ENOENT.
+     */
+    int (*open)(void *data, const char *principal, const char *path, int *fd, GError **error);
+
+    /*
+     * Calls `visit`, with no lock held, for the file at `path` or for each file below it, in the
+     * order of their names. Each is an EVENT_CREATED with no `seq`, at the time of its last change.
+     * Files that have not had their event yet are left out. A missing path has no files.
+     */
+    int (*walk)(void *data, const char *principal, const char *path, FileVisitor visit,
+                void *visit_data, GError **error);
+
+    /*
+     * The UnfinishedFiles at `path` or below it. Whenever one is closed or moves away, with or
+     * without an event, the journal's watchers are woken.
+     */
+    GPtrArray *(*list_unfinished)(void *data, const char *path);
+
+    void *data;
+} FilesView;
