@@ -1,6 +1,7 @@
 # NAME is built from fuzz-NAME.c against the part given, and starts from seeds/NAME/.
 fuzz_targets = {
   'arguments': cli,
+  'cron': jobs,
   'document': util,
   'glob': util,
   'job-file': jobs,

@@ -1,7 +1,8 @@
-foreach name : ['job-files', 'scheduler', 'sources', 'task-log', 'trigger']
+foreach name : ['calendar', 'cron', 'job-files', 'scheduler', 'sources', 'task-log', 'trigger']
   program = executable(
     'test-' + name,
     'test-@0@.c'.format(name),
+    c_args: '-DSOURCE_FOLDER="@0@"'.format(meson.current_source_dir()),
     include_directories: '../../../jobs',
     dependencies: [unit, jobs],
   )
