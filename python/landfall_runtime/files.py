@@ -96,6 +96,7 @@ class FilesUtility(Utility):
         return True
 
     def mv(self, source: str, dest: str, recurse: bool = False) -> bool:
+        self._check_removable(source)
         origin, target = self._prepare_transfer(source, dest, recurse)
         try:
             if not self._is_volume(origin):
@@ -109,6 +110,7 @@ class FilesUtility(Utility):
         return True
 
     def rm(self, dir: str, recurse: bool = False) -> bool:
+        self._check_removable(dir)
         local = self._local(dir)
         if not _exists(local):
             return False
@@ -152,9 +154,11 @@ class FilesUtility(Utility):
         _make_parent(target)
         return origin, target
 
+    def _check_removable(self, path: str) -> None:
+        if 0 <= self._depth(self._local(path)) < 3:
+            raise PermissionError(errno.EPERM, "only what is in a volume can be removed", path)
+
     def _remove(self, local: str) -> None:
-        if 0 <= self._depth(local) < 3:
-            raise PermissionError(errno.EPERM, "only what is in a volume can be removed", local)
         if not _is_folder(local):
             os.unlink(local)
             return

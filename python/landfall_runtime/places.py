@@ -10,6 +10,10 @@ VOLUMES = "/Volumes"
 NOTEBOOK_ENDINGS = ("", ".py", ".ipynb")
 
 
+def mount_point() -> str:
+    return os.environ.get("LANDFALL_MOUNT", VOLUMES)
+
+
 def path_below(path: str, folder: str) -> Optional[str]:
     """What follows `folder` in `path`, from its slash on, or None if `path` is elsewhere."""
     folder = folder.rstrip("/")

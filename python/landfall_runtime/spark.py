@@ -5,9 +5,11 @@ import importlib.util
 import os
 import re
 import sys
+from pathlib import Path
 from typing import Any, Callable
 
 from .errors import TaskError
+from .places import VOLUMES, mount_point
 
 SETTINGS = {
     "spark.master": "local[*]",
@@ -15,7 +17,10 @@ SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
+    # So that Spark takes the dbfs:/Volumes/… that dbutils.fs.ls() gives, through the link below.
+    "spark.hadoop.fs.dbfs.impl": "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme",
 }
+VOLUMES_LINK = f"spark.hadoop.fs.viewfs.mounttable.default.link.{VOLUMES}"
 
 FUNCTIONS_IMPORT = re.compile(
     r"^[ \t]*(?:from|import) pyspark\.sql(?:\.functions\b| import .*\bfunctions\b)", re.MULTILINE)
@@ -47,7 +52,7 @@ def session() -> Any:
     if active := sessions.getActiveSession():
         return active
     builder = sessions.builder.appName(os.environ.get("LANDFALL_TASK", "landfall"))
-    for key, value in SETTINGS.items():
+    for key, value in {**SETTINGS, VOLUMES_LINK: Path(mount_point()).as_uri()}.items():
         builder = builder.config(key, value)
     return builder.getOrCreate()
 

@@ -11,7 +11,7 @@ from . import cells, names, notebook, packages, spark
 from .control import Control
 from .dbutils import DBUtils
 from .errors import OWN_FOLDER, TaskError
-from .places import VOLUMES, Places
+from .places import Places, mount_point
 from .request import Request
 from .widgets import Widgets
 
@@ -29,7 +29,7 @@ def _python_sources(steps: list[notebook.Step]) -> Iterator[str]:
 class Task:
     def __init__(self, request: Request, control: Control) -> None:
         self._request = request
-        self._places = Places(os.environ.get("LANDFALL_MOUNT", VOLUMES), request.workspace)
+        self._places = Places(mount_point(), request.workspace)
         self._widgets = Widgets(request.widgets)
         self._folder = os.getcwd()
         self._variables = names.provide(

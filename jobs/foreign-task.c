@@ -1,0 +1,82 @@
+#include "foreign-task.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "job.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/spelling.h"
+#include "landfall/util/text.h"
+
+#define PLAIN G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-"
+
+static char *yaml_text(const char *text) {
+    if (g_ascii_isalpha(*text) && !text[strspn(text, PLAIN)] &&
+        g_ascii_strcasecmp(text, "null") != 0)
+        return g_strdup(text);
+
+    g_autoptr(json_t) string = text_to_json(text);
+    return json_dumps(string, JSON_ENCODE_ANY);
+}
+
+/* The key of the for_each_task that holds this task, or NULL. */
+static const char *enclosing_key(const TaskSource *source) {
+    const Value *tasks = value_get(source->job_settings, "tasks");
+
+    for (size_t i = 0; i < value_count(tasks); i++) {
+        const Value *task = value_at(tasks, i);
+        if (value_get(value_get(task, "for_each_task"), "task") == source->settings)
+            return value_get(task, "task_key")->text;
+    }
+    return NULL;
+}
+
+/* A whole job file on one line, so that it can be copied from a log. */
+static char *overlay_text(const TaskSource *source, const Task *task) {
+    const char *outer = enclosing_key(source);
+    g_autofree char *job_key = yaml_text(source->job->key);
+    g_autofree char *task_key = yaml_text(outer ?: task->key);
+
+    return g_strdup_printf("resources: {jobs: {%s: {tasks: [{task_key: %s, %scommand_task: "
+                           "{command: [./your-program]}%s}]}}}",
+                           job_key, task_key, outer ? "for_each_task: {task: {" : "",
+                           outer ? "}}" : "");
+}
+
+void foreign_task_adopt(const TaskSource *source, Task *task, const char *reason) {
+    g_autofree char *overlay = overlay_text(source, task);
+    char *message =
+        g_strdup_printf("task '%s' of job '%s' cannot run here: %s. Pass --mock %s.%s, "
+                        "or map it to a command with a later --jobs file that holds: %s",
+                        task->key, source->job->key, reason, source->job->key, task->key, overlay);
+
+    task->kind = &foreign_task_kind;
+    task->data = message;
+    reading_warn(source->reading, source->own->key_place, "%s", message);
+}
+
+static int foreign_read(const TaskSource *source, Task *task, GError **error) {
+    static const char *const local[] = {"command_task", "notebook_task", "spark_python_task",
+                                        "python_wheel_task", NULL};
+    const char *kind = source->own->key;
+    const char *nearest = spelling_nearest(kind, local);
+
+    if (nearest)
+        return place_error(source->own->key_place, error, "unknown key '%s'; did you mean '%s'?",
+                           kind, nearest);
+
+    g_autofree char *reason = g_strdup_printf("only Databricks runs a %s", kind);
+    foreign_task_adopt(source, task, reason);
+    return 0;
+}
+
+static int foreign_prepare(const Task *task, TaskStart *start, GError **error) {
+    const char *message = task->data;
+
+    /* A task's state holds only the start of a long message. */
+    (void)dprintf(start->log_fd, "landfall: %s\n", message);
+    json_object_set_new(start->output, "error", text_to_json(message));
+    return error_set(error, ENOTSUP, "%s", message);
+}
+
+const TaskKind foreign_task_kind = {NULL, foreign_read, g_free, foreign_prepare};
