@@ -28,6 +28,7 @@ cli_library = static_library(
     'daemon/daemon.c',
     'daemon/options.c',
     'daemon/state-folder.c',
+    'daemon/task-options.c',
     'help.c',
     'leftovers.c',
     'namespace.c',

@@ -4,6 +4,7 @@
 #include "job-set-private.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
+#include "mock-task.h"
 
 static void job_set_clear(void *data) {
     JobSet *jobs = data;
@@ -30,7 +31,7 @@ int job_set_load(const JobSources *sources, JobSet **result, GError **error) {
     jobs->by_key = g_hash_table_new(g_str_hash, g_str_equal);
     jobs->warnings = g_ptr_array_new_with_free_func(g_free);
     jobs->strict = sources->strict;
-    Reading reading = {sources->strict, jobs->warnings};
+    Reading reading = {sources->strict, jobs->warnings, .tasks = sources->tasks};
 
     for (const char *const *path = sources->paths; path && *path; path++) {
         int r = job_files_add(&reading, *path, settings, error);
@@ -47,6 +48,9 @@ int job_set_load(const JobSources *sources, JobSet **result, GError **error) {
         g_ptr_array_add(jobs->jobs, job);
         g_hash_table_insert(jobs->by_key, job->key, job);
     }
+
+    if (mocks_check(&sources->tasks, settings, error) < 0)
+        return -EINVAL;
 
     g_ptr_array_add(jobs->warnings, NULL);
     *result = g_steal_pointer(&jobs);

@@ -138,7 +138,7 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
 
     if (file_arrival)
         return watch_read(file_arrival, options, reading->strict, &job->watch, error);
-    if (value_count(options) > 0)
+    if (value_count(options) > (value_get(options, "mocks") ? 1 : 0))
         return place_error(options->key_place, error,
                            "the options under 'landfall' need a trigger.file_arrival, and job '%s' "
                            "has none; if this file adds to another, give the job the same key",

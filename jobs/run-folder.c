@@ -90,9 +90,7 @@ static void arrival_write(FILE *file, const Event *event, const char *mountpoint
     (void)fputc('\n', file);
 }
 
-/* A failed write shows in ferror(). */
-static int arrivals_write(const SchedulerConfig *config, int64_t run_id, FILE *file,
-                          GError **error) {
+int run_arrivals_write(const SchedulerConfig *config, int64_t run_id, FILE *file, GError **error) {
     for (int64_t after_seq = 0;;) {
         g_autoptr(GPtrArray) events = NULL;
 
@@ -118,7 +116,7 @@ static int files_list_create(const SchedulerConfig *config, int64_t run_id, GErr
         return error_set_errno(error, errno, "cannot make %s", path);
 
     /* Anyone may read it who can enter its folder. */
-    int r = arrivals_write(config, run_id, file, error);
+    int r = run_arrivals_write(config, run_id, file, error);
     bool failed = ferror(file) || fchmod(fileno(file), 0444) < 0;
     if ((fclose(file) != 0 || failed) && r >= 0)
         return error_set_errno(error, errno, "cannot write %s", path);

@@ -10,6 +10,8 @@
  * follows no symlink, so nothing that the user puts there can redirect the daemon.
  */
 
+#include <stdio.h>
+
 #include "environment.h"
 #include "landfall/scheduler.h"
 
@@ -20,6 +22,9 @@ int run_folders_prepare(const char *state_dir, GError **error);
 int run_folder_create(const SchedulerConfig *config, int64_t run_id, const OsUser *user,
                       GError **error);
 int run_folder_remove(const char *state_dir, int64_t run_id, GError **error);
+
+/* Writes what files.jsonl holds, from the journal. A failed write shows in ferror(). */
+int run_arrivals_write(const SchedulerConfig *config, int64_t run_id, FILE *file, GError **error);
 
 char *run_folder_files_path(const char *state_dir, int64_t run_id);
 char *run_folder_log_path(const char *state_dir, int64_t run_id, int64_t task_id);

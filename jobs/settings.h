@@ -2,11 +2,13 @@
 
 /* What the readers of job files share. Like those of document.h, they pass over a NULL value. */
 
+#include "landfall/task-options.h"
 #include "landfall/util/document.h"
 
 typedef struct {
     bool strict;
     GPtrArray *warnings; /* of char * */
+    TaskOptions tasks;
 } Reading;
 
 void reading_warn(Reading *reading, Place place, const char *format, ...) G_GNUC_PRINTF(3, 4);

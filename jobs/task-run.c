@@ -122,6 +122,7 @@ static RunState task_run_try(Scheduler *scheduler, TaskRun *task) {
     const ReferenceScope scope = {run->job, task->task, &run->record};
     g_auto(TaskStart) start = {
         .scope = &scope,
+        .config = &scheduler->config,
         .state_dir = state_dir,
         .mountpoint = scheduler->config.mountpoint,
         .files_path = files_path,

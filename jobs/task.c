@@ -1,34 +1,25 @@
 /* Reads a job's tasks, and puts them in the order of their dependencies. */
 
 #include "command-task.h"
+#include "foreign-task.h"
 #include "job.h"
 #include "landfall/util/spelling.h"
+#include "mock-task.h"
+#include "python/python-task.h"
 #include "references.h"
 
 static const TaskKind *const kinds[] = {
     &command_task_kind,
+    &notebook_task_kind,
+    &script_task_kind,
+    &wheel_task_kind,
 };
-
-static int unsupported_read(const TaskSource *source, Task *task, GError **error) {
-    task->data = g_strdup_printf(
-        "Landfall cannot run a %s; in a later job file, give this task a command_task",
-        source->own->key);
-    reading_warn(source->reading, source->own->key_place, "task '%s' of job '%s' will fail: %s",
-                 task->key, source->job->key, (const char *)task->data);
-    return 0;
-}
-
-static int unsupported_prepare(const Task *task, TaskStart *start, GError **error) {
-    return error_set(error, ENOTSUP, "%s", (const char *)task->data);
-}
-
-static const TaskKind unsupported_kind = {NULL, unsupported_read, g_free, unsupported_prepare};
 
 static const TaskKind *task_kind_find(const char *key) {
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (g_str_equal(kinds[i]->key, key))
             return kinds[i];
-    return &unsupported_kind;
+    return &foreign_task_kind;
 }
 
 static void task_free(void *data) {
@@ -97,7 +88,7 @@ static int task_read_kind(TaskSource source, Task *task, GError **error) {
                            task->key);
 
     source.own = kind;
-    task->kind = task_kind_find(kind->key);
+    task->kind = mock_is_wanted(&source, task) ? &mock_task_kind : task_kind_find(kind->key);
     return task->kind->read(&source, task, error);
 }
 

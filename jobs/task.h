@@ -2,6 +2,7 @@
 
 /* One task of a job, and what each kind of task has to provide. task.c lists the kinds. */
 
+#include "landfall/scheduler.h"
 #include "settings.h"
 
 typedef struct Job Job;
@@ -20,6 +21,7 @@ typedef struct {
 /* One attempt at a task, as its kind prepares it. The scheduler frees what is put here. */
 typedef struct {
     const ReferenceScope *scope;
+    const SchedulerConfig *config;
     const char *state_dir;
     const char *mountpoint;
     const char *files_path; /* the list of the run's arrivals */

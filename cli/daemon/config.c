@@ -69,10 +69,14 @@ static int check_places(const DaemonOptions *options, GError **error) {
 
 int config_load(const DaemonOptions *options, const Config *running, Config *config,
                 GError **error) {
-    JobSources sources = {.paths = (const char *const *)options->job_paths,
-                          .strict = options->strict};
+    JobSources sources = {
+        .paths = (const char *const *)options->job_paths,
+        .strict = options->strict,
+        .tasks = options->tasks,
+    };
     g_auto(Config) loaded = {0};
 
+    sources.tasks.mountpoint = options->mountpoint;
     int r = check_places(options, error);
     if (r >= 0)
         r = job_set_load(&sources, &loaded.jobs, error);

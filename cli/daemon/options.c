@@ -3,6 +3,7 @@
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
 #include "paths.h"
+#include "task-options.h"
 
 #define DEFAULT_RETENTION "30d"
 
@@ -12,6 +13,12 @@ const Option daemon_option_list[] = {
      "main.default exists, and so do the volumes and principals that the jobs name."},
     {"volume", "C.S.V", "Declare a volume, with its schema and catalog. It grants nothing.", true},
     {"jobs", "PATH", "A job file, or a folder of them. Later files merge over earlier ones.", true},
+    {"python", "PATH",
+     "The interpreter for scripts, wheels and notebooks. The default is python3."},
+    {"workspace-path", "REMOTE=LOCAL",
+     "Find the sources below the workspace folder REMOTE in LOCAL.", true},
+    {"mock", "TASK",
+     "Do not run this task: record what it was given, and succeed. Also JOB.TASK, or `all`.", true},
     {"as", "PRINCIPAL",
      "The principal of the daemon's own user, and so the run-as of a job that names none."},
     {"strict", NULL, "Refuse what Databricks is known to refuse, on every volume and job."},
@@ -77,6 +84,8 @@ int daemon_options_read(const Arguments *arguments, DaemonOptions *options, GErr
 
     int r = read_volumes(arguments, options, error);
     if (r >= 0)
+        r = task_options_read(arguments, &options->tasks, error);
+    if (r >= 0)
         r = read_clock(arguments_value(arguments, "clock"), options, error);
     if (r >= 0)
         r = argument_read_duration("--retention", retention ? retention : DEFAULT_RETENTION,
@@ -88,6 +97,7 @@ void daemon_options_clear(DaemonOptions *options) {
     g_clear_pointer(&options->policy_file, g_free);
     g_clear_pointer(&options->job_paths, g_strfreev);
     g_clear_pointer(&options->volumes, g_array_unref);
+    task_options_clear(&options->tasks);
     g_clear_pointer(&options->state_dir, g_free);
     g_clear_pointer(&options->mountpoint, g_free);
 }

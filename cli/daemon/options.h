@@ -13,6 +13,7 @@ typedef struct {
     GArray *volumes;       /* of VolumePath */
     const char *principal; /* of the daemon's own user, or NULL */
     bool strict;
+    TaskOptions tasks; /* but for its mount point */
     bool manual_clock;
     int64_t clock_ms;
     int64_t retention_ms;

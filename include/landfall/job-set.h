@@ -3,12 +3,14 @@
 /* The jobs that a list of job files defines. Immutable once loaded, and reference-counted. */
 
 #include "landfall/policy.h"
+#include "landfall/task-options.h"
 
 typedef struct JobSet JobSet;
 
 typedef struct {
     const char *const *paths; /* files or folders, ending in NULL; later ones merge over earlier */
     bool strict;
+    TaskOptions tasks;
 } JobSources;
 
 /* All or nothing. An error gives file, line and column. */

@@ -216,7 +216,7 @@ def test_a_kind_of_task_that_cannot_run_here_fails(start):
     daemon = start(jobs={"load": job(tasks=[{"task_key": "t", "pipeline_task": {}}])})
     state = run_now(daemon)["state"]
     assert state["result_state"] == "FAILED"
-    assert "cannot run a pipeline_task" in state["state_message"]
+    assert "only Databricks runs a pipeline_task" in state["state_message"]
 
 
 def test_tasks_run_in_the_order_of_their_dependencies(start):

@@ -100,7 +100,7 @@ static void test_what_is_not_supported_is_named(void **state) {
         {COMMAND("") "timeout_seconds: 5", "no time limit"},
         {COMMAND("") "max_concurrent_runs: 0", "starts no runs"},
         {COMMAND("") "webhook_notifications: {on_failure: [{id: x}]}", "none are sent"},
-        {TASK("notebook_task: {}"), "cannot run a notebook_task"},
+        {TASK("sql_task: {}"), "only Databricks runs a sql_task"},
         {TASK("max_retries: 2, command_task: {command: [x]}"), "not tried again"},
     };
 
