@@ -1,15 +1,16 @@
 #pragma once
 
-/* Finds the jobs in files and folders, and merges the settings that have the same key. */
+/* Loads job files, folders of them and bundles, and sorts them into the layers of each bundle. */
 
-#include "settings.h"
+#include "bundle/bundle.h"
 
-/* An empty tree of settings: from each job's key to its Value, sorted by key. */
-GTree *job_settings_new(void);
+void definitions_init(Definitions *definitions);
+void definitions_clear(Definitions *definitions);
 
-/* Merges a file, or each job file of a folder in the order of their names, over `settings`. */
-int job_files_add(Reading *reading, const char *path, GTree *settings, GError **error);
+int job_files_read(Reading *reading, const JobSources *sources, Definitions *definitions,
+                   GError **error);
 
-/* The same for a file that has been parsed. It takes `root` apart. */
-int job_files_add_document(Reading *reading, const char *path, Value *root, GTree *settings,
-                           GError **error);
+/* Lays a document that is one job's settings out as a bundle's, with the file's stem as its key. */
+int job_file_normalize(Value **document, GError **error);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Definitions, definitions_clear)

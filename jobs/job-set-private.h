@@ -4,9 +4,10 @@
 #include "landfall/job-set.h"
 
 struct JobSet {
-    GPtrArray *jobs;     /* of Job, sorted by key */
-    GHashTable *by_key;  /* the same */
-    GPtrArray *warnings; /* of char *, ending in NULL */
+    GPtrArray *jobs;       /* of Job, sorted by key */
+    GHashTable *by_key;    /* the same */
+    GPtrArray *warnings;   /* of char *, ending in NULL */
+    GPtrArray *securables; /* that bundles declare */
     bool strict;
 };
 

@@ -1,10 +1,13 @@
 /* Loads a set of jobs, and holds it against a policy. */
 
+#include "bundle/securables.h"
 #include "job-files.h"
 #include "job-set-private.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
 #include "mock-task.h"
+#include "objections.h"
+#include "pause-status.h"
 
 static void job_set_clear(void *data) {
     JobSet *jobs = data;
@@ -12,6 +15,7 @@ static void job_set_clear(void *data) {
     g_hash_table_unref(jobs->by_key);
     g_ptr_array_unref(jobs->jobs);
     g_ptr_array_unref(jobs->warnings);
+    g_ptr_array_unref(jobs->securables);
 }
 
 JobSet *job_set_ref(JobSet *jobs) {
@@ -23,34 +27,51 @@ void job_set_unref(JobSet *jobs) {
         g_atomic_rc_box_release_full(jobs, job_set_clear);
 }
 
+static int job_set_add(JobSet *jobs, Reading *reading, const JobSources *sources, Value *settings,
+                       GError **error) {
+    Job *job;
+
+    if (sources->unpause)
+        job_unpause_triggers(settings);
+    int r = job_read(reading, settings->key, settings, &job, error);
+    if (r < 0)
+        return r;
+
+    if (sources->strict)
+        job_object_to_limits(reading, settings);
+    g_ptr_array_add(jobs->jobs, job);
+    g_hash_table_insert(jobs->by_key, job->key, job);
+    return 0;
+}
+
 int job_set_load(const JobSources *sources, JobSet **result, GError **error) {
     g_autoptr(JobSet) jobs = g_atomic_rc_box_new0(JobSet);
-    g_autoptr(GTree) settings = job_settings_new();
+    g_autoptr(GPtrArray) objections = g_ptr_array_new_with_free_func(g_free);
+    g_auto(Definitions) definitions = {0};
 
+    definitions_init(&definitions);
+    jobs->securables = g_ptr_array_ref(definitions.securables);
     jobs->jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_unref);
     jobs->by_key = g_hash_table_new(g_str_hash, g_str_equal);
     jobs->warnings = g_ptr_array_new_with_free_func(g_free);
     jobs->strict = sources->strict;
-    Reading reading = {sources->strict, jobs->warnings, .tasks = sources->tasks};
+    Reading reading = {
+        .strict = sources->strict,
+        .warnings = jobs->warnings,
+        .objections = objections,
+        .tasks = sources->tasks,
+    };
 
-    for (const char *const *path = sources->paths; path && *path; path++) {
-        int r = job_files_add(&reading, *path, settings, error);
-        if (r < 0)
-            return r;
-    }
-
-    for (GTreeNode *node = g_tree_node_first(settings); node; node = g_tree_node_next(node)) {
-        Job *job;
-
-        int r = job_read(&reading, g_tree_node_key(node), g_tree_node_value(node), &job, error);
-        if (r < 0)
-            return r;
-        g_ptr_array_add(jobs->jobs, job);
-        g_hash_table_insert(jobs->by_key, job->key, job);
-    }
-
-    if (mocks_check(&sources->tasks, settings, error) < 0)
-        return -EINVAL;
+    int r = job_files_read(&reading, sources, &definitions, error);
+    for (GTreeNode *node = g_tree_node_first(definitions.jobs); r >= 0 && node;
+         node = g_tree_node_next(node))
+        r = job_set_add(jobs, &reading, sources, g_tree_node_value(node), error);
+    if (r >= 0)
+        r = mocks_check(&sources->tasks, definitions.jobs, error);
+    if (r >= 0)
+        r = objections_raise(&reading, error);
+    if (r < 0)
+        return r;
 
     g_ptr_array_add(jobs->warnings, NULL);
     *result = g_steal_pointer(&jobs);
@@ -82,6 +103,10 @@ json_t *job_set_describe(const JobSet *jobs, const char *default_run_as) {
 
 const char *const *job_set_warnings(const JobSet *jobs) {
     return (const char *const *)jobs->warnings->pdata;
+}
+
+void job_set_declare(const JobSet *jobs, PolicyDraft *draft) {
+    securables_declare(jobs->securables, draft);
 }
 
 void job_set_imply(const JobSet *jobs, PolicyDraft *draft) {

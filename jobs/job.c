@@ -137,7 +137,7 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
         return r;
 
     if (file_arrival)
-        return watch_read(file_arrival, options, reading->strict, &job->watch, error);
+        return watch_read(file_arrival, options, &job->watch, error);
     if (value_count(options) > (value_get(options, "mocks") ? 1 : 0))
         return place_error(options->key_place, error,
                            "the options under 'landfall' need a trigger.file_arrival, and job '%s' "
@@ -165,7 +165,24 @@ static int job_read_run_as(Job *job, const Value *run_as, GError **error) {
     return r;
 }
 
-static int job_read_parameter(Job *job, const Value *parameter, GError **error) {
+/* Whether `tasks` may read a job's parameter: by a reference, or by being given all of them. */
+static bool tasks_use_parameter(const Value *tasks, const char *name) {
+    static const char *const given_all[] = {"notebook_task", "python_wheel_task", "run_job_task",
+                                            NULL};
+
+    if (tasks && tasks->text)
+        return strstr(tasks->text, "job.parameters") && strstr(tasks->text, name);
+    for (size_t i = 0; i < value_count(tasks); i++) {
+        const Value *part = value_at(tasks, i);
+        if ((part->key && g_strv_contains(given_all, part->key)) || tasks_use_parameter(part, name))
+            return true;
+    }
+    return false;
+}
+
+static int job_read_parameter(Job *job, const Value *parameter, const Value *tasks,
+                              GError **error) {
+    const Value *given = value_get(parameter, "default");
     static const char *const keys[] = {"name", "default", NULL};
     static const char allowed[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-.";
     const char *name = "";
@@ -174,8 +191,10 @@ static int job_read_parameter(Job *job, const Value *parameter, GError **error) 
     int r = value_expect_map(parameter, keys, error);
     if (r >= 0)
         r = value_read_string(value_get(parameter, "name"), &name, error);
-    if (r >= 0)
-        r = value_read_string(value_get(parameter, "default"), &fallback, error);
+    if (r >= 0 && given && given->unresolved && !tasks_use_parameter(tasks, name))
+        fallback = given->text;
+    else if (r >= 0)
+        r = value_read_string(given, &fallback, error);
     if (r < 0)
         return r;
 
@@ -186,10 +205,12 @@ static int job_read_parameter(Job *job, const Value *parameter, GError **error) 
     return 0;
 }
 
-static int job_read_parameters(Job *job, const Value *list, GError **error) {
+static int job_read_parameters(Job *job, const Value *settings, GError **error) {
+    const Value *list = value_get(settings, "parameters");
+
     int r = value_expect_list(list, error);
     for (size_t i = 0; r >= 0 && i < value_count(list); i++)
-        r = job_read_parameter(job, value_at(list, i), error);
+        r = job_read_parameter(job, value_at(list, i), value_get(settings, "tasks"), error);
     return r;
 }
 
@@ -217,6 +238,7 @@ static int job_read_concurrency(Reading *reading, Job *job, const Value *setting
 int job_read(Reading *reading, const char *key, const Value *settings, Job **result,
              GError **error) {
     g_autoptr(Job) job = g_atomic_rc_box_new0(Job);
+    const Value *title = value_get(settings, "name");
     const char *name = "";
 
     job->key = g_strdup(key);
@@ -228,8 +250,9 @@ int job_read(Reading *reading, const char *key, const Value *settings, Job **res
         r = check_misplaced(settings, error);
     if (r >= 0)
         r = settings_check_support(reading, settings, unsupported_keys, error);
-    if (r >= 0)
-        r = value_read_string(value_get(settings, "name"), &name, error);
+    /* A name is only a label, and the key will do for one that is unresolved. */
+    if (r >= 0 && title && !title->unresolved)
+        r = value_read_string(title, &name, error);
     if (r < 0)
         return r;
     job->name = g_strdup(*name ? name : key);
@@ -238,7 +261,7 @@ int job_read(Reading *reading, const char *key, const Value *settings, Job **res
     if (r >= 0)
         r = job_read_run_as(job, value_get(settings, "run_as"), error);
     if (r >= 0)
-        r = job_read_parameters(job, value_get(settings, "parameters"), error);
+        r = job_read_parameters(job, settings, error);
     if (r >= 0)
         r = job_read_concurrency(reading, job, settings, error);
     if (r >= 0)

@@ -7,7 +7,8 @@
 
 typedef struct {
     bool strict;
-    GPtrArray *warnings; /* of char * */
+    GPtrArray *warnings;   /* of char * */
+    GPtrArray *objections; /* likewise: see objections.h */
     TaskOptions tasks;
 } Reading;
 

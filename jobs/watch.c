@@ -28,7 +28,7 @@ void watch_unref(Watch *watch) {
         g_atomic_rc_box_release_full(watch, watch_clear);
 }
 
-static int watch_read_url(Watch *watch, const Value *file_arrival, bool strict, GError **error) {
+static int watch_read_url(Watch *watch, const Value *file_arrival, GError **error) {
     const Value *value = value_get(file_arrival, "url");
     g_auto(VolumePath) path = {0};
     const char *url = "";
@@ -56,9 +56,6 @@ static int watch_read_url(Watch *watch, const Value *file_arrival, bool strict, 
                            "the url '%s' is in no volume; write it as " VOLUMES_ROOT
                            "/<catalog>/<schema>/<volume>/",
                            url);
-    if (strict && !g_str_has_suffix(url, "/"))
-        return place_error(value->place, error,
-                           "Databricks needs a url to end in a slash; write '%s/'", url);
 
     watch->url = g_strdup(url);
     watch->place = value->place;
@@ -120,8 +117,7 @@ static int watch_read_options(Watch *watch, const Value *options, GError **error
     return r;
 }
 
-int watch_read(const Value *file_arrival, const Value *options, bool strict, Watch **result,
-               GError **error) {
+int watch_read(const Value *file_arrival, const Value *options, Watch **result, GError **error) {
     static const char *const keys[] = {"url", "min_time_between_triggers_seconds",
                                        "wait_after_last_change_seconds", NULL};
     g_autoptr(Watch) watch = g_atomic_rc_box_new0(Watch);
@@ -131,7 +127,7 @@ int watch_read(const Value *file_arrival, const Value *options, bool strict, Wat
 
     int r = value_expect_map(file_arrival, keys, error);
     if (r >= 0)
-        r = watch_read_url(watch, file_arrival, strict, error);
+        r = watch_read_url(watch, file_arrival, error);
     if (r >= 0)
         r = read_timer(file_arrival, "min_time_between_triggers_seconds", &watch->rules.cooldown_ms,
                        error);
@@ -172,7 +168,7 @@ int watch_restore(const char *saved, Watch **watch, GError **error) {
     const Value *file_arrival = value_get(root, "file_arrival");
     if (!file_arrival)
         return error_set(error, EINVAL, "%s is damaged", name);
-    return watch_read(file_arrival, value_get(root, "landfall"), false, watch, error);
+    return watch_read(file_arrival, value_get(root, "landfall"), watch, error);
 }
 
 static bool globs_match(const GPtrArray *globs, const char *path) {

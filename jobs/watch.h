@@ -16,8 +16,7 @@ typedef struct {
 } Watch;
 
 /* Reads `trigger.file_arrival`, and the job's `landfall` block, which may be NULL. */
-int watch_read(const Value *file_arrival, const Value *options, bool strict, Watch **result,
-               GError **error);
+int watch_read(const Value *file_arrival, const Value *options, Watch **result, GError **error);
 
 /* As much as it takes to go on gathering arrivals while the job is missing from the files. */
 char *watch_save(const Watch *watch);

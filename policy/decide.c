@@ -50,7 +50,7 @@ Verdict policy_check(const Policy *policy, const char *principal, Access access,
         return VERDICT_DENIED;
     if (!securable || securable->kind != SECURABLE_VOLUME)
         return VERDICT_NO_SUCH_OBJECT;
-    if (policy->open)
+    if (policy->open && actor->is_admin)
         return VERDICT_ALLOWED;
 
     size_t count = access_needs(access, securable, needs);

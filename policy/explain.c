@@ -158,7 +158,7 @@ Explanation policy_explain(const Policy *policy, const char *principal, Access a
         explain_absence(policy, principal, volume, reason);
     else if (verdict == VERDICT_DENIED)
         explain_denial(actor, access, policy_securable(policy, volume), reason, fixes);
-    else if (policy->open)
+    else if (policy->open && actor->is_admin)
         g_string_printf(reason, "%s has every privilege, since there is no policy file", principal);
     else
         explain_permission(actor, access, policy_securable(policy, volume), reason);

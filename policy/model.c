@@ -205,30 +205,59 @@ void policy_draft_free(PolicyDraft *draft) {
     g_free(draft);
 }
 
-bool policy_draft_add_volume(PolicyDraft *draft, const VolumePath *volume) {
-    Policy *policy = draft->policy;
+bool policy_draft_is_open(const PolicyDraft *draft) {
+    return draft->policy->open;
+}
 
-    assert(volume->full_name);
-    if (policy_securable(policy, volume->full_name))
+bool policy_draft_add_securable(PolicyDraft *draft, const char *full_name) {
+    Policy *policy = draft->policy;
+    Securable *securable = policy->metastore;
+
+    if (policy_securable(policy, full_name))
         return false;
 
-    Securable *catalog = policy_ensure_child(policy, policy->metastore, volume->catalog);
-    Securable *schema = policy_ensure_child(policy, catalog, volume->schema);
-    policy_ensure_child(policy, schema, volume->volume);
+    g_auto(GStrv) names = g_strsplit(full_name, ".", SECURABLE_VOLUME);
+    for (char **name = names; *name; name++)
+        securable = policy_ensure_child(policy, securable, *name);
     return true;
 }
 
-bool policy_draft_add_principal(PolicyDraft *draft, const char *principal) {
-    Policy *policy = draft->policy;
+bool policy_draft_add_volume(PolicyDraft *draft, const VolumePath *volume) {
+    assert(volume->full_name);
+    return policy_draft_add_securable(draft, volume->full_name);
+}
+
+static Principal *add_open_principal(Policy *policy, const char *name) {
+    Principal *added = policy_declare_principal(policy, name, false);
 
     assert(policy->open);
-    if (policy_lookup_principal(policy, principal))
-        return false;
-
-    Principal *added = policy_declare_principal(policy, principal, false);
-    added->is_admin = true;
     g_ptr_array_add(added->identities, policy->account_users);
+    return added;
+}
+
+bool policy_draft_add_principal(PolicyDraft *draft, const char *principal) {
+    if (policy_lookup_principal(draft->policy, principal))
+        return false;
+    add_open_principal(draft->policy, principal)->is_admin = true;
     return true;
+}
+
+int policy_draft_grant(PolicyDraft *draft, const char *full_name, const char *principal,
+                       const char *privilege, GError **error) {
+    Policy *policy = draft->policy;
+    Securable *securable = g_hash_table_lookup(policy->securables, full_name);
+    const Principal *grantee = policy_lookup_principal(policy, principal);
+    Privilege parsed;
+
+    assert(policy->open && securable);
+    int r = privilege_parse(privilege, securable->kind, &parsed, error);
+    if (r >= 0)
+        securable_grant(securable, grantee ?: add_open_principal(policy, principal), parsed);
+    return r;
+}
+
+const char *policy_draft_principal_of_user(const PolicyDraft *draft, uid_t uid) {
+    return policy_principal_of_user(draft->policy, uid);
 }
 
 int policy_draft_assign_user(PolicyDraft *draft, uid_t uid, const char *principal, GError **error) {

@@ -39,7 +39,7 @@ struct Securable {
 
 struct Policy {
     atomic_uint references; /* not GLib's, which ThreadSanitizer cannot see */
-    bool open;              /* made with no file: each principal has every privilege */
+    bool open;              /* made with no file: each admin has every privilege */
     GHashTable *principals; /* name to Principal, which it owns */
     GHashTable *principals_by_folded_name;
     GHashTable *principals_by_user;

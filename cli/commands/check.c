@@ -33,6 +33,7 @@ static int run(const Arguments *arguments, GError **error) {
     if (!options.policy_file && !options.job_paths[0] && options.volumes->len == 0)
         return misuse(error, "there is nothing to check; give --policy FILE, --jobs PATH or both");
 
+    options.refuse_additions = options.strict;
     r = config_load(&options, NULL, &config, error);
     if (r < 0)
         return r;
@@ -48,7 +49,8 @@ const Command command_check = {
     .summary = "Validate a policy and job files, with no daemon",
     .description = "Loads the policy and the jobs as mount would, and lists what they declare. It "
                    "needs no daemon and changes nothing. A fault is reported with its file, line "
-                   "and cause, and the exit status is 1.\n\n"
+                   "and cause, and the exit status is 1. With --strict it lists all that "
+                   "Databricks would reject, Landfall's own keys in a deployed file included.\n\n"
                    "  landfall check --policy policy.yaml --jobs jobs/",
     .shared_options = daemon_option_list,
     .prints_results = true,

@@ -38,14 +38,25 @@ static int start_draft(const DaemonOptions *options, PolicyDraft **draft, GError
     return assign_own_user(*draft, name, error);
 }
 
-static int make_policy(const DaemonOptions *options, const JobSet *jobs, Policy **policy,
-                       GError **error) {
-    g_autoptr(PolicyDraft) draft = NULL;
+static int load_jobs(const DaemonOptions *options, const PolicyDraft *draft, JobSet **jobs,
+                     GError **error) {
+    g_autofree char *own_name = own_user_name();
+    JobSources sources = {
+        .paths = (const char *const *)options->job_paths,
+        .strict = options->strict,
+        .refuse_additions = options->refuse_additions,
+        .unpause = options->unpause,
+        .target = options->target,
+        .variables = (const char *const *)options->variables,
+        .user = policy_draft_principal_of_user(draft, geteuid()) ?: own_name,
+        .tasks = options->tasks,
+    };
 
-    int r = start_draft(options, &draft, error);
-    if (r < 0)
-        return r;
+    sources.tasks.mountpoint = options->mountpoint;
+    return job_set_load(&sources, jobs, error);
+}
 
+static void complete_draft(const DaemonOptions *options, const JobSet *jobs, PolicyDraft *draft) {
     for (unsigned i = 0; i < options->volumes->len; i++) {
         const VolumePath *volume = &g_array_index(options->volumes, VolumePath, i);
         if (policy_draft_add_volume(draft, volume))
@@ -53,8 +64,7 @@ static int make_policy(const DaemonOptions *options, const JobSet *jobs, Policy 
     }
     if (!options->policy_file)
         job_set_imply(jobs, draft);
-    *policy = policy_draft_finish(g_steal_pointer(&draft));
-    return 0;
+    job_set_declare(jobs, draft);
 }
 
 static int check_places(const DaemonOptions *options, GError **error) {
@@ -69,22 +79,19 @@ static int check_places(const DaemonOptions *options, GError **error) {
 
 int config_load(const DaemonOptions *options, const Config *running, Config *config,
                 GError **error) {
-    JobSources sources = {
-        .paths = (const char *const *)options->job_paths,
-        .strict = options->strict,
-        .tasks = options->tasks,
-    };
+    g_autoptr(PolicyDraft) draft = NULL;
     g_auto(Config) loaded = {0};
 
-    sources.tasks.mountpoint = options->mountpoint;
     int r = check_places(options, error);
     if (r >= 0)
-        r = job_set_load(&sources, &loaded.jobs, error);
+        r = start_draft(options, &draft, error);
     if (r >= 0)
-        r = make_policy(options, loaded.jobs, &loaded.policy, error);
+        r = load_jobs(options, draft, &loaded.jobs, error);
     if (r < 0)
         return r;
 
+    complete_draft(options, loaded.jobs, draft);
+    loaded.policy = policy_draft_finish(g_steal_pointer(&draft));
     loaded.default_run_as = policy_principal_of_user(loaded.policy, geteuid());
     r = job_set_check(loaded.jobs, loaded.policy, loaded.default_run_as,
                       running ? running->jobs : NULL, error);

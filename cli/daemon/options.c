@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include <string.h>
+
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
 #include "paths.h"
@@ -12,7 +14,13 @@ const Option daemon_option_list[] = {
      "The principals, volumes and grants, in YAML or JSON. With none, you have every privilege, "
      "main.default exists, and so do the volumes and principals that the jobs name."},
     {"volume", "C.S.V", "Declare a volume, with its schema and catalog. It grants nothing.", true},
-    {"jobs", "PATH", "A job file, or a folder of them. Later files merge over earlier ones.", true},
+    {"jobs", "PATH",
+     "A job file, a folder of them, or a bundle's databricks.yml. Later files merge over earlier "
+     "ones.",
+     true},
+    {"target", "NAME", "The bundle's target, in place of its default one."},
+    {"var", "K=V", "Set a variable of the bundle.", true},
+    {"unpause", NULL, "Start every trigger unpaused, whatever the files say."},
     {"python", "PATH",
      "The interpreter for scripts, wheels and notebooks. The default is python3."},
     {"workspace-path", "REMOTE=LOCAL",
@@ -48,6 +56,33 @@ static int read_volumes(const Arguments *arguments, DaemonOptions *options, GErr
     return 0;
 }
 
+static bool is_assignment(const char *text) {
+    size_t length = strcspn(text, "=,.:/{\"' ");
+
+    return length > 0 && text[length] == '=';
+}
+
+/* The Databricks CLI also takes "a=1,b=2". Any other comma is part of the value. */
+static int read_variables(const Arguments *arguments, DaemonOptions *options, GError **error) {
+    g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+
+    for (const char *const *given = arguments_values(arguments, "var"); *given; given++) {
+        g_auto(GStrv) pieces = g_strsplit(*given, ",", -1);
+        bool is_list = true;
+
+        if (!is_assignment(*given))
+            return misuse(error, "--var takes NAME=VALUE, not '%s'", *given);
+        for (char **piece = pieces; *piece; piece++)
+            is_list = is_list && is_assignment(*piece);
+        if (is_list)
+            g_strv_builder_addv(variables, (const char **)pieces);
+        else
+            g_strv_builder_add(variables, *given);
+    }
+    options->variables = g_strv_builder_end(variables);
+    return 0;
+}
+
 static int read_clock(const char *text, DaemonOptions *options, GError **error) {
     g_autoptr(GError) cause = NULL;
 
@@ -80,11 +115,15 @@ int daemon_options_read(const Arguments *arguments, DaemonOptions *options, GErr
     options->job_paths = g_strv_builder_end(job_paths);
     options->policy_file = policy_file ? path_absolute(policy_file) : NULL;
     options->principal = arguments_value(arguments, "as");
+    options->target = arguments_value(arguments, "target");
+    options->unpause = arguments_has(arguments, "unpause");
     options->strict = arguments_has(arguments, "strict");
 
     int r = read_volumes(arguments, options, error);
     if (r >= 0)
         r = task_options_read(arguments, &options->tasks, error);
+    if (r >= 0)
+        r = read_variables(arguments, options, error);
     if (r >= 0)
         r = read_clock(arguments_value(arguments, "clock"), options, error);
     if (r >= 0)
@@ -96,6 +135,7 @@ int daemon_options_read(const Arguments *arguments, DaemonOptions *options, GErr
 void daemon_options_clear(DaemonOptions *options) {
     g_clear_pointer(&options->policy_file, g_free);
     g_clear_pointer(&options->job_paths, g_strfreev);
+    g_clear_pointer(&options->variables, g_strfreev);
     g_clear_pointer(&options->volumes, g_array_unref);
     task_options_clear(&options->tasks);
     g_clear_pointer(&options->state_dir, g_free);

@@ -12,6 +12,9 @@ typedef struct {
     GStrv job_paths;
     GArray *volumes;       /* of VolumePath */
     const char *principal; /* of the daemon's own user, or NULL */
+    const char *target;    /* or NULL */
+    GStrv variables;       /* NAME=VALUE */
+    bool unpause;
     bool strict;
     TaskOptions tasks; /* but for its mount point */
     bool manual_clock;
@@ -21,6 +24,7 @@ typedef struct {
     /* The command sets these. Neither path holds a symlink. */
     char *state_dir;
     char *mountpoint;
+    bool refuse_additions;
     bool private_mount; /* in a namespace that was made for it, where nothing can be stale */
 } DaemonOptions;
 

@@ -9,8 +9,15 @@ typedef struct JobSet JobSet;
 
 typedef struct {
     const char *const *paths; /* files or folders, ending in NULL; later ones merge over earlier */
-    bool strict;
+    bool strict;              /* refuse what is outside Databricks' limits */
+    bool refuse_additions;    /* and Landfall's own keys, except in a file that lies over another */
+    bool unpause;
     TaskOptions tasks;
+
+    /* For bundles. Each may be NULL. */
+    const char *target;
+    const char *const *variables; /* NAME=VALUE, ending in NULL */
+    const char *user;             /* who would deploy */
 } JobSources;
 
 /* All or nothing. An error gives file, line and column. */
@@ -25,6 +32,9 @@ json_t *job_set_describe(const JobSet *jobs, const char *default_run_as);
 
 /* What the user should hear about jobs that load all the same. Ends in NULL. */
 const char *const *job_set_warnings(const JobSet *jobs);
+
+/* Adds the catalogs, schemas and volumes of bundles, and to an open draft their grants. */
+void job_set_declare(const JobSet *jobs, PolicyDraft *draft);
 
 /* For use with no policy file: adds the principals, and unless strict the volumes, and logs each.
  */

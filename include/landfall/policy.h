@@ -50,7 +50,7 @@ int policy_draft_load(const char *path, PolicyDraft **draft, GError **error);
 /* The same, from a file that is loaded already. */
 int policy_draft_read(const Value *root, PolicyDraft **draft, GError **error);
 
-/* Starts with the schema main.default and no file: each principal is an admin with all access. */
+/* Starts with the schema main.default and no file. Its admins have all access. */
 PolicyDraft *policy_draft_new_open(void);
 
 void policy_draft_free(PolicyDraft *draft);
@@ -58,8 +58,20 @@ void policy_draft_free(PolicyDraft *draft);
 /* Declares a managed volume with its schema and catalog, and grants nothing. True if it is new. */
 bool policy_draft_add_volume(PolicyDraft *draft, const VolumePath *volume);
 
-/* Only on an open draft. True if the principal is new. */
+/* The same for a catalog, schema or volume, by a full name whose parts are checked and folded. */
+bool policy_draft_add_securable(PolicyDraft *draft, const char *full_name);
+
+bool policy_draft_is_open(const PolicyDraft *draft);
+
+/* Only on an open draft. Adds an admin. True if the principal is new. */
 bool policy_draft_add_principal(PolicyDraft *draft, const char *principal);
+
+/* Only on an open draft, and a securable of it. A new principal has nothing but its grants. */
+int policy_draft_grant(PolicyDraft *draft, const char *full_name, const char *principal,
+                       const char *privilege, GError **error);
+
+/* NULL if `uid` acts as nobody. */
+const char *policy_draft_principal_of_user(const PolicyDraft *draft, uid_t uid);
 
 /* Makes `uid` act as a declared principal, whatever `os_users` says. */
 int policy_draft_assign_user(PolicyDraft *draft, uid_t uid, const char *principal, GError **error);

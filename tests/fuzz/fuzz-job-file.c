@@ -41,22 +41,31 @@ static void check_settings(Reading *reading, GTree *settings) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GTree) settings = job_settings_new();
-    Reading reading = {.warnings = warnings};
+    g_autoptr(GPtrArray) layers = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    const JobSources sources = {.refuse_additions = true, .user = "user@example.com"};
+    Reading reading = {.warnings = notes, .objections = notes};
+    g_auto(Definitions) definitions = {0};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Value) root = NULL;
 
-    /* The second round merges the file over itself. */
-    for (int round = 0; round < 2; round++) {
-        g_autoptr(GError) error = NULL;
-        g_autoptr(Value) root = NULL;
+    if (document_parse(NAME, (const char *)data, size, &root, NULL) < 0)
+        return 0;
+    definitions_init(&definitions);
+    int r = job_file_normalize(&root, &error);
 
-        if (document_parse(NAME, (const char *)data, size, &root, NULL) < 0)
-            return 0;
-        if (job_files_add_document(&reading, NAME, root, settings, &error) < 0) {
-            g_assert_true(g_str_has_prefix(error->message, NAME ":"));
-            return 0;
-        }
-        check_settings(&reading, settings);
+    /* Every other input is merged over itself. */
+    for (size_t i = 0; i <= size % 2; i++) {
+        GPtrArray *layer = g_ptr_array_new_with_free_func((GDestroyNotify)value_free);
+        g_ptr_array_add(layer, value_copy(root));
+        g_ptr_array_add(layers, layer);
     }
+    if (r >= 0)
+        r = bundle_read(&reading, &sources, layers, &definitions, &error);
+    if (r < 0) {
+        g_assert_true(g_str_has_prefix(error->message, NAME ":"));
+        return 0;
+    }
+    check_settings(&reading, definitions.jobs);
     return 0;
 }

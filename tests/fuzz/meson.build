@@ -4,6 +4,7 @@ fuzz_targets = {
   'cron': jobs,
   'document': util,
   'glob': util,
+  'interpolate': jobs,
   'job-file': jobs,
   'policy-file': policy,
   'process-status': util,

@@ -1,0 +1,117 @@
+/* Takes a bundle through the steps of `databricks bundle validate`, with no workspace to ask. */
+
+#include "../job-merge.h"
+#include "bundle-private.h"
+#include "interpolate.h"
+#include "securables.h"
+
+#define PASS_RENDERED \
+    "run `databricks bundle validate -o json > bundle.json`, and pass that file with --jobs"
+
+bool document_starts_bundle(const Value *document) {
+    return value_get(document, "bundle") != NULL;
+}
+
+bool document_is_rendered(const Value *document) {
+    return value_get(value_get(document, "bundle"), "target") && !value_get(document, "targets");
+}
+
+bool document_is_bundle_part(const Value *document) {
+    static const char *const sections[] = {"bundle",    "resources", "include",   "targets",
+                                           "variables", "presets",   "workspace", "python"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
+        if (value_get(document, sections[i]))
+            return true;
+    return false;
+}
+
+static int bundle_refuse_python(const Bundle *bundle, GError **error) {
+    const Value *experimental = value_get(bundle->root, "experimental");
+    const Value *sections[] = {
+        value_get(bundle->root, "python"),
+        value_get(experimental, "python"),
+        value_get(value_get(experimental, "pydabs"), "enabled"),
+    };
+
+    for (size_t i = 0; !bundle->is_rendered && i < G_N_ELEMENTS(sections); i++)
+        if (setting_is_set(sections[i]))
+            return place_error(sections[i]->key_place, error,
+                               "this bundle defines or changes its jobs in Python, which only the "
+                               "Databricks CLI can run; " PASS_RENDERED);
+    return 0;
+}
+
+static int bundle_resolve(Bundle *bundle, GError **error) {
+    int r = bundle_describe_workspace(bundle, error);
+    if (r >= 0)
+        r = bundle_set_variables(bundle, error);
+    if (r >= 0)
+        r = interpolate(bundle->root, INTERPOLATE_SETTINGS, error);
+    if (r >= 0)
+        r = bundle_apply_presets(bundle, error);
+    if (r >= 0)
+        r = interpolate(bundle->root, INTERPOLATE_ALL, error);
+    if (r < 0 || !bundle->is_whole)
+        return r;
+
+    interpolate_unescape(bundle->root);
+    bundle_localize_paths(bundle);
+    return 0;
+}
+
+static int bundle_define_jobs(Bundle *bundle, GError **error) {
+    const Value *jobs = bundle_resources(bundle, "jobs");
+    GTree *settings = bundle->definitions->jobs;
+    int r = 0;
+
+    if (value_count(jobs) + value_count(bundle->overlays) == 0)
+        return place_error(bundle->top->place, error,
+                           "there is no job under resources.jobs, here or in an included file%s%s; "
+                           "if they are made some other way, " PASS_RENDERED,
+                           bundle->target ? ", for the target " : "", bundle->target ?: "");
+
+    for (size_t i = 0; r >= 0 && i < value_count(jobs); i++) {
+        if (bundle->target)
+            job_settings_fold(value_at(jobs, i));
+        r = job_settings_add(settings, value_at(jobs, i), error);
+    }
+    for (size_t i = 0; r >= 0 && i < value_count(bundle->overlays); i++)
+        r = job_settings_add(settings, value_at(bundle->overlays, i), error);
+    return r;
+}
+
+int bundle_read(Reading *reading, const JobSources *sources, GPtrArray *layers,
+                Definitions *definitions, GError **error) {
+    const Value *top = ((GPtrArray *)layers->pdata[0])->pdata[0];
+    g_autoptr(Value) root = value_new(VALUE_MAP, top->place, NULL);
+    g_autofree char *file = g_canonicalize_filename(top->place.file, NULL);
+    g_autofree char *folder = g_path_get_dirname(file);
+    Bundle bundle = {
+        .reading = reading,
+        .sources = sources,
+        .definitions = definitions,
+        .layers = layers,
+        .top = top,
+        .folder = folder,
+        .is_whole = document_starts_bundle(top),
+        .is_rendered = document_is_rendered(top),
+        .root = root,
+        .overlays = value_put(root, "overlays", value_new(VALUE_LIST, top->place, NULL)),
+    };
+
+    int r = bundle_choose_target(&bundle, error);
+    if (r >= 0)
+        r = bundle_merge_layers(&bundle, error);
+    if (r >= 0)
+        r = bundle_refuse_python(&bundle, error);
+    if (r >= 0)
+        r = bundle_resolve(&bundle, error);
+    if (r >= 0)
+        r = bundle_define_jobs(&bundle, error);
+    if (r < 0)
+        return r;
+
+    bundle_warn_of_pauses(&bundle);
+    return securables_read(reading, value_get(root, "resources"), definitions->securables, error);
+}
