@@ -77,7 +77,7 @@ int64_t calendar_fire(const Calendar *calendar, CalendarState *state, int64_t no
     }
 
     if (now_ms - time_ms >= interval_ms)
-        time_ms = cron_latest_ms(&calendar->cron, calendar->zone, time_ms, now_ms);
+        time_ms = cron_latest_ms(&calendar->cron, calendar->zone, state->due_ms, now_ms);
     state->due_ms = cron_next_ms(&calendar->cron, calendar->zone, time_ms + interval_ms - 1);
     return time_ms;
 }

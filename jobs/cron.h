@@ -38,7 +38,7 @@ typedef struct {
 } Cron;
 
 /* The error gives the cause and the fix, but neither the place nor the expression. */
-int cron_parse(const char *text, Cron *cron, GError **error);
+int cron_parse(const char *text, Cron *result, GError **error);
 
 /*
  * The first firing after `after_ms`, or TIME_NONE. A wall time that the zone skips does not fire,

@@ -92,11 +92,12 @@ json_t *job_set_describe(const JobSet *jobs, const char *default_run_as) {
         for (guint j = 0; j < job->tasks->len; j++)
             json_array_append_new(tasks, text_to_json(((const Task *)job->tasks->pdata[j])->key));
         json_array_append_new(list,
-                              json_pack("{so so so so sb so}", "key", text_to_json(job->key),
+                              json_pack("{so so so so so sb so}", "key", text_to_json(job->key),
                                         "name", text_to_json(job->name), "run_as",
                                         text_to_json(job->run_as ? job->run_as : default_run_as),
                                         "url", text_to_json(job->watch ? job->watch->url : NULL),
-                                        "paused", job->paused, "tasks", tasks));
+                                        "calendar", text_to_json(job->calendar.summary), "paused",
+                                        job->paused, "tasks", tasks));
     }
     return list;
 }

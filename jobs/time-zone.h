@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 /* Takes a name from tzdata, one of Java's three-letter ids, or an offset such as GMT+02:00. */
-int time_zone_open(const char *id, GTimeZone **zone, GError **error);
+int time_zone_open(const char *id, GTimeZone **result, GError **error);
 
 /* False if the clocks skip `wall_s`. Where they show it twice, this is the second time. */
 bool time_zone_resolve(GTimeZone *zone, int64_t wall_s, int64_t *time_s);

@@ -10,9 +10,10 @@ static void print_summary(const json_t *summary) {
     }
     json_array_foreach(json_object_get(summary, "jobs"), i, item) {
         const char *url = member_string(item, "url");
+        const char *when = member_string(item, "calendar") ?: "on request";
 
         print_line("job %s runs as %s, %s%s", member_string(item, "key"),
-                   member_string(item, "run_as"), url ? "when files arrive in " : "on request",
+                   member_string(item, "run_as"), url ? "when files arrive in " : when,
                    url ? url : "");
     }
 

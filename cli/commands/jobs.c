@@ -3,7 +3,8 @@
 static char *cell_trigger_state(const json_t *job, const char *key) {
     if (json_is_true(json_object_get(job, key)))
         return g_strdup("paused");
-    return member_string(job, "url") ? g_strdup("watching") : NULL;
+    return member_string(job, "url") ? g_strdup("watching")
+                                     : g_strdup(member_string(job, "calendar"));
 }
 
 static const Column columns[] = {

@@ -208,6 +208,22 @@ def test_bad_settings_get_their_place_and_cause(sandbox, text, message):
     assert f"tick.yaml{message}" in result.stderr
 
 
+def test_check_and_jobs_say_when_a_job_runs(start):
+    daemon = start(jobs={"a": scheduled(), "b": periodic(2, "DAYS")})
+    for command in ["check", "--jobs", daemon.jobs_folder], ["jobs"]:
+        output = daemon.cli(*command).stdout
+        assert "at '0 0 * * * ?' in UTC" in output and "every 2 days" in output
+
+
+def test_only_strict_refuses_dependencies_in_a_continuous_job(sandbox):
+    settings = continuous(["true"])
+    settings["tasks"].append(
+        {**settings["tasks"][0], "task_key": "next", "depends_on": [{"task_key": "main"}]})
+    check = [sandbox.binary, "check", "--jobs", sandbox.write(sandbox.path / "a.yaml", settings)]
+    sandbox.run(*check)
+    assert "no 'depends_on' in a continuous job" in sandbox.run(*check, "--strict", status=1).stderr
+
+
 def test_without_tzdata_the_error_says_to_install_it(sandbox):
     def check(zone, status):
         path = sandbox.write(sandbox.path / "tick.yaml", scheduled(zone=zone))
