@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from . import errors, request
+from . import errors, request, spark
 from .control import Control
 from .dbutils import NotebookExit
 from .task import ARCHIVE, Task
@@ -23,8 +23,9 @@ def _prepare_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
 
-    # %sh cells and Spark's workers should find the same interpreter.
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    spark.set_defaults()
+
+    # A %sh cell should find the same interpreter.
     programs = os.path.dirname(sys.executable)
     if programs not in os.get_exec_path():
         os.environ["PATH"] = os.pathsep.join([programs, *os.get_exec_path()])

@@ -19,10 +19,10 @@ from .errors import TaskError, notice
 from .places import Places
 from .widgets import Widgets
 
-MAGIC = re.compile(r"\s*(%%?[A-Za-z][\w-]*|![\w./]*)(.*)")
+MAGIC = re.compile(r"\s*(%%?[A-Za-z][\w-]*|![\w./]*|pip(?= install ))(.*)")
 DOCUMENTATION = ("%md", "%md-sandbox")
 PYTHON = ("%python", "%py")
-PIP = ("%pip", "!pip", "!pip3")
+PIP = ("%pip", "!pip", "!pip3", "pip")
 MOST_DEPTH = 50
 
 
@@ -114,6 +114,10 @@ def _unknown_magic(place: str, name: str) -> TaskError:
                      "start with %python, %run, %sh or %md, and %pip is skipped")
 
 
+def _goes_on(pip_line: str) -> bool:
+    return pip_line.endswith("\\") or pip_line.strip() in PIP
+
+
 def _python_step(cell: Cell) -> Python:
     lines, skipped = list(cell.lines), []
     while (index := _first_magic_line(lines)) >= 0:
@@ -121,7 +125,7 @@ def _python_step(cell: Cell) -> Python:
         name = line.split()[0]
         if name not in PIP:
             raise _unknown_magic(cell.place(index), name)
-        while end < len(lines) and lines[end - 1].endswith("\\"):
+        while end < len(lines) and _goes_on(lines[end - 1]):
             end += 1
         command = " ".join(part.strip(" \t\\") for part in lines[index:end])
         skipped.append(f"{cell.place(index)}: SKIPPED `{command}`: Landfall installs nothing, so "
