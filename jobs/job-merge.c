@@ -48,10 +48,13 @@ static bool task_has_kind(const Value *task) {
 }
 
 /* A later kind replaces an earlier one, and a later command is not appended to an earlier one. */
-static void task_merge(Value *base, const Value *overlay) {
+static void task_drop_replaced(Value *base, const Value *overlay) {
+    Value *inner = value_get(value_get(base, "for_each_task"), "task");
     Value *settings = value_get(base, "command_task");
     Value *command = value_get(settings, "command");
 
+    if (inner)
+        task_drop_replaced(inner, value_get(value_get(overlay, "for_each_task"), "task"));
     if (command && value_get(value_get(overlay, "command_task"), "command"))
         g_ptr_array_remove(settings->items, command);
 
@@ -60,6 +63,10 @@ static void task_merge(Value *base, const Value *overlay) {
         if (task_key_is_kind(key) && !value_get(overlay, key))
             g_ptr_array_remove_index(base->items, i - 1);
     }
+}
+
+static void task_merge(Value *base, const Value *overlay) {
+    task_drop_replaced(base, overlay);
     value_merge(base, overlay);
 }
 
