@@ -19,10 +19,10 @@ MOST_ERROR_CHARACTERS = 32 * 1024
 def _prepare_process() -> None:
     # A __pycache__ would litter the user's folders, and on a volume it would be an arrival.
     sys.dont_write_bytecode = True
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     sys.path[:] = [folder for folder in sys.path if folder != ARCHIVE]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-
     spark.set_defaults()
 
     # A %sh cell should find the same interpreter.
