@@ -136,21 +136,6 @@ static int read_periodic(Calendar *calendar, const Value *map, GError **error) {
     return 0;
 }
 
-static int check_continuous_tasks(const Value *tasks, GError **error) {
-    static const char *const refused[] = {"depends_on", "max_retries"};
-
-    for (size_t i = 0; i < value_count(tasks); i++) {
-        for (size_t k = 0; k < G_N_ELEMENTS(refused); k++) {
-            const Value *value = value_get(value_at(tasks, i), refused[k]);
-            if (setting_is_set(value))
-                return place_error(value->key_place, error,
-                                   "Databricks allows no '%s' in a continuous job; take it out",
-                                   refused[k]);
-        }
-    }
-    return 0;
-}
-
 static int read_continuous(Calendar *calendar, const Value *map, GError **error) {
     static const char *const keys[] = {"pause_status", "task_retry_mode", NULL};
     static const char *const modes[] = {"NEVER", "ON_FAILURE", NULL};
@@ -183,8 +168,6 @@ int calendar_read(Reading *reading, const Value *settings, Calendar *calendar, b
         r = read_periodic(calendar, periodic, error);
     if (r >= 0 && continuous)
         r = read_continuous(calendar, continuous, error);
-    if (r >= 0 && continuous && reading->strict)
-        r = check_continuous_tasks(value_get(settings, "tasks"), error);
     if (r >= 0)
         r = setting_read_choice(value_get(schedule ?: continuous, "pause_status"), statuses,
                                 &status, error);

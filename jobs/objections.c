@@ -5,10 +5,27 @@
 
 #define SHORTEST_TIMER_SECONDS 60
 
-#define object(reading, place, format, ...)                                          \
-    g_ptr_array_add((reading)->objections,                                           \
-                    g_strdup_printf("%s:%u:%u: " format, (place).file, (place).line, \
-                                    (place).column, __VA_ARGS__))
+G_GNUC_PRINTF(3, 4) static void object(Reading *reading, Place place, const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    reading_warn(&(Reading){.warnings = reading->objections}, place, "%s", message);
+}
+
+static void object_to_continuous_tasks(Reading *reading, const Value *tasks) {
+    static const char *const refused[] = {"depends_on", "max_retries"};
+
+    for (size_t i = 0; i < value_count(tasks); i++) {
+        for (size_t k = 0; k < G_N_ELEMENTS(refused); k++) {
+            const Value *value = value_get(value_at(tasks, i), refused[k]);
+            if (setting_is_set(value))
+                object(reading, value->key_place,
+                       "Databricks allows no '%s' in a continuous job; take it out", refused[k]);
+        }
+    }
+}
 
 static void object_to_timers(Reading *reading, const Value *kind) {
     static const char *const keys[] = {"min_time_between_triggers_seconds",
@@ -37,6 +54,8 @@ void job_object_to_limits(Reading *reading, const Value *settings) {
         object_to_timers(reading, file_arrival);
         object_to_timers(reading, value_get(triggers->pdata[i], "table_update"));
     }
+    if (value_get(settings, "continuous"))
+        object_to_continuous_tasks(reading, value_get(settings, "tasks"));
 }
 
 static void object_to_addition(Reading *reading, const Value *addition) {

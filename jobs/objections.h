@@ -4,7 +4,8 @@
 
 #include "settings.h"
 
-/* Timers that are too short, and a url with no slash at its end. */
+/* Timers that are too short, a url with no slash at its end, and what a continuous job may not
+ * have. */
 void job_object_to_limits(Reading *reading, const Value *settings);
 
 /* Landfall's own keys, in the settings of a file that is deployed. */

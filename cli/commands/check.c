@@ -12,9 +12,10 @@ static void print_summary(const json_t *summary) {
         const char *url = member_string(item, "url");
         const char *when = member_string(item, "calendar") ?: "on request";
 
-        print_line("job %s runs as %s, %s%s", member_string(item, "key"),
+        print_line("job %s runs as %s, %s%s%s", member_string(item, "key"),
                    member_string(item, "run_as"), url ? "when files arrive in " : when,
-                   url ? url : "");
+                   url ? url : "",
+                   json_is_true(json_object_get(item, "paused")) ? " (paused)" : "");
     }
 
     size_t warnings = json_array_size(json_object_get(summary, "warnings"));

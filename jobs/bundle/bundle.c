@@ -2,6 +2,7 @@
 
 #include "../job-merge.h"
 #include "bundle-private.h"
+#include "includes.h"
 #include "interpolate.h"
 #include "securables.h"
 
@@ -9,7 +10,8 @@
     "run `databricks bundle validate -o json > bundle.json`, and pass that file with --jobs"
 
 bool document_starts_bundle(const Value *document) {
-    return value_get(document, "bundle") != NULL;
+    return value_get(value_get(document, "bundle"), "name") ||
+           path_is_bundle_root(document->place.file);
 }
 
 bool document_is_rendered(const Value *document) {

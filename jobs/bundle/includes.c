@@ -17,11 +17,17 @@ typedef struct {
     size_t names; /* looked at so far */
 } Search;
 
-char *folder_find_bundle(const char *folder) {
-    static const char *const names[] = {"databricks.yml", "databricks.yaml"};
+static const char *const root_names[] = {"databricks.yml", "databricks.yaml", NULL};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *path = g_build_filename(folder, names[i], NULL);
+bool path_is_bundle_root(const char *path) {
+    g_autofree char *name = g_path_get_basename(path);
+
+    return g_strv_contains(root_names, name);
+}
+
+char *folder_find_bundle(const char *folder) {
+    for (const char *const *name = root_names; *name; name++) {
+        g_autofree char *path = g_build_filename(folder, *name, NULL);
         if (g_file_test(path, G_FILE_TEST_EXISTS))
             return g_steal_pointer(&path);
     }

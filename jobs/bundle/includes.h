@@ -4,6 +4,9 @@
 
 #include "landfall/util/document.h"
 
+/* By its name alone. */
+bool path_is_bundle_root(const char *path);
+
 /* The path of the databricks.yml in `folder`, or NULL. */
 char *folder_find_bundle(const char *folder);
 

@@ -9,7 +9,7 @@
 #include "bundle-private.h"
 
 #define DEVELOPMENT_CONCURRENT_RUNS "4"
-#define LONGEST_PREFIX 4096
+#define MOST_PRESET_BYTES 8192
 
 typedef enum {
     PREFIX_PLAIN,
@@ -36,6 +36,29 @@ static const char *member_text(const Value *map, const char *key) {
     return member && member->text ? member->text : "";
 }
 
+/* As on Databricks, an empty or zero setting counts as none. */
+static bool is_given(const Value *value) {
+    if (!value || value->items)
+        return value_count(value) > 0;
+    return *value->text && !g_str_equal(value->text, "0");
+}
+
+static size_t value_size(const Value *value) {
+    size_t size = sizeof(Value) + strlen(value->text ?: "") + strlen(value->key ?: "") +
+                  strlen(value->unresolved ?: "");
+
+    for (size_t i = 0; i < value_count(value); i++)
+        size += value_size(value_at(value, i));
+    return size;
+}
+
+/* It is about to be copied into every job. */
+static int check_size(const Value *preset, GError **error) {
+    if (preset && value_size(preset) > MOST_PRESET_BYTES)
+        return place_error(preset->place, error, "'%s' is far too long; shorten it", preset->key);
+    return 0;
+}
+
 static bool bundle_is_development(const Bundle *bundle) {
     const char *mode = member_text(value_get(bundle->root, "bundle"), "mode");
 
@@ -43,7 +66,7 @@ static bool bundle_is_development(const Bundle *bundle) {
 }
 
 static void preset_default(Value *presets, const char *key, const Value *mode, const char *text) {
-    if (!setting_is_set(value_get(presets, key)))
+    if (!is_given(value_get(presets, key)))
         value_put(presets, key, value_new(VALUE_STRING, mode->place, text));
 }
 
@@ -53,7 +76,7 @@ static int apply_mode(Bundle *bundle, Value *presets, GError **error) {
     const Value *user = value_get(value_get(bundle->root, "workspace"), "current_user");
     unsigned index;
 
-    int r = setting_is_set(mode) ? setting_read_choice(mode, modes, &index, error) : 0;
+    int r = is_given(mode) ? setting_read_choice(mode, modes, &index, error) : 0;
     if (r < 0 || !bundle_is_development(bundle))
         return r;
 
@@ -130,9 +153,6 @@ static int apply_prefix(Bundle *bundle, const Value *prefix, GError **error) {
         r = value_read_string(prefix, &text, error);
     if (r < 0 || !prefix)
         return r;
-    if (strlen(prefix->text) > LONGEST_PREFIX)
-        return place_error(prefix->place, error, "name_prefix is over %d bytes long; shorten it",
-                           LONGEST_PREFIX);
 
     if (!skip_schemas)
         follow_schemas(bundle, prefix);
@@ -147,9 +167,8 @@ static int apply_prefix(Bundle *bundle, const Value *prefix, GError **error) {
     return 0;
 }
 
-/* As on Databricks, an empty or zero setting counts as none. */
 static void inherit(Value *map, const char *key, const Value *preset) {
-    if (setting_is_set(preset) && map->kind == VALUE_MAP && !setting_is_set(value_get(map, key)))
+    if (is_given(preset) && map->kind == VALUE_MAP && !is_given(value_get(map, key)))
         value_put(map, key, value_copy(preset));
 }
 
@@ -159,7 +178,7 @@ static int apply_to_jobs(Bundle *bundle, const Value *presets, GError **error) {
     const Value *jobs = bundle_resources(bundle, "jobs");
     unsigned index;
 
-    int r = setting_is_set(status) ? setting_read_choice(status, statuses, &index, error) : 0;
+    int r = is_given(status) ? setting_read_choice(status, statuses, &index, error) : 0;
     for (size_t i = 0; r >= 0 && i < value_count(jobs); i++) {
         Value *job = value_at(jobs, i);
         g_autoptr(GPtrArray) triggers = job_list_triggers(job);
@@ -232,6 +251,10 @@ int bundle_apply_presets(Bundle *bundle, GError **error) {
     int r = settings_check_spelling(presets, important, others, error);
     if (r >= 0)
         r = apply_mode(bundle, presets, error);
+    for (size_t i = 0; r >= 0 && important[i]; i++)
+        r = check_size(value_get(presets, important[i]), error);
+    if (r >= 0)
+        r = check_size(value_get(bundle->root, "run_as"), error);
     if (r >= 0 && !bundle->is_rendered)
         r = apply_prefix(bundle, value_get(presets, "name_prefix"), error);
     if (r >= 0)

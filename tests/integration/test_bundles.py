@@ -135,6 +135,11 @@ def test_an_option_that_cannot_be_meant_is_refused(sandbox, shop, options, statu
     assert words in refusal(sandbox, *shop, *options, status=status)
 
 
+def test_check_says_which_jobs_are_paused(sandbox, shop):
+    output = sandbox.cli("check", *shop, "--target", "dev", "--as", "ann").stdout
+    assert "when files arrive in /Volumes/lake/dev_ann_sales/raw/data/ (paused)\n" in output
+
+
 def test_a_target_needs_a_bundle(sandbox):
     plain = sandbox.write("a.json", job())
     assert "no job file is a bundle" in refusal(sandbox, "--jobs", plain, "--target", "dev")

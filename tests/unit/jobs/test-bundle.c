@@ -157,6 +157,7 @@ static void test_a_target_merges_over_the_bundle_and_a_later_file_over_both(void
                    "targets: {t: {resources: {jobs: {j: {tasks: [{task_key: b, x: 1}]}}}}}\n" JOB(
                        "tasks: '${var.all}'"),
                    NULL, "tasks", "[{'task_key':'a'},{'task_key':'b','x':1}]");
+    assert_setting(BUNDLE NAMED("${bundle.git.branch}"), "bundle: {git: {branch: b}}", "name", "b");
     assert_setting(BUNDLE NAMED("${var.none}"), NAMED("given"), "name", "given");
 }
 

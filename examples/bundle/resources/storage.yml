@@ -1,0 +1,28 @@
+resources:
+  schemas:
+    sales:
+      catalog_name: ${var.catalog}
+      name: sales
+
+  volumes:
+    landing:
+      catalog_name: ${var.catalog}
+      schema_name: ${resources.schemas.sales.name}
+      name: landing
+      grants:
+        - principal: shops
+          privileges: [READ_VOLUME, WRITE_VOLUME]
+    reports:
+      catalog_name: ${var.catalog}
+      schema_name: ${resources.schemas.sales.name}
+      name: reports
+      grants:
+        - principal: analysts
+          privileges: [READ_VOLUME]
+
+  pipelines:
+    marts:
+      name: Sales marts
+      catalog: ${var.catalog}
+      schema: ${resources.schemas.sales.name}
+      serverless: true
