@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "control-socket.h"
+#include "landfall/audit.h"
 #include "routes.h"
 
 #define MOST_BODY_BYTES (1 << 20)
@@ -36,6 +37,8 @@ static const Route routes[] = {
     {"GET", API_PREFIX "can", route_can},
     {"GET", API_PREFIX "events", route_list_events},
     {"GET", API_PREFIX "recovered", route_list_recovered},
+    {"GET", API_PREFIX "audit", route_list_audit},
+    {"GET", API_PREFIX "why", route_why},
 
     {"GET", API_PREFIX "jobs", route_list_jobs},
     {"POST", API_PREFIX "jobs/pause", route_pause_job},
@@ -101,15 +104,33 @@ static int follow_route(const Route *route, Request *request, const HttpRequest 
     return route->function(request, error);
 }
 
+/* Without the reason, which may repeat what the caller sent, and so would make a flood of rows. */
+static void audit_refusal(const Request *request, const Route *route) {
+    g_autofree char *subject = g_strjoin(" ", route->method, route->path, NULL);
+    AuditRecord record = {
+        .time_ms = clock_now_ms(request->daemon->clock),
+        .principal = request->caller.principal,
+        .uid = request->caller.uid,
+        .action = AUDIT_CALL_API,
+        .subject = subject,
+        .denial = "permission denied",
+    };
+
+    journal_audit(request->daemon->journal, &record);
+}
+
 static void handle(HttpExchange *exchange, const HttpRequest *http, void *config) {
     g_auto(Request) request = {.daemon = config, .exchange = exchange};
     g_autoptr(GError) error = NULL;
     const Route *route = find_route(http);
 
-    if (http->fault != HTTP_FAULT_NONE || !route)
+    if (http->fault != HTTP_FAULT_NONE || !route) {
         refuse(&request, http);
-    else if (follow_route(route, &request, http, &error) < 0)
+    } else if (follow_route(route, &request, http, &error) < 0) {
+        if (error->code == EACCES)
+            audit_refusal(&request, route);
         request_fail(&request, error);
+    }
 }
 
 int api_new(const ApiConfig *config, Api **api, GError **error) {

@@ -7,6 +7,7 @@ api_library = static_library(
     'http-server.c',
     'request.c',
     'routes-daemon.c',
+    'routes-history.c',
     'routes-jobs.c',
     'routes-runs.c',
     'routes-tasks.c',

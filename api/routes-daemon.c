@@ -23,7 +23,7 @@ int route_reload(Request *request, GError **error) {
     g_autoptr(GError) cause = NULL;
     json_t *summary = NULL;
 
-    if (request->daemon->reload(request->daemon->data, &summary, &cause) < 0)
+    if (request->daemon->reload(request->daemon->data, &request->caller, &summary, &cause) < 0)
         return error_set(error, EINVAL, "%s", cause->message);
     return request_reply(request, summary);
 }

@@ -34,7 +34,7 @@ static int read_access(const Request *request, Access *access, GError **error) {
     return 0;
 }
 
-static int read_path_in_volume(const Request *request, VolumePath *path, GError **error) {
+int routes_read_path_in_volume(const Request *request, VolumePath *path, GError **error) {
     const char *text = NULL;
 
     int r = request_require_string(request, "path", &text, error);
@@ -57,7 +57,7 @@ int route_can(Request *request, GError **error) {
     if (r >= 0)
         r = read_access(request, &access, error);
     if (r >= 0)
-        r = read_path_in_volume(request, &path, error);
+        r = routes_read_path_in_volume(request, &path, error);
     if (r < 0)
         return r;
 

@@ -15,6 +15,9 @@ RouteFunction route_status, route_reload, route_stop, route_bind, route_settle, 
 /* routes-volumes.c */
 RouteFunction route_can, route_list_events, route_list_recovered;
 
+/* routes-history.c */
+RouteFunction route_list_audit, route_why;
+
 /* routes-jobs.c */
 RouteFunction route_list_jobs, route_pause_job, route_resume_job, route_run_job,
     route_list_unprocessed;
@@ -24,6 +27,9 @@ RouteFunction route_list_runs, route_get_run, route_wait_run, route_list_run_fil
 
 /* routes-tasks.c */
 RouteFunction route_set_task_value, route_get_task_value, route_set_task_output;
+
+/* The parameter `path`. */
+int routes_read_path_in_volume(const Request *request, VolumePath *path, GError **error);
 
 /* Replies with a page of events, as the scheduler gave them, under the key `files`. */
 int routes_reply_files(const Request *request, const Page *page, const GPtrArray *events);

@@ -4,6 +4,8 @@
 
 #include "landfall/api.h"
 #include "landfall/util/http-client.h"
+#include "landfall/util/text.h"
+#include "paths.h"
 
 struct Client {
     char *state_dir;
@@ -173,4 +175,22 @@ int client_find_daemon(Client *client, pid_t *pid, GError **error) {
     int r = control_socket_find_daemon(client->state_dir, pid);
 
     return r < 0 ? explain_unreachable(client, r, error) : 0;
+}
+
+int client_spell_path(Client *client, const char *given, char **path, GError **error) {
+    g_autoptr(json_t) status = NULL;
+
+    if (path_is_within(given, VOLUMES_ROOT) || g_str_has_prefix(given, "dbfs:")) {
+        *path = g_strdup(given);
+        return 0;
+    }
+
+    int r = client_get(client, "status", NULL, &status, error);
+    if (r < 0)
+        return r;
+
+    g_autofree char *mountpoint = text_get_json_exact(status, "mountpoint");
+    g_autofree char *absolute = path_absolute(given);
+    *path = path_is_within(absolute, mountpoint) ? g_steal_pointer(&absolute) : path_resolve(given);
+    return 0;
 }

@@ -40,6 +40,10 @@ int client_get_bytes(Client *client, const char *route, Query query, GString **b
 int client_print_list(Client *client, const char *route, Query query, const char *key,
                       Printer *printer, GError **error);
 
+/* A path as the daemon can read it: it knows only its mount point's true name, and not our folder.
+ */
+int client_spell_path(Client *client, const char *given, char **path, GError **error);
+
 /* The daemon's process, or 0 if it is outside this pid namespace. */
 int client_find_daemon(Client *client, pid_t *pid, GError **error);
 

@@ -15,9 +15,10 @@
 static const CommandGroup groups[] = {
     {"The daemon", COMMANDS(&command_mount, &command_exec, &command_check, &command_status,
                             &command_reload, &command_stop)},
-    {"Volumes", COMMANDS(&command_can, &command_as, &command_events, &command_recovered)},
-    {"Jobs", COMMANDS(&command_jobs, &command_pause, &command_resume, &command_run, &command_runs,
-                      &command_files, &command_logs, &command_task_value)},
+    {"Volumes",
+     COMMANDS(&command_can, &command_as, &command_events, &command_recovered, &command_audit)},
+    {"Jobs", COMMANDS(&command_jobs, &command_why, &command_pause, &command_resume, &command_run,
+                      &command_runs, &command_files, &command_logs, &command_task_value)},
     {"Time", COMMANDS(&command_settle, &command_clock)},
     {0},
 };

@@ -40,9 +40,8 @@ static void edit_take_back(Node *node, const struct stat *status) {
         next = item->next;
         if (name_is_announced(name) || volume_storage(volume, remove, path, false) < 0)
             continue;
-        log_info("discarded: %s%s, because strict mode refused a write to it", volume->prefix,
-                 path);
-        change_plan(&change, EVENT_DISCARDED, path, status);
+        log_info("discarded: %s%s, because " REFUSED_WRITE, volume->prefix, path);
+        change_plan(&change, EVENT_DISCARDED, path, status)->reason = g_strdup(REFUSED_WRITE);
         change_done(&change);
         name_remove(name);
     }

@@ -32,7 +32,10 @@ int node_make_folder(Node *folder, const Caller *caller, const char *name, mode_
     int r = lookup_init_free(&lookup, folder, caller, name);
     if (r >= 0)
         r = volume_storage(folder->volume, make_folder, lookup.path);
-    return r < 0 ? r : lookup_adorn(&lookup, caller, mode, entry);
+    if (r < 0)
+        return r;
+    volume_audit(folder->volume, caller, AUDIT_MAKE_FOLDER, lookup.path);
+    return lookup_adorn(&lookup, caller, mode, entry);
 }
 
 int node_make_symlink(Node *folder, const Caller *caller, const char *name, const char *target,
@@ -147,7 +150,10 @@ int node_remove_folder(Node *folder, const Caller *caller, const char *name) {
     }
 
     r = volume_storage(folder->volume, remove, lookup.path, true);
-    if (r >= 0 && in_use)
+    if (r < 0)
+        return r;
+    volume_audit(folder->volume, caller, AUDIT_DELETE_FOLDER, lookup.path);
+    if (in_use)
         name_remove(in_use);
-    return r;
+    return 0;
 }

@@ -138,6 +138,7 @@ int node_list(Node *folder, const Caller *caller, GArray **ret_listing) {
     if (r < 0)
         return r;
 
+    volume_audit(folder->volume, caller, AUDIT_LIST_FOLDER, path);
     *ret_listing = g_steal_pointer(&listing);
     return 0;
 }

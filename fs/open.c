@@ -67,6 +67,11 @@ static int node_join(Node *node, const Caller *caller, int flags, Handle **resul
         handle_finish(handle);
         return r;
     }
+
+    /* A write gets its row from its event. */
+    g_autofree char *path = node_is_published(node) ? node_path(node) : NULL;
+    if (path && (flags & O_ACCMODE) != O_WRONLY)
+        volume_audit(node->volume, caller, AUDIT_READ_FILE, path);
     *result = handle;
     return 0;
 }

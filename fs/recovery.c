@@ -14,8 +14,8 @@ static bool recover_stage(Volumes *volumes, Intent *note) {
         return false;
     note->event.size = status.st_size;
     note->event.time_ms = clock_now_ms(volumes->clock);
-    staging_keep(staging, volumes->journal, note->stage, &note->event,
-                 "the daemon stopped before it was closed");
+    note->reason = g_strdup(STAGE_ORPHANED);
+    staging_keep(staging, volumes->journal, note->stage, &note->event, note->reason);
     return true;
 }
 

@@ -186,7 +186,8 @@ static void stage_discard(Node *stage, const struct stat *status, const char *re
     g_autofree char *path = name_path(stage_first_name(stage));
 
     /* Not recorded first: nothing that anyone can see is about to change. */
-    const Intent *intent = change_plan(&change, EVENT_DISCARDED, path, status);
+    Intent *intent = change_plan(&change, EVENT_DISCARDED, path, status);
+    intent->reason = g_strdup(reason);
     if (keep) {
         staging_keep(&volumes->staging, volumes->journal, writing->stage, &intent->event, reason);
     } else {
@@ -201,7 +202,7 @@ static char *stage_objection(const Node *stage, const struct stat *status) {
     const Writing *writing = stage->writing;
 
     if (writing->refused)
-        return g_strdup("strict mode refused a write to it");
+        return g_strdup(REFUSED_WRITE);
     if (writing->failure < 0)
         return g_strdup_printf("a write to it failed (%s)", g_strerror(-writing->failure));
     return g_strdup(writers_verdict(&writing->writers, status->st_size == 0,

@@ -8,6 +8,9 @@
 #include "change.h"
 #include "lookup.h"
 
+/* Why a file was discarded. */
+#define REFUSED_WRITE "strict mode refused a write to it"
+
 /* An empty stage under the looked-up name. The caller gets a reference, and must open a handle. */
 int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metadata, Node **stage);
 

@@ -144,7 +144,7 @@ int staging_sweep(Staging *staging, Journal *journal, GError **error) {
         if (fstatat(staging->fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_size == 0)
             staging_remove(staging, *name);
         else
-            staging_keep(staging, journal, *name, NULL, "the daemon stopped before it was closed");
+            staging_keep(staging, journal, *name, NULL, STAGE_ORPHANED);
     }
     return 0;
 }

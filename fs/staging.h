@@ -17,6 +17,9 @@ typedef struct {
     atomic_uint_fast64_t count;
 } Staging;
 
+/* Why a stage was not published. */
+#define STAGE_ORPHANED "the daemon stopped before it was closed"
+
 #define STAGING_INIT ((Staging){.fd = -1, .recovered_fd = -1})
 
 int staging_open(Staging *staging, const char *state_dir, GError **error);

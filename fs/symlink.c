@@ -114,6 +114,8 @@ int node_read_symlink(Node *node, const Caller *caller, char **ret_target) {
             volumes_log_refusal(volume->volumes,
                                 "denied: the symlink %s%s leads out of its volume, to %s",
                                 volume->prefix, start, target);
+            volumes_audit_denial(volume->volumes, caller, ACCESS_READ, volume->full_name,
+                                 "a symlink leads out of the volume");
             return -EACCES;
         }
     }

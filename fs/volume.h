@@ -14,6 +14,7 @@
 
 #include <pthread.h>
 
+#include "landfall/audit.h"
 #include "landfall/intent.h"
 #include "landfall/volume-ops.h"
 #include "staging.h"
@@ -98,6 +99,13 @@ static inline int volume_admit(Volume *volume, const Caller *caller, Access acce
 static inline bool volume_is_strict(const Volume *volume) {
     return volume->volumes->strict || volume->settings->strict;
 }
+
+/* Notes in the audit that the caller did something to `path` in the volume. */
+void volume_audit(Volume *volume, const Caller *caller, AuditAction action, const char *path);
+
+/* The same for a refusal, which goes by the volume: a row for each path would have no bound. */
+void volumes_audit_denial(Volumes *volumes, const Caller *caller, Access access,
+                          const char *full_name, const char *reason);
 
 /* Logs a refusal, unless the same was logged a moment ago: programs retry, and so do path walks. */
 void volumes_log_refusal(Volumes *volumes, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -124,6 +124,34 @@ void volumes_log_refusal(Volumes *volumes, const char *format, ...) {
         log_info("%s", message);
 }
 
+static void volumes_audit(Volumes *volumes, const Caller *caller, AuditAction action,
+                          const char *path, const char *denial) {
+    AuditRecord record = {
+        .time_ms = clock_now_ms(volumes->clock),
+        .principal = caller->principal,
+        .uid = caller->uid,
+        .action = action,
+        .subject = path,
+        .denial = denial,
+    };
+
+    journal_audit(volumes->journal, &record);
+}
+
+void volume_audit(Volume *volume, const Caller *caller, AuditAction action, const char *path) {
+    g_autofree char *full_path = g_strconcat(volume->prefix, path, NULL);
+
+    volumes_audit(volume->volumes, caller, action, full_path, NULL);
+}
+
+void volumes_audit_denial(Volumes *volumes, const Caller *caller, Access access,
+                          const char *full_name, const char *reason) {
+    g_autofree char *path = g_strdelimit(g_strconcat(VOLUMES_ROOT "/", full_name, NULL), ".", '/');
+
+    volumes_audit(volumes, caller, access == ACCESS_READ ? AUDIT_READ_FILE : AUDIT_WRITE_FILE, path,
+                  reason);
+}
+
 int volumes_admit(Volumes *volumes, const Policy *policy, const Caller *caller, Access access,
                   const char *full_name) {
     Verdict verdict = policy_check(policy, caller->principal, access, full_name);
@@ -137,6 +165,7 @@ int volumes_admit(Volumes *volumes, const Policy *policy, const Caller *caller, 
     }
     volumes_log_refusal(volumes, "denied: uid %u may not %s %s: %s", caller->uid,
                         access == ACCESS_READ ? "read" : "write", full_name, explanation.reason);
+    volumes_audit_denial(volumes, caller, access, full_name, explanation.reason);
     return -EACCES;
 }
 

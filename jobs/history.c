@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "landfall/audit.h"
 #include "landfall/util/log.h"
 #include "landfall/util/spelling.h"
 #include "run-folder.h"
@@ -150,6 +151,8 @@ int history_prune(Scheduler *scheduler, GError **error) {
 
     int64_t before_ms = now_ms - retention_ms;
     int r = journal_prune_events(journal, before_ms, scheduler->cursor, error);
+    if (r >= 0)
+        r = journal_prune_audit(journal, before_ms, error);
     if (r >= 0)
         r = journal_read_expired_runs(journal, before_ms, RUNS_PER_PRUNING, &runs, error);
     if (r >= 0)

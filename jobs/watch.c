@@ -171,11 +171,15 @@ int watch_restore(const char *saved, Watch **watch, GError **error) {
     return watch_read(file_arrival, value_get(root, "landfall"), watch, error);
 }
 
-static bool globs_match(const GPtrArray *globs, const char *path) {
+static const Glob *globs_match(const GPtrArray *globs, const char *path) {
     for (guint i = 0; i < globs->len; i++)
         if (glob_match(globs->pdata[i], path))
-            return true;
-    return false;
+            return globs->pdata[i];
+    return NULL;
+}
+
+const Glob *watch_find_exclusion(const Watch *watch, const char *below) {
+    return globs_match(watch->exclude, below);
 }
 
 bool watch_covers(const Watch *watch, const Event *event) {

@@ -3,6 +3,7 @@
 /* A job's file-arrival trigger: which files, and by what rules. Immutable and reference-counted. */
 
 #include "landfall/util/document.h"
+#include "landfall/util/glob.h"
 #include "trigger.h"
 
 typedef struct {
@@ -24,6 +25,9 @@ int watch_restore(const char *saved, Watch **watch, GError **error);
 
 Watch *watch_ref(Watch *watch);
 void watch_unref(Watch *watch);
+
+/* The first pattern of `exclude` that matches a path relative to the folder, or NULL. */
+const Glob *watch_find_exclusion(const Watch *watch, const char *below);
 
 /* Whether an event below the watched folder is of a file that counts. */
 bool watch_covers(const Watch *watch, const Event *event);

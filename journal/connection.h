@@ -5,13 +5,16 @@
 #include <pthread.h>
 
 #include "database.h"
+#include "landfall/audit.h"
 #include "landfall/intent.h"
 #include "reserve.h"
 
+/* What waits for the next transaction: a conclusion or, with no intent, a row of the audit. */
 typedef struct {
     Intent *intent;
     bool happened;
-} Conclusion;
+    AuditRecord audit; /* owns its strings */
+} Backlog;
 
 typedef struct {
     void (*wake)(void *data);
@@ -25,8 +28,9 @@ struct Journal {
     sqlite3 *db;
     GHashTable *statements; /* address of the SQL → sqlite3_stmt */
     unsigned depth;         /* of nested transactions */
-    GArray *conclusions;    /* Conclusion: not committed yet, oldest first */
-    GArray *watchers;       /* Watcher */
+    GArray *backlog;        /* Backlog, oldest first */
+    bool dropping_audit;
+    GArray *watchers; /* Watcher */
     Reserve reserve;
 };
 
@@ -36,8 +40,9 @@ int database_step(Journal *journal, const char *sql, GError **error);
 /* Turns the connection's last failure into an errno and a message for the operator. */
 int database_fail(Journal *journal, int status, GError **error);
 
-/* Adds the outstanding conclusions to the transaction that has just begun. */
-int conclusions_write(Journal *journal, GError **error);
+int conclusion_write(Journal *journal, const Intent *intent, bool happened, GError **error);
+int audit_write(Journal *journal, const AuditRecord *record, GError **error);
+int audit_write_event(Journal *journal, const Event *event, GError **error);
 
 /* Makes the schema of an empty database, or brings an older one up to date. */
 int schema_migrate(Journal *journal, GError **error);

@@ -23,6 +23,9 @@ int database_run(Journal *journal, GError **error, const char *sql, const char *
 int database_query(Journal *journal, RowReader reader, void *data, GError **error, const char *sql,
                    const char *types, ...);
 
+/* Commits the conclusions and the rows of the audit that are waiting for a transaction. */
+int journal_flush(Journal *journal, GError **error);
+
 /* A RowReader that stores the first column in an int64_t, unless it is NULL. */
 int row_read_number(sqlite3_stmt *row, void *number, GError **error);
 

@@ -16,6 +16,7 @@ void intent_free(Intent *intent) {
         return;
     g_free(intent->event.path);
     g_free(intent->stage);
+    g_free(intent->reason);
     g_free(intent);
 }
 
@@ -61,10 +62,10 @@ int journal_intend(Journal *journal, GPtrArray *intents, GError **error) {
 
 void journal_conclude(Journal *journal, Intent *intent, bool happened) {
     MUTEX_GUARD(&journal->lock);
-    Conclusion conclusion = {intent, happened};
+    Backlog conclusion = {intent, happened};
 
     assert(journal->depth == 0);
-    g_array_append_val(journal->conclusions, conclusion);
+    g_array_append_val(journal->backlog, conclusion);
     if (happened)
         journal_wake_watchers(journal);
 }
@@ -77,22 +78,19 @@ void journal_conclude_all(Journal *journal, GPtrArray *intents) {
             journal_conclude(journal, g_steal_pointer(&intents->pdata[i]), true);
 }
 
-int conclusions_write(Journal *journal, GError **error) {
+int conclusion_write(Journal *journal, const Intent *intent, bool happened, GError **error) {
     int r = 0;
 
-    for (guint i = 0; r >= 0 && i < journal->conclusions->len; i++) {
-        const Conclusion *conclusion = &g_array_index(journal->conclusions, Conclusion, i);
-        const Intent *intent = conclusion->intent;
+    if (intent->id > 0)
+        r = database_run(journal, error, "DELETE FROM intents WHERE id = ?", "i", intent->id);
+    if (r < 0 || !happened)
+        return r;
 
-        if (intent->id > 0)
-            r = database_run(journal, error, "DELETE FROM intents WHERE id = ?", "i", intent->id);
-        if (r >= 0 && conclusion->happened)
-            r = database_run(journal, error,
-                             "INSERT INTO events (" FACT_COLUMNS
-                             ") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                             FACT_TYPES, FACT_VALUES(&intent->event));
-    }
-    return r;
+    r = database_run(journal, error,
+                     "INSERT INTO events (" FACT_COLUMNS ", reason)"
+                     " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     FACT_TYPES "t", FACT_VALUES(&intent->event), intent->reason);
+    return r < 0 ? r : audit_write_event(journal, &intent->event, error);
 }
 
 static int row_read_intent(sqlite3_stmt *row, void *intents, GError **error) {

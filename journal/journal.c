@@ -13,8 +13,24 @@ static void statement_free(gpointer statement) {
     (void)sqlite3_finalize(statement);
 }
 
-static void conclusion_clear(gpointer conclusion) {
-    intent_free(((Conclusion *)conclusion)->intent);
+static void backlog_clear(gpointer data) {
+    Backlog *entry = data;
+
+    intent_free(entry->intent);
+    g_free((char *)entry->audit.subject);
+    g_free((char *)entry->audit.denial);
+}
+
+static int backlog_write(Journal *journal, GError **error) {
+    int r = 0;
+
+    for (guint i = 0; r >= 0 && i < journal->backlog->len; i++) {
+        const Backlog *entry = &g_array_index(journal->backlog, Backlog, i);
+
+        r = entry->intent ? conclusion_write(journal, entry->intent, entry->happened, error)
+                          : audit_write(journal, &entry->audit, error);
+    }
+    return r;
 }
 
 static Journal *journal_new(const char *state_dir) {
@@ -23,8 +39,8 @@ static Journal *journal_new(const char *state_dir) {
     journal->path = g_build_filename(state_dir, "journal.db", NULL);
     journal->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     journal->statements = g_hash_table_new_full(NULL, NULL, NULL, statement_free);
-    journal->conclusions = g_array_new(FALSE, FALSE, sizeof(Conclusion));
-    g_array_set_clear_func(journal->conclusions, conclusion_clear);
+    journal->backlog = g_array_new(FALSE, FALSE, sizeof(Backlog));
+    g_array_set_clear_func(journal->backlog, backlog_clear);
     journal->watchers = g_array_new(FALSE, FALSE, sizeof(Watcher));
     journal->reserve.fd = -1;
     return journal;
@@ -72,12 +88,12 @@ void journal_free(Journal *journal) {
         return;
 
     /* If this fails, the next start concludes the same intents from storage. */
-    if (journal->conclusions->len > 0 && journal_begin(journal, NULL) >= 0)
-        (void)journal_end(journal, 0, NULL);
+    if (journal->backlog->len > 0)
+        (void)journal_flush(journal, NULL);
 
     g_hash_table_unref(journal->statements);
     (void)sqlite3_close(journal->db);
-    g_array_unref(journal->conclusions);
+    g_array_unref(journal->backlog);
     g_array_unref(journal->watchers);
     reserve_clear(&journal->reserve);
     pthread_mutex_destroy(&journal->lock);
@@ -96,7 +112,7 @@ int journal_begin(Journal *journal, GError **error) {
     }
 
     journal->depth++;
-    r = outermost ? conclusions_write(journal, error) : 0;
+    r = outermost ? backlog_write(journal, error) : 0;
     return r < 0 ? journal_end(journal, r, NULL) : 0;
 }
 
@@ -109,7 +125,7 @@ int journal_end(Journal *journal, int result, GError **error) {
     }
 
     if (outermost && result >= 0) {
-        g_array_set_size(journal->conclusions, 0);
+        g_array_set_size(journal->backlog, 0);
     } else if (outermost) {
         (void)database_step(journal, "ROLLBACK", NULL);
     } else if (result < 0) {
@@ -120,13 +136,16 @@ int journal_end(Journal *journal, int result, GError **error) {
     return result;
 }
 
+int journal_flush(Journal *journal, GError **error) {
+    int r = journal_begin(journal, error);
+    return r < 0 ? r : journal_end(journal, 0, error);
+}
+
 int journal_sync(Journal *journal, GError **error) {
     MUTEX_GUARD(&journal->lock);
     sqlite3_file *log = NULL;
 
-    int r = journal_begin(journal, error);
-    if (r >= 0)
-        r = journal_end(journal, 0, error);
+    int r = journal_flush(journal, error);
     if (r < 0)
         return r;
 

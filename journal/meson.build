@@ -2,7 +2,10 @@ journal_library = static_library(
   'journal',
   files(
     'arrivals.c',
+    'audit-read.c',
+    'audit.c',
     'database.c',
+    'event-search.c',
     'event.c',
     'events.c',
     'intents.c',

@@ -18,7 +18,16 @@ static const char *const steps[] = {
     "CREATE TABLE events ("
     "  seq INTEGER PRIMARY KEY AUTOINCREMENT, time_ms INTEGER NOT NULL, type INTEGER NOT NULL,"
     "  via INTEGER NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL, principal TEXT,"
-    "  temporary_at INTEGER NOT NULL, provisional INTEGER NOT NULL) STRICT;"
+    "  temporary_at INTEGER NOT NULL, provisional INTEGER NOT NULL, reason TEXT) STRICT;"
+
+    /* A flood of equal denials is one row a minute. An unknown principal is '', as NULLs differ. */
+    "CREATE TABLE audit ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, time_ms INTEGER NOT NULL, principal TEXT NOT NULL,"
+    "  uid INTEGER NOT NULL, action INTEGER NOT NULL, subject BLOB NOT NULL,"
+    "  size INTEGER NOT NULL, denial BLOB, count INTEGER NOT NULL DEFAULT 1) STRICT;"
+    "CREATE UNIQUE INDEX denials ON audit"
+    "  (time_ms / 60000, principal, uid, action, subject, denial) WHERE denial IS NOT NULL;"
+    "CREATE TABLE policy_facts (fact TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;"
 
     "CREATE TABLE intents ("
     "  id INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL, type INTEGER NOT NULL,"

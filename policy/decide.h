@@ -24,3 +24,5 @@ size_t access_needs(Access access, const Securable *volume, Need needs[MOST_NEED
 
 /* `basis` may be NULL. */
 bool principal_meets(const Principal *principal, Need need, Basis *basis);
+
+char *grant_statement(Need need, const Principal *grantee);

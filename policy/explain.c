@@ -26,7 +26,7 @@ static void append_identifier(GString *sql, const char *name) {
         append_quoted(sql, name);
 }
 
-static char *grant_statement(Need need, const Principal *grantee) {
+char *grant_statement(Need need, const Principal *grantee) {
     g_autofree char *kind = g_ascii_strup(securable_kind_name(need.securable->kind), -1);
     g_auto(GStrv) names = g_strsplit(need.securable->full_name, ".", -1);
     GString *sql = g_string_new(NULL);

@@ -5,6 +5,7 @@ policy_library = static_library(
     'decide.c',
     'explain.c',
     'file-principals.c',
+    'facts.c',
     'file.c',
     'model.c',
     'privilege.c',

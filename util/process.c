@@ -66,6 +66,13 @@ int process_read_status(pid_t id, ProcessStatus *status) {
     return r < 0 ? r : process_parse_status(text, status);
 }
 
+char *process_name(pid_t process) {
+    char text[64];
+
+    return read_proc_file(process, "comm", text, sizeof(text)) < 0 ? NULL
+                                                                   : g_strdup(g_strchomp(text));
+}
+
 bool process_has_thread(pid_t process, pid_t thread) {
     /* Signal 0 is never delivered, and this costs a fraction of a read from /proc. */
     return process > 0 && thread > 0 && (tgkill(process, thread, 0) == 0 || errno == EPERM);

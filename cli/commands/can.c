@@ -1,28 +1,6 @@
 #include <stdlib.h>
 
 #include "client.h"
-#include "landfall/util/text.h"
-#include "landfall/volume-path.h"
-#include "paths.h"
-
-/* The daemon knows only the true name of its mount point, and not this process's folder. */
-static int spell_for_daemon(Client *client, const char *given, char **path, GError **error) {
-    g_autoptr(json_t) status = NULL;
-
-    if (path_is_within(given, VOLUMES_ROOT) || g_str_has_prefix(given, "dbfs:")) {
-        *path = g_strdup(given);
-        return 0;
-    }
-
-    int r = client_get(client, "status", NULL, &status, error);
-    if (r < 0)
-        return r;
-
-    g_autofree char *mountpoint = text_get_json_exact(status, "mountpoint");
-    g_autofree char *absolute = path_absolute(given);
-    *path = path_is_within(absolute, mountpoint) ? g_steal_pointer(&absolute) : path_resolve(given);
-    return 0;
-}
 
 static void print_answer(const json_t *answer, bool allowed) {
     const json_t *fix;
@@ -44,7 +22,7 @@ static int run(const Arguments *arguments, GError **error) {
     if (!g_str_equal(access, "read") && !g_str_equal(access, "write"))
         return misuse(error, "the access must be read or write, not '%s'", access);
 
-    int r = spell_for_daemon(client, arguments_operand(arguments, 2), &path, error);
+    int r = client_spell_path(client, arguments_operand(arguments, 2), &path, error);
     if (r >= 0)
         r = client_get(client, "can", QUERY("principal", principal, "access", access, "path", path),
                        &answer, error);

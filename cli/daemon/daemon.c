@@ -10,6 +10,7 @@
 
 #include "config.h"
 #include "landfall/api.h"
+#include "landfall/audit.h"
 #include "landfall/mount.h"
 #include "landfall/util/log.h"
 #include "paths.h"
@@ -207,6 +208,21 @@ static int start_scheduler(Daemon *daemon, GError **error) {
     return scheduler_new(&config, &daemon->scheduler, error);
 }
 
+/* `caller` is NULL for the daemon's own start, or a signal. The policy holds even if this fails. */
+static void audit_policy(Daemon *daemon, const Caller *caller) {
+    g_auto(GStrv) facts = policy_list_facts(daemon->config.policy);
+    g_autoptr(GError) error = NULL;
+    AuditRecord actor = {
+        .time_ms = clock_now_ms(daemon->clock),
+        .principal = caller ? caller->principal : daemon->config.default_run_as,
+        .uid = caller ? caller->uid : geteuid(),
+    };
+
+    if (journal_audit_policy(daemon->journal, &actor, (const char *const *)facts, &error) < 0)
+        log_error("changes of the policy are missing from the audit until the next reload: %s",
+                  error->message);
+}
+
 static int replace_config(Daemon *daemon, GError **error) {
     g_auto(Config) config = {0};
 
@@ -229,7 +245,7 @@ static int replace_config(Daemon *daemon, GError **error) {
     return 0;
 }
 
-static int reload(void *data, json_t **summary, GError **error) {
+static int reload(void *data, const Caller *caller, json_t **summary, GError **error) {
     Daemon *daemon = data;
     MUTEX_GUARD(&daemon->reload_mutex);
     g_autoptr(GError) cause = NULL;
@@ -240,6 +256,7 @@ static int reload(void *data, json_t **summary, GError **error) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return r;
     }
+    audit_policy(daemon, caller);
     log_info("reloaded the policy and the jobs");
     if (summary)
         *summary = config_describe(&daemon->config);
@@ -288,6 +305,7 @@ int daemon_start(Daemon *daemon, GError **error) {
     if (r < 0)
         return r;
 
+    audit_policy(daemon, NULL);
     if (!config->default_run_as)
         log_warning("the daemon's own user, uid %u, is no principal and can use no volume; list it "
                     "under `os_users` in the policy, or give --as PRINCIPAL",
@@ -311,7 +329,7 @@ void daemon_serve(Daemon *daemon) {
             read(daemon->signal_fd, &taken, sizeof(taken)) != sizeof(taken))
             continue;
         if (taken.ssi_signo == SIGHUP) {
-            (void)reload(daemon, NULL, NULL);
+            (void)reload(daemon, NULL, NULL, NULL);
             continue;
         }
 

@@ -27,7 +27,7 @@ typedef struct {
     /* Returns once every file closed so far is journalled. */
     void (*barrier)(void *data);
     /* All or nothing. `summary` is the reply. */
-    int (*reload)(void *data, json_t **summary, GError **error);
+    int (*reload)(void *data, const Caller *caller, json_t **summary, GError **error);
     /* Only asks the daemon to stop. */
     void (*stop)(void *data);
     void *data;

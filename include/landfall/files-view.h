@@ -20,6 +20,9 @@ typedef struct {
     bool staged;           /* and so hidden from everyone else */
 } UnfinishedFile;
 
+/* In place of a principal: the caller has already settled who may hear the answer. */
+#define FILES_VIEW_DAEMON ""
+
 /* A negative result ends the walk, and is returned from it. */
 typedef int (*FileVisitor)(const Event *file, void *data, GError **error);
 

@@ -18,6 +18,7 @@ typedef struct {
     uint64_t inode;     /* that the event's path gains or, for EVENT_DELETED, loses */
     int64_t changed_ns; /* for an edit in place, the file's ctime before it; otherwise 0 */
     char *stage;        /* for EVENT_DISCARDED, the stage that a crash would leave behind */
+    char *reason;       /* for EVENT_DISCARDED, once it is known: completes "because …" */
 } Intent;
 
 void intent_free(Intent *intent);

@@ -91,6 +91,9 @@ Explanation policy_explain(const Policy *policy, const char *principal, Access a
                            const char *volume);
 void explanation_clear(Explanation *explanation);
 
+/* All that decides access, as sorted sentences such as "uid 1001 acts as producer". */
+GStrv policy_list_facts(const Policy *policy);
+
 bool policy_has_securable(const Policy *policy, const char *full_name);
 
 /* Whether a listing of its parent shows this catalog, schema or volume to `principal`. */

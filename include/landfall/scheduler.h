@@ -108,6 +108,14 @@ int scheduler_settle(Scheduler *scheduler, bool drain, int64_t timeout_ms, json_
 int scheduler_advance(Scheduler *scheduler, int64_t duration_ms, bool wait, int64_t timeout_ms,
                       GError **error);
 
+/*
+ * Why a job has or has not fired, and what became of a file, as an array of {reason, job, text}.
+ * Unless `viewer` is NULL, only the jobs that run as that principal are spoken of.
+ */
+int scheduler_explain_job(Scheduler *scheduler, int64_t job_id, json_t **reasons, GError **error);
+int scheduler_explain_path(Scheduler *scheduler, const VolumePath *path, const char *viewer,
+                           json_t **reasons, GError **error);
+
 /* The scheduler runs each task below `/proc/self/exe SUPERVISOR_COMMAND`, which must call this. */
 #define SUPERVISOR_COMMAND "supervise-task"
 int supervisor_main(void);

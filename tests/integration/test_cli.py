@@ -10,8 +10,8 @@ import pytest
 
 from harness import ORDERS, START, START_MS, is_running, job, policy, wait_until
 
-COMMANDS = """mount exec check status reload stop can as events recovered jobs pause resume run runs
-              files logs settle clock""".split()
+COMMANDS = """mount exec check status reload stop can as events recovered audit jobs why
+              pause resume run runs files logs task-value settle clock""".split()
 
 
 def table(output):

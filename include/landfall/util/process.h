@@ -22,6 +22,9 @@ int process_parse_status(const char *text, ProcessStatus *status);
 /* The process that a thread belongs to, or 0 if it is gone. */
 pid_t process_of_thread(pid_t thread);
 
+/* The name of its program, or NULL if it is gone. */
+char *process_name(pid_t process);
+
 bool process_has_thread(pid_t process, pid_t thread);
 
 /*

@@ -1,0 +1,64 @@
+/* Routes that look back: who did what, and why a job has or has not run. */
+
+#include "landfall/audit.h"
+#include "landfall/util/text.h"
+#include "routes.h"
+
+int route_list_audit(Request *request, GError **error) {
+    AuditQuery query = {0};
+    int64_t next_after_id = 0;
+    json_t *rows = NULL;
+    Page page = {0};
+
+    int r = request_read_page(request, &page, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "denied", &query.only_denied, error);
+    if (r < 0)
+        return r;
+
+    query.after_id = page.after_id;
+    query.limit = page.limit;
+    query.only_principal = access_is_admin(request) ? NULL : request->caller.principal;
+    r = journal_read_audit(request->daemon->journal, query, &rows, &next_after_id, error);
+    return r < 0 ? r : request_reply_page(request, "audit", rows, next_after_id > 0, next_after_id);
+}
+
+static int explain_path(const Request *request, json_t **reasons, GError **error) {
+    bool admin = access_is_admin(request);
+    g_auto(VolumePath) path = {0};
+
+    int r = routes_read_path_in_volume(request, &path, error);
+    if (r < 0)
+        return r;
+
+    /* That the volume is misspelt, or closed to the caller, is an answer as well. */
+    g_auto(Explanation) access =
+        policy_explain(request->policy, request->caller.principal, ACCESS_READ, path.full_name);
+    if (access.verdict == VERDICT_NO_SUCH_OBJECT || (access.verdict == VERDICT_DENIED && !admin)) {
+        g_autofree char *text = g_strconcat(access.reason, ".", NULL);
+
+        *reasons = json_pack("[{s:s, s:n, s:o}]", "reason",
+                             access.verdict == VERDICT_DENIED ? "denied" : "no_such_volume", "job",
+                             "text", text_to_json(text));
+        return 0;
+    }
+    return scheduler_explain_path(request->daemon->scheduler, &path,
+                                  admin ? NULL : request->caller.principal, reasons, error);
+}
+
+static int explain_job(const Request *request, json_t **reasons, GError **error) {
+    int64_t job_id = 0;
+
+    int r = access_find_job(request, &job_id, error);
+    if (r < 0)
+        return r;
+    return scheduler_explain_job(request->daemon->scheduler, job_id, reasons, error);
+}
+
+int route_why(Request *request, GError **error) {
+    json_t *reasons = NULL;
+
+    int r = request_has(request, "path") ? explain_path(request, &reasons, error)
+                                         : explain_job(request, &reasons, error);
+    return r < 0 ? r : request_reply(request, json_pack("{so}", "reasons", reasons));
+}

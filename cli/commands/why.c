@@ -1,0 +1,59 @@
+#include <string.h>
+
+#include "client.h"
+
+static int ask_about_path(Client *client, const char *given, json_t **answer, GError **error) {
+    g_autofree char *path = NULL;
+
+    int r = client_spell_path(client, given, &path, error);
+    return r < 0 ? r : client_get(client, "why", QUERY("path", path), answer, error);
+}
+
+/* A job's name may hold a slash, and a file's need not. So unless it is plain, both are tried. */
+static int ask(Client *client, const char *subject, json_t **answer, GError **error) {
+    g_autoptr(GError) no_job = NULL;
+
+    if (strchr("/.", *subject) || g_str_has_prefix(subject, "dbfs:"))
+        return ask_about_path(client, subject, answer, error);
+
+    int r = client_get(client, "why", QUERY("job", subject), answer, &no_job);
+    if (r >= 0)
+        return 0;
+    if ((strpbrk(subject, "/.") || g_file_test(subject, G_FILE_TEST_EXISTS)) &&
+        ask_about_path(client, subject, answer, NULL) >= 0)
+        return 0;
+    g_propagate_error(error, g_steal_pointer(&no_job));
+    return r;
+}
+
+static int run(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    g_autoptr(json_t) answer = NULL;
+    const json_t *reason;
+    size_t i;
+
+    int r = ask(client, arguments_operand(arguments, 0), &answer, error);
+    if (r < 0)
+        return r;
+
+    json_array_foreach(json_object_get(answer, "reasons"), i, reason) {
+        const char *job = member_string(reason, "job");
+
+        if (!print_as_json(arguments, reason))
+            print_line("%s%s%s", job ?: "", job ? ": " : "", member_string(reason, "text"));
+    }
+    return 0;
+}
+
+const Command command_why = {
+    .name = "why",
+    .operands = "JOB|PATH",
+    .summary = "Say why a job has or has not fired, and when it will",
+    .description = "For a job, says what it is waiting for, how its last run went, and which files "
+                   "it has passed over lately. For a file, says what became of it with each job "
+                   "that watches it. The file need not exist.\n\n"
+                   "  landfall why orders\n"
+                   "  landfall why /Volumes/main/landing/orders/a.csv",
+    .prints_results = true,
+    .run = run,
+};

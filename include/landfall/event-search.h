@@ -1,0 +1,29 @@
+#pragma once
+
+/*
+ * Looking back through the journal for what became of a file. No index serves these questions,
+ * since every arrival would pay for it. They read in slices, so that writers never wait long.
+ */
+
+#include "landfall/journal.h"
+
+/*
+ * The last `limit` events at `path` or, with `below`, of the files below it; newest first. At most
+ * `depth` events are looked at.
+ */
+int journal_search_events(Journal *journal, const char *path, bool below, unsigned limit,
+                          int64_t depth, GPtrArray **events, GError **error);
+
+/* Why a stage was discarded, or NULL if that is not known. */
+int journal_read_discard_reason(Journal *journal, int64_t seq, char **reason, GError **error);
+
+/* The job's last run that was given the arrival `seq`, or 0. */
+int journal_find_claim(Journal *journal, int64_t job_id, int64_t seq, int64_t *run_id,
+                       GError **error);
+
+/* The job's last run that holds an unprocessed arrival of `path`, or of any if NULL; or 0. */
+int journal_find_unprocessed(Journal *journal, int64_t job_id, const char *path, int64_t *run_id,
+                             GError **error);
+
+/* The job's last run, or 0. */
+int journal_find_last_run(Journal *journal, int64_t job_id, int64_t *run_id, GError **error);

@@ -1,0 +1,146 @@
+/* The sentences that questions about a job and about a file share. */
+
+#include "inquiry.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "landfall/event-search.h"
+#include "landfall/util/process.h"
+#include "landfall/util/text.h"
+#include "landfall/util/timestamp.h"
+
+#define MOST_UNFINISHED_NAMED 5
+
+Inquiry inquiry_new(Scheduler *scheduler) {
+    return (Inquiry){scheduler, scheduler->config.journal, json_array()};
+}
+
+void inquiry_clear(Inquiry *inquiry) {
+    json_decref(inquiry->reasons);
+}
+
+JobCopy *job_copy_new(const JobState *state) {
+    JobCopy *copy = g_new(JobCopy, 1);
+
+    *copy = (JobCopy){
+        .key = g_strdup(state->key),
+        .job = job_ref(state->job),
+        .watch = state->watch ? watch_ref(state->watch) : NULL,
+        .record = state->record,
+        .plan = state->plan,
+        .denial = g_strdup(state->denial),
+        .active_runs = state->running + state->queue.length,
+    };
+    return copy;
+}
+
+void job_copy_free(JobCopy *copy) {
+    g_free(copy->key);
+    job_unref(copy->job);
+    watch_unref(copy->watch);
+    g_free(copy->denial);
+    g_free(copy);
+}
+
+int inquiry_say(Inquiry *inquiry, const JobCopy *job, const char *reason, const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    json_array_append_new(inquiry->reasons, json_pack("{s:s, s:o, s:o}", "reason", reason, "job",
+                                                      text_to_json(job ? job->key : NULL), "text",
+                                                      text_to_json(text)));
+    return 0;
+}
+
+int inquiry_describe_run(Inquiry *inquiry, int64_t run_id, char **text, GError **error) {
+    g_autoptr(json_t) run = NULL;
+
+    int r = scheduler_get_run(inquiry->scheduler, run_id, &run, error);
+    if (r < 0)
+        return r;
+
+    const json_t *state = json_object_get(run, "state");
+    const char *life_cycle = json_string_value(json_object_get(state, "life_cycle_state"));
+    const char *result = json_string_value(json_object_get(state, "result_state"));
+    const char *message = json_string_value(json_object_get(state, "state_message")) ?: "";
+    bool cut_off = g_strcmp0(life_cycle, "INTERNAL_ERROR") == 0;
+
+    if (!result)
+        *text = g_strdup_printf("run %" PRId64 ", which is %s", run_id, life_cycle);
+    else
+        *text = g_strdup_printf(
+            "run %" PRId64 ", which ended as %s at %s%s%s%s", run_id, cut_off ? life_cycle : result,
+            timestamp_text(json_integer_value(json_object_get(run, "end_time"))).text,
+            *message ? " (" : "", message, *message ? ")" : "");
+    return 0;
+}
+
+static void inquiry_explain_writer(Inquiry *inquiry, const JobCopy *job,
+                                   const UnfinishedFile *file) {
+    g_autofree char *name = process_name(file->process);
+    g_autofree char *opener = name ? g_strdup_printf("process %d (%s)", file->process, name)
+                                   : g_strdup("a process that has passed it on or is out of sight");
+
+    inquiry_say(inquiry, job, "being_written",
+                "%s is still open for writing, with %" PRId64 " byte%s so far. It was opened by %s "
+                "as %s, and counts once its last descriptor is closed.",
+                file->path, file->size, plural(file->size), opener, file->principal ?: "nobody");
+}
+
+void inquiry_explain_unfinished(Inquiry *inquiry, const JobCopy *job, const char *path,
+                                unsigned *count) {
+    const FilesView *view = &inquiry->scheduler->config.files;
+    g_autoptr(GPtrArray) files = view->list_unfinished(view->data, path);
+
+    for (guint i = 0; i < MIN(files->len, MOST_UNFINISHED_NAMED); i++)
+        inquiry_explain_writer(inquiry, job, files->pdata[i]);
+    if (files->len > MOST_UNFINISHED_NAMED)
+        inquiry_say(inquiry, job, "being_written", "%u files in all are still open for writing.",
+                    files->len);
+    *count = files->len;
+}
+
+int inquiry_explain_discard(Inquiry *inquiry, const JobCopy *job, const Event *event,
+                            GError **error) {
+    g_autofree char *reason = NULL;
+
+    int r = journal_read_discard_reason(inquiry->journal, event->seq, &reason, error);
+    if (r < 0)
+        return r;
+    return inquiry_say(inquiry, job, "discarded", "What %s wrote to %s was discarded at %s%s%s.",
+                       event->principal ?: "nobody", event->path,
+                       timestamp_text(event->time_ms).text, reason ? ", because " : "",
+                       reason ?: "");
+}
+
+bool inquiry_explain_ignored(Inquiry *inquiry, const JobCopy *job, const Event *event) {
+    const Watch *watch = job->watch;
+    const char *below = event->path + strlen(watch->folder) + 1;
+    const char *temporary = event->path + event->temporary_at;
+    const Glob *exclusion = watch_find_exclusion(watch, below);
+
+    if (temporary >= below)
+        inquiry_say(inquiry, job, "temporary_name",
+                    "%s is no arrival, because '%.*s' is a temporary name. Rename it, or set the "
+                    "volume's temporary_names.",
+                    event->path, (int)strcspn(temporary, "/"), temporary);
+    else if (exclusion)
+        inquiry_say(inquiry, job, "excluded", "%s is left out by '%s' in landfall.exclude.",
+                    event->path, glob_pattern(exclusion));
+    else if (!watch_covers(watch, event))
+        inquiry_say(inquiry, job, "excluded",
+                    "%s is left out, because no pattern in landfall.include matches '%s'.",
+                    event->path, below);
+    else if (event->type == EVENT_MODIFIED && !watch->rules.fire_on_overwrite)
+        inquiry_say(inquiry, job, "overwrite",
+                    "The overwrite of %s at %s was ignored: as on Databricks, only a new name "
+                    "fires. Use a new name, or set landfall.fire_on_overwrite.",
+                    event->path, timestamp_text(event->time_ms).text);
+    else
+        return false;
+    return true;
+}

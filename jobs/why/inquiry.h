@@ -1,0 +1,58 @@
+#pragma once
+
+/*
+ * One `why`: sentences that are gathered about jobs and files. It looks at a copy of each job's
+ * state, so that reading the journal's history holds nothing up.
+ */
+
+#include "scheduler-private.h"
+
+typedef struct {
+    char *key;
+    Job *job;
+    Watch *watch; /* or NULL */
+    JobRecord record;
+    TriggerPlan plan;
+    char *denial;
+    unsigned active_runs;
+} JobCopy;
+
+typedef struct {
+    Scheduler *scheduler;
+    Journal *journal;
+    json_t *reasons;
+} Inquiry;
+
+Inquiry inquiry_new(Scheduler *scheduler);
+void inquiry_clear(Inquiry *inquiry);
+
+/* Needs the scheduler's lock. */
+JobCopy *job_copy_new(const JobState *state);
+void job_copy_free(JobCopy *copy);
+
+/* Adds a sentence. `reason` is its name for programs, and `job` may be NULL. Returns 0. */
+int inquiry_say(Inquiry *inquiry, const JobCopy *job, const char *reason, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+/* Such as "run 3, which ended as FAILED at …". */
+int inquiry_describe_run(Inquiry *inquiry, int64_t run_id, char **text, GError **error);
+
+/* What the job's trigger waits for, and until when. */
+int inquiry_explain_wait(Inquiry *inquiry, const JobCopy *job, GError **error);
+
+/* What the job is doing, and what it has passed over lately. */
+int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error);
+
+/* Who is still writing the files at or below `path`. `count` says how many there are. */
+void inquiry_explain_unfinished(Inquiry *inquiry, const JobCopy *job, const char *path,
+                                unsigned *count);
+
+/* Why an EVENT_DISCARDED came about. */
+int inquiry_explain_discard(Inquiry *inquiry, const JobCopy *job, const Event *event,
+                            GError **error);
+
+/* Says so, and returns true, if the job's rules leave the event out. */
+bool inquiry_explain_ignored(Inquiry *inquiry, const JobCopy *job, const Event *event);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobCopy, job_copy_free)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inquiry, inquiry_clear)

@@ -1,0 +1,196 @@
+/* What became of one file, in itself and with each job that watches it. */
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "inquiry.h"
+#include "landfall/audit.h"
+#include "landfall/event-search.h"
+#include "landfall/util/timestamp.h"
+
+/* Enough to get past the overwrites of a file to its arrival, in all but a log's case. */
+#define EVENTS_PER_FILE 1000
+
+typedef struct {
+    char *path;
+    GPtrArray *events; /* newest first */
+    const Event *last; /* the newest that changed the file, or NULL */
+    Event *found;      /* the file as it is in storage, or NULL */
+    bool has_files;    /* it is a folder with some */
+} History;
+
+static void history_clear(History *history) {
+    g_free(history->path);
+    g_clear_pointer(&history->events, g_ptr_array_unref);
+    event_free(history->found);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(History, history_clear)
+
+static int history_note_first_file(const Event *file, void *data, GError **error) {
+    History *history = data;
+
+    history->has_files = !g_str_equal(file->path, history->path);
+    history->found = history->has_files ? NULL : event_copy(file);
+    return -ECANCELED;
+}
+
+static int history_read(History *history, Inquiry *inquiry, GError **error) {
+    const FilesView *view = &inquiry->scheduler->config.files;
+
+    int r = journal_search_events(inquiry->journal, history->path, false, EVENTS_PER_FILE,
+                                  INT64_MAX, &history->events, error);
+    if (r < 0)
+        return r;
+    for (guint i = 0; i < history->events->len && !history->last; i++)
+        if (((const Event *)history->events->pdata[i])->type != EVENT_DISCARDED)
+            history->last = history->events->pdata[i];
+
+    (void)view->walk(view->data, FILES_VIEW_DAEMON, history->path, history_note_first_file, history,
+                     NULL);
+    return 0;
+}
+
+/* The job's last run that had this file, looking no further back than its arrival; or 0. */
+static int history_find_run(const History *history, Inquiry *inquiry, const JobCopy *job,
+                            int64_t *run_id, GError **error) {
+    int r =
+        journal_find_unprocessed(inquiry->journal, job->record.id, history->path, run_id, error);
+
+    for (guint i = 0; r >= 0 && *run_id == 0 && i < history->events->len; i++) {
+        const Event *event = history->events->pdata[i];
+
+        if (event->type == EVENT_CREATED ||
+            (event->type == EVENT_MODIFIED && job->watch->rules.fire_on_overwrite))
+            r = journal_find_claim(inquiry->journal, job->record.id, event->seq, run_id, error);
+        if (event->type == EVENT_CREATED)
+            break;
+    }
+    return r;
+}
+
+static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *history,
+                          GError **error) {
+    const Event *event = history->last ?: history->found;
+    g_autofree char *run = NULL;
+    bool pending = false;
+    int64_t run_id = 0;
+
+    int r = journal_is_pending(inquiry->journal, job->record.id, history->path, &pending, error);
+    if (r >= 0 && pending) {
+        inquiry_say(inquiry, job, "pending", "The file is waiting for the next run.");
+        return inquiry_explain_wait(inquiry, job, error);
+    }
+    if (r >= 0)
+        r = history_find_run(history, inquiry, job, &run_id, error);
+    if (r >= 0 && run_id > 0)
+        r = inquiry_describe_run(inquiry, run_id, &run, error);
+    if (r < 0)
+        return r;
+
+    if (run)
+        inquiry_say(inquiry, job, "taken", "The file was taken by %s.", run);
+    if (!event || event->type == EVENT_DELETED)
+        return event && !run ? inquiry_say(inquiry, job, "dropped", "No run had it before it went.")
+                             : 0;
+    if (inquiry_explain_ignored(inquiry, job, event) || run)
+        return 0;
+    return inquiry_say(inquiry, job, "baseline",
+                       "The file was there before the job began to watch it%s. `landfall backfill "
+                       "JOB --existing` runs such files.",
+                       history->last ? ", so it is part of the baseline"
+                                     : ", or its run is older than the journal's retention");
+}
+
+static int explain_refusal(Inquiry *inquiry, const VolumePath *path, GError **error) {
+    g_autofree char *volume =
+        g_strjoin("/", VOLUMES_ROOT, path->catalog, path->schema, path->volume, NULL);
+    g_autoptr(json_t) row = NULL;
+
+    int r = journal_find_denial(inquiry->journal, volume, &row, error);
+    if (r < 0 || !row)
+        return r;
+    return inquiry_say(
+        inquiry, NULL, "denied", "The last refusal in this volume was at %s: %s.",
+        timestamp_text(json_integer_value(json_object_get(row, "event_time"))).text,
+        json_string_value(json_object_get(json_object_get(row, "response"), "error_message")));
+}
+
+static int explain_file(Inquiry *inquiry, const History *history, GError **error) {
+    const Event *newest = history->events->len > 0 ? history->events->pdata[0] : NULL;
+    const Event *last = history->last;
+
+    int r = newest != last ? inquiry_explain_discard(inquiry, NULL, newest, error) : 0;
+    if (r < 0 || !last)
+        return r;
+    return inquiry_say(
+        inquiry, NULL, event_type_name(last->type), "%s was %s at %s by %s.", last->path,
+        last->type == EVENT_DELETED && last->via == VIA_RENAME ? "renamed away"
+                                                               : event_type_name(last->type),
+        timestamp_text(last->time_ms).text, last->principal ?: "nobody");
+}
+
+static bool folder_holds(const char *folder, const char *path) {
+    return g_str_has_prefix(path, folder) && strchr("/", path[strlen(folder)]);
+}
+
+/* Copies the jobs that watch `path` itself or a folder above it. */
+static int scheduler_copy_watchers(Scheduler *scheduler, const char *path, const char *viewer,
+                                   GPtrArray *copies, GError **error) {
+    MUTEX_GUARD(&scheduler->lock);
+
+    int r = scheduler_pass(scheduler, error);
+    for (guint i = 0; r >= 0 && i < scheduler->jobs->len; i++) {
+        const JobState *state = scheduler->jobs->pdata[i];
+
+        if (state->job && state->watch && folder_holds(state->watch->folder, path) &&
+            (!viewer || g_strcmp0(viewer, state->run_as) == 0))
+            g_ptr_array_add(copies, job_copy_new(state));
+    }
+    return r;
+}
+
+static int explain_to_jobs(Inquiry *inquiry, const GPtrArray *jobs, const History *history,
+                           GError **error) {
+    int r = 0;
+
+    for (guint i = 0; r >= 0 && i < jobs->len; i++) {
+        const JobCopy *job = jobs->pdata[i];
+
+        if (history->has_files || g_str_equal(job->watch->folder, history->path))
+            r = inquiry_explain_job(inquiry, job, error);
+        else
+            r = explain_to_job(inquiry, job, history, error);
+    }
+    return r;
+}
+
+int scheduler_explain_path(Scheduler *scheduler, const VolumePath *path, const char *viewer,
+                           json_t **reasons, GError **error) {
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_copy_free);
+    g_auto(History) history = {volume_path_text(path)};
+    g_auto(Inquiry) inquiry = inquiry_new(scheduler);
+    unsigned unfinished = 0;
+
+    inquiry_explain_unfinished(&inquiry, NULL, history.path, &unfinished);
+    int r = history_read(&history, &inquiry, error);
+    if (r >= 0)
+        r = scheduler_copy_watchers(scheduler, history.path, viewer, jobs, error);
+    if (r >= 0)
+        r = explain_file(&inquiry, &history, error);
+
+    if (r >= 0 && !history.events->len && !history.found && !history.has_files && !unfinished) {
+        inquiry_say(&inquiry, NULL, "no_such_file",
+                    "There is no file at or below %s, and the journal knows of none.",
+                    history.path);
+        r = viewer ? 0 : explain_refusal(&inquiry, path, error);
+    }
+    if (r >= 0 && jobs->len == 0)
+        inquiry_say(&inquiry, NULL, "not_watched", "No job%s watches %s.",
+                    viewer ? " that runs as you" : "", history.path);
+    if (r >= 0)
+        r = explain_to_jobs(&inquiry, jobs, &history, error);
+    if (r >= 0)
+        *reasons = json_incref(inquiry.reasons);
+    return r;
+}

@@ -1,0 +1,102 @@
+/* Writing the audit. */
+
+#include <assert.h>
+
+#include "connection.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/log.h"
+
+/* With this many rows waiting, whoever adds one commits them. */
+#define ROWS_PER_COMMIT 512
+
+/* Reached only while the journal cannot be written. */
+#define MAX_WAITING_ROWS 16384
+
+int audit_write(Journal *journal, const AuditRecord *record, GError **error) {
+    return database_run(journal, error,
+                        "INSERT INTO audit (time_ms, principal, uid, action, subject, size, denial)"
+                        "  VALUES (?, coalesce(?, ''), ?, ?, ?, ?, ?)"
+                        "  ON CONFLICT DO UPDATE SET count = count + 1",
+                        "itidbib", record->time_ms, record->principal, record->uid, record->action,
+                        record->subject, record->size, record->denial);
+}
+
+int audit_write_event(Journal *journal, const Event *event, GError **error) {
+    AuditRecord record = {
+        .time_ms = event->time_ms,
+        .principal = event->principal,
+        .uid = AUDIT_NO_UID,
+        .action = event->type == EVENT_DELETED ? AUDIT_DELETE_FILE : AUDIT_WRITE_FILE,
+        .subject = event->path,
+        .size = event->size,
+    };
+
+    return event->type == EVENT_DISCARDED ? 0 : audit_write(journal, &record, error);
+}
+
+void journal_audit(Journal *journal, const AuditRecord *record) {
+    MUTEX_GUARD(&journal->lock);
+    guint waiting = journal->backlog->len;
+    Backlog entry = {.audit = *record};
+
+    assert(journal->depth == 0);
+    if (waiting >= MAX_WAITING_ROWS && journal_flush(journal, NULL) < 0) {
+        if (!journal->dropping_audit)
+            log_error("the audit is losing rows, because the journal cannot be written");
+        journal->dropping_audit = true;
+        return;
+    }
+    journal->dropping_audit = false;
+
+    entry.audit.subject = g_strdup(record->subject);
+    entry.audit.denial = g_strdup(record->denial);
+    g_array_append_val(journal->backlog, entry);
+    if (waiting == 0)
+        journal_wake_watchers(journal);
+    else if (waiting % ROWS_PER_COMMIT == 0)
+        (void)journal_flush(journal, NULL);
+}
+
+static int row_read_fact(sqlite3_stmt *row, void *facts, GError **error) {
+    g_hash_table_add(facts, g_strdup(row_string(row, 0)));
+    return 0;
+}
+
+static int audit_change_fact(Journal *journal, AuditRecord record, AuditAction action,
+                             const char *fact, GError **error) {
+    record.action = action;
+    record.subject = fact;
+
+    int r = database_run(journal, error,
+                         action == AUDIT_ADD_TO_POLICY ? "REPLACE INTO policy_facts VALUES (?)"
+                                                       : "DELETE FROM policy_facts WHERE fact = ?",
+                         "t", fact);
+    return r < 0 ? r : audit_write(journal, &record, error);
+}
+
+int journal_audit_policy(Journal *journal, const AuditRecord *actor, const char *const *facts,
+                         GError **error) {
+    g_autoptr(GHashTable) gone = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    int r = journal_begin(journal, error);
+    if (r < 0)
+        return r;
+
+    r = database_query(journal, row_read_fact, gone, error, "SELECT fact FROM policy_facts", "");
+    for (; r >= 0 && *facts; facts++)
+        if (!g_hash_table_remove(gone, *facts))
+            r = audit_change_fact(journal, *actor, AUDIT_ADD_TO_POLICY, *facts, error);
+
+    g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(gone), (GCompareFunc)g_strcmp0);
+    for (const GList *fact = sorted; r >= 0 && fact; fact = fact->next)
+        r = audit_change_fact(journal, *actor, AUDIT_REMOVE_FROM_POLICY, fact->data, error);
+    return journal_end(journal, r, error);
+}
+
+int journal_prune_audit(Journal *journal, int64_t before_ms, GError **error) {
+    return database_run(journal, error,
+                        "DELETE FROM audit WHERE id < coalesce("
+                        "  (SELECT id FROM audit WHERE time_ms >= ? ORDER BY id LIMIT 1),"
+                        "  (SELECT max(id) + 1 FROM audit))",
+                        "i", before_ms);
+}

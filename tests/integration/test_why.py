@@ -1,0 +1,154 @@
+"""`why` says what became of a file, and what a job is waiting for."""
+
+import pytest
+
+from harness import ALICE, BOB, ORDERS, STRANGER, job, policy, wait_until
+from harness.actor import Actor
+
+
+def why(daemon, subject, **options):
+    """Each reason's name, with its sentence."""
+    return {line["reason"]: line["text"] for line in daemon.json("why", subject, **options)}
+
+
+def arrive(daemon, name, text="x"):
+    (daemon.volume / name).parent.mkdir(parents=True, exist_ok=True)
+    (daemon.volume / name).write_text(text)
+    return f"{ORDERS}/{name}"
+
+
+def test_it_follows_a_file_through_both_timers_to_its_run(start):
+    daemon = start(policy(), {"load": job(wait=60, cooldown=900)})
+    assert why(daemon, "load") == {"no_arrival": f"No new file in {ORDERS}/ is waiting for a run."}
+
+    first = arrive(daemon, "a")
+    daemon.advance("10s")
+    assert daemon.cli("why", first).stdout.splitlines() == [
+        f"{first} was created at 2026-01-01T00:00:00Z by me.",
+        "load: The file is waiting for the next run.",
+        "load: It fires at 2026-01-01T00:01:00Z, in 50s, after 1m of quiet since the last arrival "
+        "at 2026-01-01T00:00:00Z. Another arrival starts that wait again.",
+    ]
+
+    daemon.advance("50s")
+    arrive(daemon, "b")
+    assert why(daemon, first)["taken"] == (
+        "The file was taken by run 1, which ended as SUCCESS at 2026-01-01T00:01:00Z.")
+    answer = why(daemon, "load")
+    assert list(answer) == ["pending", "cooldown", "last_run"]
+    assert "It fires at 2026-01-01T00:16:00Z, in 15m, when the cooldown" in answer["cooldown"]
+
+
+def test_an_overwrite_is_said_to_have_been_ignored(start):
+    daemon = start(policy(), {"load": job()})
+    for _ in range(2):
+        path = arrive(daemon, "x.csv")
+        daemon.settle()
+    assert len(daemon.runs()) == 1
+    assert list(why(daemon, path)) == ["modified", "taken", "overwrite"]
+    assert f"The overwrite of {path} at" in why(daemon, "load")["overwrite"]
+    assert "fire_on_overwrite" in why(daemon, path)["overwrite"]
+
+
+@pytest.mark.parametrize("name, reason, words", [
+    ("a.csv.tmp", "temporary_name", "'a.csv.tmp' is a temporary name"),
+    ("_temporary/a.csv", "temporary_name", "'_temporary' is a temporary name"),
+    ("old/a.csv", "excluded", "left out by 'old/**' in landfall.exclude"),
+    ("a.txt", "excluded", "no pattern in landfall.include matches 'a.txt'"),
+])
+def test_a_file_that_does_not_count_is_told_why(start, name, reason, words):
+    patterns = {"include": ["**/*.csv"], "exclude": ["old/**"]}
+    daemon = start(policy(), {"load": job(landfall=patterns)})
+    path = arrive(daemon, name)
+    assert words in why(daemon, path)[reason] and words in why(daemon, "load")[reason]
+
+
+def test_a_file_from_before_the_job_is_its_baseline(start):
+    daemon = start(policy(), {})
+    path = arrive(daemon, "a")
+    assert list(why(daemon, path)) == ["created", "not_watched"]
+    daemon.reload(jobs={"load": job()})
+    assert "part of the baseline" in why(daemon, path)["baseline"]
+
+
+def test_it_names_the_process_that_is_still_writing_and_then_its_death(start):
+    daemon = start(policy(), {"load": job()})
+    writer = Actor(daemon, uid=ALICE)
+    writer("file = open('a', 'wb', 0); file.write(b'half')")
+    for subject in "load", f"{ORDERS}/a":
+        text = why(daemon, subject)["being_written"]
+        assert f"4 bytes so far. It was opened by process {writer.process.pid} (python3)" in text
+
+    writer.kill()
+    for subject in "load", f"{ORDERS}/a":
+        assert why(daemon, subject)["discarded"] == (
+            f"What alice wrote to {ORDERS}/a was discarded at 2026-01-01T00:00:00Z, because its "
+            "writer was killed.")
+
+
+def test_a_file_that_went_before_its_run_was_dropped(start):
+    daemon = start(policy(), {"load": job(wait=60)})
+    path = arrive(daemon, "a")
+    (daemon.volume / "a").rename(daemon.volume / "b")
+    answer = why(daemon, path)
+    assert list(answer) == ["deleted", "dropped"] and "renamed away" in answer["deleted"]
+
+
+def test_a_paused_denied_or_busy_job_says_so(start, sandbox):
+    gate = sandbox.path / "gate"
+    daemon = start(policy(), {"load": job(f"until [ -e {gate} ]; do sleep .01; done; false",
+                                          run_as="etl")})
+    daemon.cli("pause", "load")
+    path = arrive(daemon, "a")
+    assert "landfall resume" in why(daemon, path)["paused"]
+
+    daemon.reload(policy(orders={}))
+    daemon.cli("resume", "load")
+    assert "etl does not have READ VOLUME on volume main.landing.orders" in (
+        why(daemon, "load")["denied"])
+
+    daemon.reload(policy())
+    wait_until(daemon.runs)
+    assert why(daemon, path)["taken"] == "The file was taken by run 1, which is RUNNING."
+    assert "1 active run, and max_concurrent_runs is 1" in why(daemon, arrive(daemon, "b"))["busy"]
+
+    gate.touch()
+    daemon.settle()
+    assert "ended as FAILED" in why(daemon, path)["taken"]
+    assert "Run 2 left files unprocessed" in why(daemon, "load")["unprocessed"]
+
+
+def test_jobs_with_a_schedule_or_no_trigger_say_what_starts_them(start):
+    nightly = {"quartz_cron_expression": "0 30 2 * * ?", "timezone_id": "UTC"}
+    daemon = start(policy(), {"nightly": job(url=None, schedule=nightly), "manual": job(url=None)})
+    assert "next at 2026-01-01T02:30:00Z" in why(daemon, "nightly")["schedule"]
+    assert list(why(daemon, "manual")) == ["no_trigger"]
+
+
+def test_a_missing_privilege_and_a_misspelt_volume_are_told_apart(start):
+    daemon = start(policy(), {"load": job()})
+    daemon.shell('echo > "$V/a"', uid=BOB, status=1)
+    answer = why(daemon, f"{ORDERS}/a")
+    assert list(answer) == ["no_such_file", "denied"]
+    assert "bob does not have WRITE VOLUME on volume main.landing.orders" in answer["denied"]
+    assert "did you mean main.landing.orders" in why(daemon, f"{ORDERS}s/a")["no_such_volume"]
+
+
+def test_a_member_hears_only_of_its_own_volumes_and_jobs(start):
+    daemon = start(policy(orders={"bob": ["READ VOLUME"]}), {"load": job()})
+    path = arrive(daemon, "a")
+    assert list(why(daemon, path, uid=ALICE)) == ["denied"]
+    assert list(why(daemon, path, uid=BOB)) == ["created", "not_watched"]
+    daemon.cli("why", "load", uid=BOB, status=1)
+    daemon.cli("why", path, uid=STRANGER, status=1)
+
+
+def test_a_path_may_be_spelt_in_any_way_and_its_name_stays_text(start):
+    daemon = start(policy(), {"load": job(url=f"{ORDERS}/in/", wait=60)})
+    name = '$(touch oops); <b>"x"\n.csv'
+    path = arrive(daemon, f"in/{name}")
+    for spelling in f"dbfs:{path}", daemon.volume / "in" / name, name, f"./{name}":
+        assert path in why(daemon, spelling, cwd=daemon.volume / "in")["created"]
+    assert '"x"\\n.csv was created' in daemon.cli("why", path).stdout
+    assert why(daemon, f"{ORDERS}/in") == why(daemon, "load")
+    assert "load" in daemon.cli("why", "laod", status=1).stderr
