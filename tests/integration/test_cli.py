@@ -20,7 +20,7 @@ def table(output):
 
 def test_the_overview_lists_every_command_and_each_has_help(sandbox):
     overview = sandbox.cli("--help").stdout
-    assert re.findall(r"^  (\w+) ", overview, re.M) == COMMANDS
+    assert re.findall(r"^  ([\w-]+) ", overview, re.M) == COMMANDS
     for command in COMMANDS:
         text = sandbox.cli(command, "--help").stdout
         assert text.startswith(f"Usage: landfall {command} ") and "--state DIR" in text
