@@ -83,7 +83,7 @@ guint key_hash(const void *key) {
 GHashTable *value_index(const Value *map) {
     GHashTable *by_key = g_hash_table_new(key_hash, g_str_equal);
 
-    for (size_t i = 0; i < value_count(map) && map->kind == VALUE_MAP; i++)
+    for (size_t i = 0; map && map->kind == VALUE_MAP && i < value_count(map); i++)
         g_hash_table_insert(by_key, value_at(map, i)->key, value_at(map, i));
     return by_key;
 }
@@ -228,8 +228,10 @@ static char *describe(const Value *value) {
 }
 
 int value_expect_resolved(const Value *value, GError **error) {
-    int r = value && value->unresolved ? error_set(error, EINVAL, "%s", value->unresolved) : 0;
+    if (!value)
+        return 0;
 
+    int r = value->unresolved ? error_set(error, EINVAL, "%s", value->unresolved) : 0;
     for (size_t i = 0; r == 0 && i < value_count(value); i++)
         r = value_expect_resolved(value_at(value, i), error);
     return r;

@@ -106,15 +106,15 @@ static bool continues_name(char c) {
     return g_ascii_isalnum(c) || (c && strchr("_-.", c));
 }
 
-/* Where the path starts whose rest, after any /Workspace, is found at `rest`. */
-static const char *path_start(const char *text, const char *rest) {
+/* Where the path starts that has been `found`, with any /Workspace between `limit` and there. */
+static const char *path_start(const char *limit, const char *found) {
     for (;;) {
-        const char *end = rest > text && rest[-1] == '/' ? rest - 1 : rest;
+        const char *end = found > limit && found[-1] == '/' ? found - 1 : found;
         size_t length = strlen(WORKSPACE);
 
-        if ((size_t)(end - text) < length || strncmp(end - length, WORKSPACE, length) != 0)
-            return rest;
-        rest = end - length;
+        if ((size_t)(end - limit) < length || strncmp(end - length, WORKSPACE, length) != 0)
+            return found;
+        found = end - length;
     }
 }
 
