@@ -178,10 +178,16 @@ int client_find_daemon(Client *client, pid_t *pid, GError **error) {
 }
 
 int client_spell_path(Client *client, const char *given, char **path, GError **error) {
+    g_auto(VolumePath) volume = {0};
     g_autoptr(json_t) status = NULL;
 
     if (path_is_within(given, VOLUMES_ROOT) || g_str_has_prefix(given, "dbfs:")) {
         *path = g_strdup(given);
+        return 0;
+    }
+    if (!strchr(given, '/') && !g_file_test(given, G_FILE_TEST_EXISTS) &&
+        volume_path_parse_name(given, &volume, NULL) >= 0) {
+        *path = volume_path_text(&volume);
         return 0;
     }
 

@@ -12,7 +12,9 @@
 #include "landfall/util/clock.h"
 #include "landfall/util/log.h"
 
-#define GRACE_MS 2000
+/* A shell does not wait for `>(tee log)`, which needs a moment after the command to finish. */
+#define LINGER_MS 1000
+#define GRACE_MS (LINGER_MS + 2000)
 #define GIVE_UP_MS 10000
 #define ROUND_NS 50000000
 
@@ -59,7 +61,8 @@ void leftovers_end(pid_t spared) {
                 log_warning("process %d cannot be ended, and is left running", child);
             else if (waited_ms > GRACE_MS)
                 (void)kill(child, SIGKILL);
-            else if (g_hash_table_add(asked, GINT_TO_POINTER(child)) && kill(child, SIGTERM) == 0)
+            else if (waited_ms > LINGER_MS && g_hash_table_add(asked, GINT_TO_POINTER(child)) &&
+                     kill(child, SIGTERM) == 0)
                 (void)kill(child, SIGCONT);
         }
         if (children->len == 0 || waited_ms > GIVE_UP_MS)

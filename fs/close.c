@@ -1,5 +1,6 @@
 #include "close.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "landfall/util/log.h"
@@ -25,6 +26,10 @@ int handle_flush(Handle *handle, pid_t thread) {
     writers_note_close(&writing->writers, thread, &status);
     if (writing->size > 0 && process_has_thread(writing->writers.opener, thread))
         writing->closing_since_ms = monotonic_ms();
+
+    /* Whoever carried on after a fellow writer's death must not think that the file has arrived. */
+    if (writing->stage && writing->writers.outlived && writing->failure == 0)
+        return -EIO;
     return writing->stage || writing->refused ? writing->failure : 0;
 }
 
@@ -38,7 +43,7 @@ static void edit_take_back(Node *node, const struct stat *status) {
         g_autofree char *path = name_path(name);
 
         next = item->next;
-        if (name_is_announced(name) || volume_storage(volume, remove, path, false) < 0)
+        if (!path || name_is_announced(name) || volume_storage(volume, remove, path, false) < 0)
             continue;
         log_info("discarded: %s%s, because " REFUSED_WRITE, volume->prefix, path);
         change_plan(&change, EVENT_DISCARDED, path, status)->reason = g_strdup(REFUSED_WRITE);
@@ -50,6 +55,11 @@ static void edit_take_back(Node *node, const struct stat *status) {
 static void edit_finish(Node *node) {
     const Writing *writing = node->writing;
     struct stat status = {.st_size = writing->size};
+
+    /* All that it holds was written around the refusal, and a rename could yet make it arrive. */
+    if (writing->refused && !writing->is_new && !writing->inherits_data && writing->size > 0 &&
+        ftruncate(node->contents->fd, 0) < 0)
+        log_error("cannot empty a file after a refused write: %s", g_strerror(errno));
 
     (void)fstat(node->contents->fd, &status);
     if (writing->refused && writing->is_new)

@@ -104,6 +104,7 @@ int lookup_remove_published(const Lookup *lookup, const Caller *caller, EventVia
     if (lookup_is_announced(lookup))
         change_plan(&change, EVENT_DELETED, lookup->path, &lookup->status);
 
+    name_pin(name);
     int r = change_record(&change);
     if (r >= 0)
         r = volume_storage(volume, remove, lookup->path, false);

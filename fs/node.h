@@ -2,8 +2,9 @@
 
 /*
  * The files and names that are in use: looked up and not yet forgotten, or open. Storage has the
- * rest, and a node holds a descriptor only while it is open or pinned, so neither memory nor
- * descriptors grow with the files ever seen. Everything here needs the volume's lock.
+ * rest, and a node holds a descriptor only while it is open or pinned, so descriptors do not
+ * grow with the files ever seen, and memory only with those that the kernel keeps in its cache.
+ * Everything here needs the volume's lock.
  */
 
 #include "volume.h"
@@ -127,8 +128,8 @@ int node_open_contents(Node *node, bool writable);
 void node_close_contents(Node *node);
 
 /*
- * Keeps a file that is about to be replaced readable for a moment, for those who have looked it up
- * and not yet opened it. `name` may be NULL.
+ * Keeps a file that is about to be replaced or removed readable for a moment, for those who have
+ * looked it up and not yet opened it. `name` may be NULL.
  */
 void name_pin(Name *name);
 void volume_expire_pins(Volume *volume);

@@ -137,6 +137,10 @@ static int name_publish(Name *name, const struct stat *status, bool last) {
         return r;
     change_done(&change);
 
+    if (old && old->node->writing)
+        log_warning("%s%s was replaced while another process had it open for writing. What that "
+                    "one writes from now on is lost, until it opens the file again",
+                    volume->prefix, path);
     if (old)
         name_remove(old);
     name_take_out(name);
@@ -222,7 +226,19 @@ static void stage_publish(Node *stage, const struct stat *status) {
     stage_discard(stage, status, reason, true);
 }
 
+/* Only a change to storage behind our back takes a stage's folder away. */
+static void stage_drop_lost_names(Node *stage) {
+    for (GSList *item = stage->names, *next; item; item = next) {
+        g_autofree char *path = name_path(item->data);
+
+        next = item->next;
+        if (!path)
+            name_remove(item->data);
+    }
+}
+
 void stage_finish(Node *stage) {
+    Volumes *volumes = stage->volume->volumes;
     Writing *writing = stage->writing;
     struct stat status = {.st_ino = stage->inode, .st_size = writing->size};
 
@@ -230,10 +246,16 @@ void stage_finish(Node *stage) {
     g_autofree char *objection = stage_objection(stage, &status);
     crash_point("stage-closed");
 
+    stage_drop_lost_names(stage);
     if (!writing->confirmed)
-        staging_remove(&stage->volume->volumes->staging, writing->stage);
+        staging_remove(&volumes->staging, writing->stage);
+    else if (!stage->names)
+        staging_keep(&volumes->staging, volumes->journal, writing->stage,
+                     writing->note ? &writing->note->event : NULL,
+                     "its folder was replaced in the state folder");
     else if (objection)
-        stage_discard(stage, &status, objection, writing->synced && status.st_size > 0);
+        stage_discard(stage, &status, objection,
+                      (writing->synced || writing->writers.outlived) && status.st_size > 0);
     else
         stage_publish(stage, &status);
 

@@ -146,6 +146,10 @@ int staging_sweep(Staging *staging, Journal *journal, GError **error) {
         else
             staging_keep(staging, journal, *name, NULL, STAGE_ORPHANED);
     }
+
+    g_auto(GStrv) kept = NULL;
+    if (!*names && list_sorted(staging->recovered_fd, &kept) >= 0 && !*kept)
+        (void)journal_forget_recovered(journal, NULL);
     return 0;
 }
 

@@ -163,8 +163,8 @@ int volumes_admit(Volumes *volumes, const Policy *policy, const Caller *caller, 
         volumes_log_refusal(volumes, "not found: %s", explanation.reason);
         return -ENOENT;
     }
-    volumes_log_refusal(volumes, "denied: uid %u may not %s %s: %s", caller->uid,
-                        access == ACCESS_READ ? "read" : "write", full_name, explanation.reason);
+    volumes_log_refusal(volumes, "denied: %s (a %s by uid %u)", explanation.reason,
+                        access == ACCESS_READ ? "read" : "write", caller->uid);
     volumes_audit_denial(volumes, caller, access, full_name, explanation.reason);
     return -EACCES;
 }
@@ -215,6 +215,14 @@ bool volumes_has_parent(Volumes *volumes, const Caller *caller, const char *full
     volumes_log_refusal(volumes, "not found: %s %s does not exist",
                         strchr(full_name, '.') ? "schema" : "catalog", full_name);
     return false;
+}
+
+int volumes_refuse_change_above(Volumes *volumes) {
+    volumes_log_refusal(volumes,
+                        "refused: files go inside a volume, as in " VOLUMES_ROOT
+                        "/<catalog>/<schema>/<volume>/, and nothing above one can be changed on "
+                        "the mount. To make a volume, add it to the policy or give --volume");
+    return -EOPNOTSUPP;
 }
 
 static bool holds_strict_volume(const Policy *policy, const char *parent, char **names) {

@@ -98,7 +98,7 @@ static int handle_prepare(Handle *handle, pid_t thread, off_t new_size) {
     node->writing->confirmed = true;
     node->writing->closing_since_ms = 0;
     if (node_is_staged(node))
-        writers_add(&node->writing->writers, thread);
+        writers_note_write(&node->writing->writers, thread);
     if (node_is_on_record(node))
         return 0;
 
@@ -106,6 +106,8 @@ static int handle_prepare(Handle *handle, pid_t thread, off_t new_size) {
     int r = 0;
     if (node_is_staged(node)) {
         g_autofree char *path = node_path(node);
+        if (!path)
+            return -ENOENT;
         stage_plan_note(node, &change, path);
     } else {
         r = edit_plan_events(node, &change, new_size != node->writing->size);
@@ -199,15 +201,16 @@ int handle_truncate_locked(Handle *handle, pid_t thread, off_t size) {
     if (r < 0)
         return handle->writer ? writing_fail(writing, r) : r;
 
-    if (size != writing->size) {
-        r = handle_begin_resize(handle, thread, size);
-        if (r < 0)
-            return r;
-        if (ftruncate(handle->contents->fd, size) < 0)
-            return handle_fail_locked(handle, error_from_errno());
-        writing->size = size;
-    }
+    /* The same size is no change and has no event, but moves the file's time all the same. */
+    r = size == writing->size ? 0 : handle_begin_resize(handle, thread, size);
+    if (r < 0)
+        return r;
+    if (ftruncate(handle->contents->fd, size) < 0)
+        return handle_fail_locked(handle, error_from_errno());
 
+    if (size == 0 && writing->size > 0)
+        writers_note_emptied(&writing->writers);
+    writing->size = size;
     writing->inherits_data &= size > 0;
     return 0;
 }

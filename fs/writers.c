@@ -31,6 +31,15 @@ void writers_add(Writers *writers, pid_t thread) {
     g_hash_table_add(writers->others, GINT_TO_POINTER(process_of_thread(thread)));
 }
 
+void writers_note_write(Writers *writers, pid_t thread) {
+    writers_add(writers, thread);
+    writers->outlived = writers->killed;
+}
+
+void writers_note_emptied(Writers *writers) {
+    writers->killed = writers->outlived = writers->holder_killed = false;
+}
+
 bool writers_are_kin(const Writers *writers, const Caller *caller) {
     if (caller->uid != writers->uid)
         return false;

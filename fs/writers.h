@@ -13,6 +13,7 @@ typedef struct {
     pid_t last_thread;  /* known to be of one of them */
 
     bool killed;        /* one of them died by a signal with the file open */
+    bool outlived;      /* and another wrote to it after that */
     bool holder_killed; /* so did a process that had only inherited the descriptor */
     bool left_open;     /* the last of them to let go of the file did so by exiting */
 } Writers;
@@ -22,6 +23,12 @@ void writers_clear(Writers *writers);
 
 /* Counts the process of a thread that opens or writes the file. */
 void writers_add(Writers *writers, pid_t thread);
+
+/* The same, for a thread that is about to change the contents. */
+void writers_note_write(Writers *writers, pid_t thread);
+
+/* The file has been emptied, so nothing of a dead writer's is left in it. */
+void writers_note_emptied(Writers *writers);
 
 /* Whether the caller is the opener, or one of its descendants with the same uid. */
 bool writers_are_kin(const Writers *writers, const Caller *caller);

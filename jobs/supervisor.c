@@ -29,6 +29,9 @@
 /* From TERM to KILL. A task that is asked to stop gets longer than strays and orphans do. */
 #define STOP_GRACE_MS 5000
 #define SHORT_GRACE_MS 1000
+
+/* A shell does not wait for `>(tee log)`, which needs a moment after the command to finish. */
+#define LINGER_MS 2000
 #define KILL_INTERVAL_MS 20
 
 typedef struct {
@@ -52,8 +55,9 @@ typedef struct {
     struct pollfd watched[WATCH_COUNT];
     TaskLog log;
     pid_t command;
-    bool ending;     /* the outcome is settled, and the tree has been sent TERM */
-    int64_t kill_ms; /* when, once it is ending, the tree is next sent KILL */
+    bool ending;       /* the outcome is settled */
+    bool signalled;    /* and the tree has been sent TERM */
+    int64_t signal_ms; /* when, once it is ending, the tree gets its next signal */
     Outcome outcome;
 } Supervisor;
 
@@ -163,17 +167,25 @@ static int supervisor_start(Supervisor *supervisor, const Request *request, int 
     return supervisor->command < 0 ? error_from_errno() : 0;
 }
 
-/* The first call decides the outcome. A later one can only bring the KILL forward. */
+static void supervisor_settle(Supervisor *supervisor, Outcome outcome) {
+    if (supervisor->ending)
+        return;
+    supervisor->ending = true;
+    supervisor->outcome = outcome;
+    supervisor->signal_ms = monotonic_ms() + LINGER_MS;
+}
+
+/* The first outcome stands. A later call can only bring the KILL forward. */
 static void supervisor_end_tree(Supervisor *supervisor, Outcome outcome, int64_t grace_ms) {
     int64_t kill_ms = monotonic_ms() + grace_ms;
 
-    if (supervisor->ending) {
-        supervisor->kill_ms = MIN(supervisor->kill_ms, kill_ms);
+    if (supervisor->signalled) {
+        supervisor->signal_ms = MIN(supervisor->signal_ms, kill_ms);
         return;
     }
-    supervisor->ending = true;
-    supervisor->outcome = outcome;
-    supervisor->kill_ms = kill_ms;
+    supervisor_settle(supervisor, outcome);
+    supervisor->signalled = true;
+    supervisor->signal_ms = kill_ms;
 
     siginfo_t child;
     if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0) {
@@ -188,8 +200,8 @@ static bool supervisor_reap(Supervisor *supervisor) {
     pid_t pid;
 
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
-        if (pid == supervisor->command && !supervisor->ending)
-            supervisor_end_tree(supervisor, (Outcome){OUTCOME_EXITED, status}, SHORT_GRACE_MS);
+        if (pid == supervisor->command)
+            supervisor_settle(supervisor, (Outcome){OUTCOME_EXITED, status});
     return pid == 0;
 }
 
@@ -206,18 +218,28 @@ static bool supervisor_copy_output(Supervisor *supervisor) {
     return size > 0;
 }
 
+static void supervisor_escalate(Supervisor *supervisor) {
+    static const char notice[] = "landfall: ending the processes that the task left running\n";
+
+    if (supervisor->signalled) {
+        process_signal_descendants(SIGKILL);
+        supervisor->signal_ms = monotonic_ms() + KILL_INTERVAL_MS;
+    } else {
+        task_log_write(&supervisor->log, notice, sizeof(notice) - 1);
+        supervisor_end_tree(supervisor, supervisor->outcome, SHORT_GRACE_MS);
+    }
+}
+
 static void supervisor_wait(Supervisor *supervisor) {
     static const Outcome stopped = {OUTCOME_STOPPED};
     struct pollfd *watched = supervisor->watched;
-    int64_t left_ms = supervisor->kill_ms - monotonic_ms();
     struct signalfd_siginfo received;
     char byte;
 
-    if (supervisor->ending && left_ms <= 0) {
-        process_signal_descendants(SIGKILL);
-        left_ms = KILL_INTERVAL_MS;
-        supervisor->kill_ms = monotonic_ms() + left_ms;
-    }
+    if (supervisor->ending && supervisor->signal_ms <= monotonic_ms())
+        supervisor_escalate(supervisor);
+
+    int64_t left_ms = MAX(supervisor->signal_ms - monotonic_ms(), 0);
     if (poll(watched, WATCH_COUNT, supervisor->ending ? (int)left_ms : -1) <= 0)
         return;
 

@@ -46,3 +46,6 @@ int audit_write_event(Journal *journal, const Event *event, GError **error);
 
 /* Makes the schema of an empty database, or brings an older one up to date. */
 int schema_migrate(Journal *journal, GError **error);
+
+/* The same, along any list of `newest` steps. */
+int schema_follow(Journal *journal, const char *const *path, int64_t newest, GError **error);

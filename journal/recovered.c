@@ -12,6 +12,10 @@ int journal_note_recovered(Journal *journal, const char *file, const Event *even
                         "bibtt", file, event->time_ms, event->path, event->principal, reason);
 }
 
+int journal_forget_recovered(Journal *journal, GError **error) {
+    return database_run(journal, error, "DELETE FROM recovered WHERE true", "");
+}
+
 static int row_describe(sqlite3_stmt *row, void *description, GError **error) {
     json_object_set_new(description, "time", json_integer(sqlite3_column_int64(row, 0)));
     text_set_json_exact(description, "path", row_string(row, 1));

@@ -92,17 +92,21 @@ static const char *const steps[] = {
     "  DELETE FROM task_outputs WHERE task_id = old.id; END;",
 };
 
-static int schema_take_step(Journal *journal, int64_t version, GError **error) {
+static int schema_take_step(Journal *journal, const char *step, int64_t version, GError **error) {
     g_autofree char *script = g_strdup_printf(
-        "BEGIN; %s; PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
-        steps[version], APPLICATION_ID, version + 1);
+        "BEGIN; %s; PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT", step,
+        APPLICATION_ID, version + 1);
 
     int status = sqlite3_exec(journal->db, script, NULL, NULL, NULL);
-    return status == SQLITE_OK ? 0 : database_fail(journal, status, error);
+    if (status == SQLITE_OK)
+        return 0;
+
+    int r = database_fail(journal, status, error);
+    (void)database_step(journal, "ROLLBACK", NULL);
+    return r;
 }
 
-int schema_migrate(Journal *journal, GError **error) {
-    const int64_t newest = G_N_ELEMENTS(steps);
+int schema_follow(Journal *journal, const char *const *path, int64_t newest, GError **error) {
     int64_t application = 0;
     int64_t version = 0;
 
@@ -123,6 +127,10 @@ int schema_migrate(Journal *journal, GError **error) {
                          journal->path, version, newest);
 
     for (; r >= 0 && version < newest; version++)
-        r = schema_take_step(journal, version, error);
+        r = schema_take_step(journal, path[version], version, error);
     return r;
+}
+
+int schema_migrate(Journal *journal, GError **error) {
+    return schema_follow(journal, steps, G_N_ELEMENTS(steps), error);
 }

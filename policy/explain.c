@@ -66,7 +66,7 @@ static void explain_denial(const Principal *actor, Access access, const Securabl
     for (size_t i = 0; i < missing; i++) {
         g_autofree char *statement = grant_statement(needs[i], actor);
 
-        append_separator(reason, i, missing, " or ");
+        append_separator(reason, i, missing, ", nor ");
         g_string_append(reason, privilege_name(needs[i].privilege));
         append_need(reason, " on", needs[i].securable);
         g_strv_builder_add(fixes, statement);

@@ -24,7 +24,7 @@ Node *request_node_to_change(fuse_req_t request, fuse_ino_t id) {
     Node *node = node_from_id(id);
 
     if (!node)
-        reply_result(request, -EOPNOTSUPP);
+        reply_result(request, volumes_refuse_change_above(request_mount(request)->config.volumes));
     return node;
 }
 

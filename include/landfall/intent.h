@@ -52,6 +52,9 @@ bool journal_make_room(Journal *journal);
 int journal_note_recovered(Journal *journal, const char *file, const Event *event,
                            const char *reason, GError **error);
 
+/* Drops all such notes, for when the files are gone. */
+int journal_forget_recovered(Journal *journal, GError **error);
+
 /* Adds `path`, `principal`, `time` and `reason` to `description`, if the file has a note. */
 int journal_describe_recovered(Journal *journal, const char *file, json_t *description,
                                GError **error);

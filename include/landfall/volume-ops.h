@@ -53,6 +53,9 @@ int volumes_list(Volumes *volumes, const Caller *caller, const char *parent, GSt
 /* Whether there is such a catalog or schema. That much is open to everyone. */
 bool volumes_has_parent(Volumes *volumes, const Caller *caller, const char *full_name);
 
+/* Logs that nothing above a volume can be changed, and what to do. Returns the errno. */
+int volumes_refuse_change_above(Volumes *volumes);
+
 /* The top folder of the volume "catalog.schema.volume". */
 int volumes_enter(Volumes *volumes, const Caller *caller, const char *full_name, Entry *entry);
 

@@ -54,6 +54,7 @@ def test_each_missing_privilege_is_eacces_and_is_named(start, missing):
     reason = f"alice does not have {missing} on {PRIVILEGES[missing]}"
     assert reason in daemon.log()
     answer = daemon.cli("can", "alice", "write", f"{ORDERS}/a", status=1).stdout
+    assert daemon.cli("can", "alice", "write", "main.landing.orders", status=1).stdout == answer
     assert reason in answer and f"GRANT {missing} ON" in answer
     assert story(daemon, "--all") == ["created a"]
 

@@ -94,6 +94,7 @@ def test_a_file_that_replaces_one_that_has_not_arrived_yet_is_created(daemon):
     (daemon.volume / "a").write_text("whole")
     editor("file.close()")
     assert story(daemon, fields=("type", "path", "size")) == ["created a 5"]
+    assert "was replaced while another process had it open for writing" in daemon.log()
 
 
 def test_modes_owners_and_times_are_kept_and_raise_no_event(daemon):

@@ -1,12 +1,13 @@
 """A writer that dies publishes nothing."""
 
+import errno
 import os
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import ALICE, ORDERS, job, policy
+from harness import ALICE, ORDERS, job, need_fuse, policy
 from harness.actor import Actor
 from harness.story import story
 
@@ -93,6 +94,26 @@ def test_only_the_death_of_a_process_that_was_writing_counts(start, shell, scrip
     assert story(daemon, "--all") == [outcome]
 
 
+KILLED_CHILD = "subprocess.call(['sh', '-c', 'echo half; kill -9 $$'], stdout=file)"
+
+
+def test_a_writer_that_carries_on_after_a_killed_one_is_told_and_its_data_is_kept(start):
+    daemon = start()
+    writer = Actor(daemon)
+    writer(f"file = open('a', 'wb', 0); {KILLED_CHILD}; file.write(b'rest')")
+    assert writer.errno("file.close()") == errno.EIO
+    assert story(daemon, "--all") == ["discarded a"]
+    assert Path(daemon.json("recovered")[0]["file"]).read_text() == "half\nrest"
+
+
+def test_a_writer_that_starts_again_after_a_killed_one_publishes_its_file(start):
+    daemon = start()
+    writer = Actor(daemon)
+    writer(f"file = open('a', 'wb', 0); {KILLED_CHILD}; file.seek(0); file.truncate()")
+    writer("file.write(b'fallback'); file.close()")
+    assert (daemon.volume / "a").read_text() == "fallback"
+
+
 def test_with_require_close_a_writer_that_just_exits_publishes_nothing(start):
     daemon = start(requiring_close())
     writer = Actor(daemon)
@@ -108,3 +129,20 @@ def test_with_require_close_it_is_the_last_writer_that_must_close(start):
     writer("file = open('a', 'wb'); subprocess.call(['sh', '-c', 'echo child'], stdout=file)")
     writer("file.close()")
     assert (daemon.volume / "a").read_text() == "child\n"
+
+
+SUBSTITUTION = 'exec > >(sleep .2; tee "$LANDFALL_MOUNT/main/landing/orders/log"); echo whole'
+
+
+def test_a_tasks_helper_may_finish_its_file_after_the_command_has_ended(start):
+    daemon = start(policy(), {"load": job(["bash", "-c", SUBSTITUTION], url=None)})
+    daemon.cli("run", "load", "--wait")
+    assert (daemon.volume / "log").read_text() == daemon.logs(daemon.runs()[0]) == "whole\n"
+
+
+def test_a_helper_of_execs_command_may_finish_its_file_too(sandbox):
+    need_fuse()
+    state = sandbox.path / "kept"
+    sandbox.cli("exec", "--state", state, "--volume", "main.landing.orders", "--",
+                "bash", "-c", SUBSTITUTION)
+    assert (state / "volumes/main/landing/orders/log").read_text() == "whole\n"

@@ -75,11 +75,12 @@ def test_a_rename_or_a_link_across_volumes_is_exdev(daemon, actor):
     assert actor("os.listdir('.'), read('../other/a')") == ([], b"1")
 
 
-def test_nothing_above_a_volume_can_be_changed(actor):
+def test_nothing_above_a_volume_can_be_changed(daemon, actor):
     actor("write('a', b'1')")
     changes = ["os.mkdir('../new')", "open('../new', 'w')", "os.rmdir('../other')",
                "os.rename('../other', '../new')", "os.rename('a', '../a')", "os.chmod('..', 0o700)"]
     assert {s: actor.errno(s) for s in changes} == dict.fromkeys(changes, errno.EOPNOTSUPP)
+    assert "add it to the policy or give --volume" in daemon.log()
 
 
 def test_hard_links_are_one_file_until_one_name_gets_a_new_version(actor):
@@ -179,6 +180,29 @@ def test_fsync_works_on_files_and_folders_and_publishes_nothing(daemon, actor):
     assert daemon.events("--all") == []
     actor("file.close(); os.fdatasync(os.open('d/a', O_RDONLY))")
     assert story(daemon) == ["created d/a"]
+
+
+def test_emptying_an_empty_file_moves_its_time(actor):
+    actor("write('.alive', b''); os.utime('.alive', (1, 1)); write('.alive', b'')")
+    assert actor("os.stat('.alive').st_mtime") > 1
+
+
+def test_a_file_that_was_looked_up_can_be_examined_after_its_unlink(actor):
+    actor("write('a', b'123'); fd = os.open('a', os.O_PATH); os.unlink('a')")
+    assert actor("os.fstat(fd).st_size") == 3
+
+
+def test_a_stage_whose_folder_is_replaced_in_the_state_is_recovered(daemon, actor):
+    actor("os.mkdir('d'); files = [open(f'd/{n}', 'wb', 0) for n in 'ab']; files[0].write(b'1')")
+    stored = daemon.state / "volumes/main/landing/orders/d"
+    stored.rename(stored.with_name("aside"))
+    stored.mkdir()
+    assert actor.errno("os.mkdir('d')") == errno.EEXIST  # which looks the name up afresh
+
+    assert actor.errno("files[1].write(b'2')") == errno.ENOENT
+    actor("files[0].close()")
+    [kept] = daemon.json("recovered")
+    assert (kept["size"], kept["reason"]) == (1, "its folder was replaced in the state folder")
 
 
 def test_fallocate_reserves_and_grows(actor):

@@ -89,6 +89,13 @@ def test_a_file_with_a_refused_write_is_never_published(start, name, flags, brea
     assert story(daemon, "--all") == ["created old", f"discarded {name}"]
 
 
+def test_a_temporary_file_that_was_there_before_keeps_nothing_of_a_refused_writer(daemon):
+    actor = Actor(daemon)
+    actor("write('a.tmp', b''); fd = os.open('a.tmp', O_RDWR | O_TRUNC); os.write(fd, b'broken')")
+    assert actor.errno("os.pwrite(fd, b'x', 0)") == actor.errno("os.close(fd)") == errno.EOPNOTSUPP
+    assert actor("read('a.tmp')") == b""
+
+
 def test_tidying_up_after_a_refused_append_cannot_destroy_the_file(daemon):
     actor = Actor(daemon)
     actor("write('a', b'old'); fd = os.open('a', O_WRONLY | O_APPEND)")

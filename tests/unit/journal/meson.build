@@ -1,2 +1,7 @@
-program = executable('test-journal', 'test-journal.c', dependencies: [unit, journal, sqlite])
+program = executable(
+  'test-journal',
+  'test-journal.c',
+  include_directories: '../../../journal',
+  dependencies: [unit, journal, sqlite],
+)
 test('journal', program, suite: 'journal')

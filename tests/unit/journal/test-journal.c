@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "landfall/intent.h"
+#include "connection.h"
 #include "scratch.h"
 #include "unit.h"
 
@@ -156,6 +156,29 @@ static void test_a_newer_or_a_foreign_database_is_refused(void **state) {
     assert_refused_after(*state, "PRAGMA application_id = 7", "is not a Landfall journal");
 }
 
+static int64_t select_number(Journal *journal, const char *sql) {
+    int64_t value = -1;
+
+    assert_int_equal(database_query(journal, row_read_number, &value, NULL, sql, ""), 0);
+    return value;
+}
+
+static void test_a_migration_keeps_the_rows_and_takes_each_step_whole_or_not_at_all(void **state) {
+    g_autoptr(Journal) journal = open_journal(*state);
+    int64_t version = select_number(journal, "PRAGMA user_version");
+    g_autofree const char **path = g_new0(const char *, version + 2);
+
+    journal_conclude(journal, intend(journal, "/old", 0), true);
+    assert_events(journal, "1/old");
+    path[version] = "ALTER TABLE events ADD COLUMN later INTEGER DEFAULT 7";
+    path[version + 1] = "DELETE FROM events; SELECT no_such_column FROM events";
+
+    assert_int_equal(schema_follow(journal, path, version + 2, NULL), -EIO);
+    assert_int_equal(select_number(journal, "PRAGMA user_version"), version + 1);
+    assert_int_equal(select_number(journal, "SELECT later FROM events"), 7);
+    assert_events(journal, "1/old");
+}
+
 static void test_a_second_connection_is_refused(void **state) {
     g_autoptr(Journal) journal = open_journal(*state);
     Journal *second = NULL;
@@ -172,6 +195,7 @@ int main(void) {
         TEST(test_a_rollback_undoes_its_own_work_and_no_conclusion),
         TEST(test_pruning_keeps_the_young_and_the_unread_and_seq_still_grows),
         TEST(test_a_newer_or_a_foreign_database_is_refused),
+        TEST(test_a_migration_keeps_the_rows_and_takes_each_step_whole_or_not_at_all),
         TEST(test_a_second_connection_is_refused),
     };
 
