@@ -121,7 +121,7 @@ static void a_denial_names_every_missing_privilege(void **state) {
                      "GRANT USE SCHEMA ON SCHEMA main.landing TO etl");
     assert_explained(odd, "etl@example.com", "1st.raw-data.a`b", VERDICT_DENIED,
                      "etl@example.com does not have USE CATALOG on catalog 1st, USE SCHEMA on "
-                     "schema 1st.raw-data or READ VOLUME on volume 1st.raw-data.a`b",
+                     "schema 1st.raw-data, nor READ VOLUME on volume 1st.raw-data.a`b",
                      "GRANT USE CATALOG ON CATALOG `1st` TO `etl@example.com`; "
                      "GRANT USE SCHEMA ON SCHEMA `1st`.`raw-data` TO `etl@example.com`; "
                      "GRANT READ VOLUME ON VOLUME `1st`.`raw-data`.`a``b` TO `etl@example.com`");
