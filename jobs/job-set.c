@@ -184,6 +184,10 @@ int job_set_check(const JobSet *jobs, const Policy *policy, const char *default_
         }
         if (r < 0)
             log_warning("%s", problem->message);
+
+        r = alert_rules_check(job->alerts, policy, error);
+        if (r < 0)
+            return r;
     }
-    return 0;
+    return destinations_check(policy, error);
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "alerts/alerts.h"
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
 #include "scheduler-private.h"
@@ -102,6 +103,7 @@ JobState *timers_first_arrival(const Scheduler *scheduler) {
 }
 
 void job_state_plan(Scheduler *scheduler, JobState *state) {
+    alerts_stir(scheduler, state);
     g_clear_pointer(&state->timer, g_sequence_remove);
     state->plan = (TriggerPlan){WAIT_ARRIVAL, TIME_NONE};
     if (!state->job)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "alerts/alerts.h"
 #include "landfall/util/log.h"
 #include "landfall/util/spelling.h"
 #include "scheduler-private.h"
@@ -83,6 +84,8 @@ static int job_table_define(Scheduler *scheduler, const JobSet *jobs, GError **e
             g_ptr_array_add(added, state);
         }
         r = job_state_define(scheduler, state, job, error);
+        if (r >= 0)
+            r = alerts_define(scheduler, state, job, error);
     }
     r = change_end(scheduler, r, error);
 
@@ -123,6 +126,7 @@ static void job_state_adopt(Scheduler *scheduler, JobState *state, Job *job,
         state->run_as = job->run_as ?: default_run_as;
         watch_unref(state->watch);
         state->watch = watch_ref(job->watch);
+        alerts_adopt(scheduler, state);
     }
     if (new_calendar)
         job_state_log_calendar(state);
@@ -163,6 +167,7 @@ void scheduler_policy_changed(Scheduler *scheduler) {
 
     for (guint i = 0; i < scheduler->jobs->len; i++)
         job_state_check_access(scheduler, scheduler->jobs->pdata[i]);
+    alerts_follow_policy(scheduler);
     pthread_cond_broadcast(&scheduler->changed);
     scheduler_wake(scheduler);
 }

@@ -35,6 +35,7 @@ static void job_clear(void *data) {
     g_free(job->name);
     watch_unref(job->watch);
     calendar_clear(&job->calendar);
+    alert_rules_unref(job->alerts);
     json_decref(job->parameters);
     g_clear_pointer(&job->tasks, g_ptr_array_unref);
     g_clear_pointer(&job->task_order, g_array_unref);
@@ -100,6 +101,13 @@ static int check_empty_file_arrival(const Value *trigger, GError **error) {
     return 0;
 }
 
+static bool options_need_watch(const Value *options) {
+    const Value *slo = value_get(options, "slo");
+
+    return value_count(options) > (size_t) !!value_get(options, "mocks") + !!slo ||
+           value_count(slo) > (size_t) !!value_get(slo, "notify");
+}
+
 static int job_read_trigger(Reading *reading, Job *job, const Value *settings, GError **error) {
     static const char *const keys[] = {
         "file_arrival", "pause_status", "periodic",      "table_update",
@@ -112,7 +120,7 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
         {"sql_condition", BY_HAND},
         {0},
     };
-    static const Unsupported extras[] = {{"delivery", NULL}, {"slo", NULL}, {0}};
+    static const Unsupported extras[] = {{"delivery", NULL}, {0}};
     static const char *const statuses[] = {"UNPAUSED", "PAUSED", NULL};
     const Value *trigger = value_get(settings, "trigger");
     const Value *options = value_get(settings, "landfall");
@@ -138,7 +146,7 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
 
     if (file_arrival)
         return watch_read(file_arrival, options, &job->watch, error);
-    if (value_count(options) > (value_get(options, "mocks") ? 1 : 0))
+    if (options_need_watch(options))
         return place_error(options->key_place, error,
                            "the options under 'landfall' need a trigger.file_arrival, and job '%s' "
                            "has none; if this file adds to another, give the job the same key",
@@ -266,6 +274,8 @@ int job_read(Reading *reading, const char *key, const Value *settings, Job **res
         r = job_read_concurrency(reading, job, settings, error);
     if (r >= 0)
         r = job_read_tasks(reading, job, settings, error);
+    if (r >= 0)
+        r = alert_rules_read(reading, settings, &job->alerts, error);
     if (r >= 0)
         *result = g_steal_pointer(&job);
     return r;

@@ -2,6 +2,7 @@
 
 /* One job as its files define it. Immutable and reference-counted: a run keeps its own version. */
 
+#include "alerts/rules.h"
 #include "calendar.h"
 #include "task.h"
 #include "watch.h"
@@ -17,6 +18,7 @@ struct Job {
     Place run_as_place;
     Watch *watch; /* NULL without a file-arrival trigger */
     Calendar calendar;
+    AlertRules *alerts;
     bool paused;
     unsigned max_concurrent_runs;
     bool queue;

@@ -1,6 +1,15 @@
 jobs_library = static_library(
   'jobs',
   files(
+    'alerts/alerts.c',
+    'alerts/log-tail.c',
+    'alerts/notice.c',
+    'alerts/objectives.c',
+    'alerts/outbox.c',
+    'alerts/retry.c',
+    'alerts/rules.c',
+    'alerts/run-alerts.c',
+    'alerts/webhook.c',
     'bundle/bundle.c',
     'bundle/includes.c',
     'bundle/interpolate.c',
@@ -56,7 +65,7 @@ jobs_library = static_library(
     'why/path.c',
   ),
   python_runtime,
-  dependencies: [journal, policy],
+  dependencies: [journal, libcrypto, policy],
 )
 
 jobs = declare_dependency(link_with: jobs_library, dependencies: [journal, policy])

@@ -40,6 +40,7 @@ typedef struct {
     Announcement announced;
 } JobState;
 
+typedef struct Alerts Alerts;
 typedef struct Run Run;
 
 typedef struct {
@@ -68,6 +69,7 @@ struct Run {
 struct Scheduler {
     SchedulerConfig config; /* with its own copies of the strings */
     Launcher *launcher;
+    Alerts *alerts;
     pthread_mutex_t lock;
     pthread_cond_t changed; /* after each pass that did something */
     pthread_t thread;

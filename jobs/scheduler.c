@@ -1,12 +1,13 @@
 /* The scheduler's life and its thread. See scheduler-private.h for how its parts fit together. */
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
+#include "alerts/alerts.h"
 #include "landfall/util/log.h"
+#include "landfall/util/thread.h"
 #include "run-folder.h"
 #include "scheduler-private.h"
 
@@ -46,16 +47,17 @@ static int scheduler_step(Scheduler *scheduler, int64_t now_ms, GError **error) 
         r = next->watch ? run_fire(scheduler, next, error)
                         : calendar_start_run(scheduler, next, error);
     } else {
-        return 0;
+        return alerts_step(scheduler, now_ms, error);
     }
     return r < 0 ? r : 1;
 }
 
 static void scheduler_arm_timer(Scheduler *scheduler) {
     const JobState *next = timers_first(scheduler);
-    bool needed = next && !scheduler->failing && !scheduler->stopping &&
+    int64_t due_ms = time_earlier(next ? next->plan.fire_ms : TIME_NONE, alerts_due_ms(scheduler));
+    bool needed = due_ms != TIME_NONE && !scheduler->failing && !scheduler->stopping &&
                   !clock_is_manual(scheduler->config.clock);
-    int64_t at_ms = needed ? next->plan.fire_ms : 0;
+    int64_t at_ms = needed ? MAX(due_ms, 1) : 0;
     const struct itimerspec setting = {.it_value = {at_ms / 1000, at_ms % 1000 * 1000000}};
 
     /* Also when its time is the same: this is what clears an expiry, or a step of the clock. */
@@ -140,22 +142,6 @@ static void *scheduler_thread(void *data) {
     }
 }
 
-static int scheduler_start_thread(Scheduler *scheduler, GError **error) {
-    sigset_t all, before;
-
-    /* Signals are for whoever started the scheduler. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&scheduler->thread, NULL, scheduler_thread, scheduler);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (code != 0)
-        return error_set_errno(error, code, "cannot start the scheduler");
-
-    scheduler->has_thread = true;
-    (void)pthread_setname_np(scheduler->thread, "scheduler");
-    return 0;
-}
-
 static Scheduler *scheduler_allocate(const SchedulerConfig *config) {
     Scheduler *scheduler = g_new(Scheduler, 1);
 
@@ -197,12 +183,15 @@ int scheduler_new(const SchedulerConfig *config, Scheduler **result, GError **er
     if (r >= 0)
         r = job_table_load(scheduler, error);
     if (r >= 0)
+        r = alerts_open(scheduler, error);
+    if (r >= 0)
         r = runs_recover(scheduler, error);
     if (r < 0)
         return r;
 
     journal_watch(config->journal, scheduler_wake, scheduler);
-    r = scheduler_start_thread(scheduler, error);
+    r = thread_start("scheduler", scheduler_thread, scheduler, &scheduler->thread, error);
+    scheduler->has_thread = r >= 0;
     if (r >= 0)
         *result = g_steal_pointer(&scheduler);
     return r;
@@ -243,6 +232,7 @@ void scheduler_free(Scheduler *scheduler) {
         scheduler_stop(scheduler, STOP_INTERRUPT);
         pthread_join(scheduler->thread, NULL);
     }
+    alerts_free(scheduler->alerts);
     journal_unwatch(scheduler->config.journal, scheduler);
     if (scheduler->launcher && !scheduler->config.launcher)
         scheduler->launcher->free(scheduler->launcher);

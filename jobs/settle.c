@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "alerts/alerts.h"
 #include "landfall/util/timestamp.h"
 #include "scheduler-private.h"
 
@@ -72,6 +73,7 @@ static int clock_move(Scheduler *scheduler, int64_t to_ms, GError **error) {
     int r = journal_set_number(scheduler->config.journal, MANUAL_CLOCK_NUMBER, to_ms, error);
     if (r >= 0)
         clock_set_ms(scheduler->config.clock, to_ms);
+    alerts_follow_clock(scheduler);
     return r;
 }
 
@@ -79,7 +81,8 @@ static int clock_move(Scheduler *scheduler, int64_t to_ms, GError **error) {
 static int settling_pass_time(Scheduler *scheduler, Settling *settling, GError **error) {
     const JobState *next = timers_first_stop(scheduler);
     int64_t now_ms = scheduler_now_ms(scheduler);
-    int64_t step_ms = next ? next->plan.fire_ms - now_ms : INT64_MAX;
+    int64_t due_ms = time_earlier(next ? next->plan.fire_ms : TIME_NONE, alerts_due_ms(scheduler));
+    int64_t step_ms = due_ms != TIME_NONE ? MAX(due_ms - now_ms, 0) : INT64_MAX;
 
     if (settling->drain ? !timers_first_arrival(scheduler) : settling->advance_ms == 0)
         return 0;

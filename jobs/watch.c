@@ -94,8 +94,8 @@ static int read_globs(const Value *list, GPtrArray *globs, GError **error) {
 
 static int watch_read_options(Watch *watch, const Value *options, GError **error) {
     static const char *const keys[] = {
-        "include", "exclude", "fire_on_overwrite", "cooldown_from", "max_wait_seconds",
-        "mocks",   NULL,
+        "include", "exclude", "fire_on_overwrite", "cooldown_from", "max_wait_seconds", "mocks",
+        "slo",     NULL,
     };
     static const char *const origins[] = {"run_end", "trigger", NULL};
     TriggerRules *rules = &watch->rules;

@@ -1,6 +1,7 @@
 journal_library = static_library(
   'journal',
   files(
+    'alerts.c',
     'arrivals.c',
     'audit-read.c',
     'audit.c',
@@ -11,6 +12,7 @@ journal_library = static_library(
     'intents.c',
     'jobs.c',
     'journal.c',
+    'objectives.c',
     'recovered.c',
     'reserve.c',
     'runs.c',

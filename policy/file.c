@@ -15,8 +15,9 @@ static const struct {
     const char *unsupported[3];
     const char *children;
 } layouts[] = {
-    [SECURABLE_METASTORE] = {{"principals", "groups", "admins", "catalogs", "comment"},
-                             {"external_locations", "notification_destinations"},
+    [SECURABLE_METASTORE] = {{"principals", "groups", "admins", "catalogs",
+                              "notification_destinations", "comment"},
+                             {"external_locations"},
                              "catalogs"},
     [SECURABLE_CATALOG] = {{"owner", "grants", "schemas", "comment"}, {0}, "schemas"},
     [SECURABLE_SCHEMA] = {{"owner", "grants", "volumes", "comment"}, {"tables"}, "volumes"},
@@ -199,6 +200,8 @@ int policy_draft_read(const Value *root, PolicyDraft **draft, GError **error) {
     int r = check_keys(root, SECURABLE_METASTORE, error);
     if (r == 0)
         r = file_read_principals(made->policy, root, error);
+    if (r == 0)
+        r = file_read_destinations(made->policy, root, error);
     if (r == 0)
         r = read_children(made->policy, made->policy->metastore, root, error);
     if (r < 0)

@@ -1,11 +1,13 @@
 #pragma once
 
-/* What the two halves of the policy file's reader share. */
+/* What the parts of the policy file's reader share. */
 
 #include "model.h"
 
 /* Reads `principals`, `groups` and `admins`. */
 int file_read_principals(Policy *policy, const Value *root, GError **error);
+
+int file_read_destinations(Policy *policy, const Value *root, GError **error);
 
 /* A declared principal or group. */
 int file_read_principal_name(const Policy *policy, const Value *value, Principal **principal,

@@ -4,6 +4,7 @@ policy_library = static_library(
     'authority.c',
     'decide.c',
     'explain.c',
+    'file-destinations.c',
     'file-principals.c',
     'facts.c',
     'file.c',

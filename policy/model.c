@@ -24,6 +24,20 @@ static void securable_free(Securable *securable) {
     g_free(securable);
 }
 
+static void destination_free(void *data) {
+    Destination *destination = data;
+
+    g_free(destination->name);
+    g_free(destination->url);
+    g_free(destination->url_env);
+    g_free(destination->secret_env);
+    g_free(destination);
+}
+
+static int compare_destinations(const void *a, const void *b, void *data) {
+    return strcmp(a, b);
+}
+
 static Securable *add_securable(Policy *policy, SecurableKind kind, const char *full_name) {
     Securable *securable = g_new0(Securable, 1);
 
@@ -163,6 +177,7 @@ Policy *policy_ref(Policy *policy) {
 void policy_unref(Policy *policy) {
     if (!policy || atomic_fetch_sub(&policy->references, 1) > 1)
         return;
+    g_tree_unref(policy->destinations);
     g_hash_table_unref(policy->securables);
     g_hash_table_unref(policy->principals_by_user);
     g_hash_table_unref(policy->principals_by_folded_name);
@@ -184,6 +199,7 @@ PolicyDraft *policy_draft_new(void) {
     policy->group_names = g_string_chunk_new(1024);
     policy->securables =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)securable_free);
+    policy->destinations = g_tree_new_full(compare_destinations, NULL, NULL, destination_free);
     policy->metastore = add_securable(policy, SECURABLE_METASTORE, "");
     policy->account_users = policy_declare_principal(policy, ACCOUNT_USERS, true);
     return draft;
@@ -285,4 +301,22 @@ Policy *policy_draft_finish(PolicyDraft *draft) {
     policy_draft_free(draft);
     g_hash_table_foreach(policy->securables, sort_children, NULL);
     return policy;
+}
+
+bool policy_is_open(const Policy *policy) {
+    return policy->open;
+}
+
+const Destination *policy_destination(const Policy *policy, const char *name) {
+    return g_tree_lookup(policy->destinations, name);
+}
+
+const char **policy_destination_names(const Policy *policy) {
+    const char **names = g_new0(const char *, g_tree_nnodes(policy->destinations) + 1);
+    size_t count = 0;
+
+    for (GTreeNode *node = g_tree_node_first(policy->destinations); node;
+         node = g_tree_node_next(node))
+        names[count++] = g_tree_node_key(node);
+    return names;
 }

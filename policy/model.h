@@ -47,6 +47,7 @@ struct Policy {
     GHashTable *securables; /* full name to Securable, which it owns */
     Securable *metastore;   /* the root, whose full name is "" */
     Principal *account_users;
+    GTree *destinations; /* name to Destination, which it owns */
 };
 
 struct PolicyDraft {

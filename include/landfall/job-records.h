@@ -11,6 +11,11 @@
 /* In place of a time. Zero will not do, since a manual clock may stand at the epoch. */
 #define TIME_NONE INT64_C(-1)
 
+/* Either may be TIME_NONE, which is later than any time. */
+static inline int64_t time_earlier(int64_t a_ms, int64_t b_ms) {
+    return a_ms == TIME_NONE || (b_ms != TIME_NONE && b_ms < a_ms) ? b_ms : a_ms;
+}
+
 typedef struct {
     int64_t pending; /* how many arrivals; the next three mean something only while there are any */
     int64_t first_ms; /* since when there have been some */

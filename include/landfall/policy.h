@@ -44,6 +44,21 @@ typedef struct {
     const GPtrArray *temporary_folders; /* of Glob, without the slash */
 } VolumeSettings;
 
+typedef enum {
+    FORMAT_WEBHOOK,
+    FORMAT_SLACK,
+} DestinationFormat;
+
+/* Where alerts go. It names the variables that hold its secrets, and holds none itself. */
+typedef struct {
+    char *name;
+    Place place;
+    char *url; /* exactly one of these two is NULL */
+    char *url_env;
+    char *secret_env; /* or NULL */
+    DestinationFormat format;
+} Destination;
+
 /* Starts from a policy file, in which everything must be declared. */
 int policy_draft_load(const char *path, PolicyDraft **draft, GError **error);
 
@@ -121,6 +136,15 @@ const char *policy_principal_of_user(const Policy *policy, uid_t uid);
 bool policy_first_user(const Policy *policy, const char *principal, uid_t *uid);
 
 bool policy_is_admin(const Policy *policy, const char *principal);
+
+/* Whether it was made with no file. */
+bool policy_is_open(const Policy *policy);
+
+/* NULL if there is none. Lasts as long as the snapshot. */
+const Destination *policy_destination(const Policy *policy, const char *name);
+
+/* Sorted, and ending in NULL. Free only the array. */
+const char **policy_destination_names(const Policy *policy);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PolicyDraft, policy_draft_free)

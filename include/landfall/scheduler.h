@@ -116,6 +116,13 @@ int scheduler_explain_job(Scheduler *scheduler, int64_t job_id, json_t **reasons
 int scheduler_explain_path(Scheduler *scheduler, const VolumePath *path, const char *viewer,
                            json_t **reasons, GError **error);
 
+/* A page of the outbox, oldest first. Each alert has a `seq` and its job's `run_as`. */
+int scheduler_list_alerts(Scheduler *scheduler, int64_t after_seq, unsigned limit, json_t **alerts,
+                          GError **error);
+
+/* Returns once no alert is due or under way, or with -ETIMEDOUT after `timeout_ms` of real time. */
+int scheduler_flush_alerts(Scheduler *scheduler, int64_t timeout_ms, GError **error);
+
 /* The scheduler runs each task below `/proc/self/exe SUPERVISOR_COMMAND`, which must call this. */
 #define SUPERVISOR_COMMAND "supervise-task"
 int supervisor_main(void);

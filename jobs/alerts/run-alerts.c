@@ -1,0 +1,250 @@
+/*
+ * Databricks' notifications of runs and tasks, and its limit on how long they take. Every slow run
+ * warns, as there; `landfall.slo.notify` hears only of the first of a streak, and all of its end.
+ */
+
+#include <inttypes.h>
+
+#include "../run-folder.h"
+#include "../run-json.h"
+#include "alerts-private.h"
+#include "landfall/util/log.h"
+#include "landfall/util/text.h"
+#include "landfall/util/timestamp.h"
+#include "log-tail.h"
+
+/* A run, or one attempt at a task of it. */
+typedef struct {
+    const JobState *state;
+    const RunRecord *run;
+    const char *task_key; /* NULL for the run itself */
+    int64_t id;
+    const Notifications *settings; /* NULL if it has none */
+} Subject;
+
+static Subject subject_of(const Scheduler *scheduler, const JobState *state, const RunRecord *run,
+                          const char *task_key, int64_t id) {
+    const Monitor *monitor = monitor_of(scheduler, state);
+    Subject subject = {state, run, task_key, id};
+
+    if (monitor)
+        subject.settings =
+            task_key ? g_hash_table_lookup(monitor->rules->tasks, task_key) : &monitor->rules->job;
+    return subject;
+}
+
+static char *subject_say(const Subject *subject, const char *predicate) {
+    if (!subject->task_key)
+        return g_strdup_printf("run %" PRId64 " %s", subject->run->id, predicate);
+    return g_strdup_printf("task %s of run %" PRId64 " %s", subject->task_key, subject->run->id,
+                           predicate);
+}
+
+static Notice subject_notice(const Subject *subject, const char *event_type, const char *sentence) {
+    return (Notice){subject->state,    event_type,    sentence,   subject->run,
+                    subject->task_key, json_object(), subject->id};
+}
+
+static void suggest_logs(Notice *notice, const char *task_key) {
+    bool named = task_key && name_is_plain(task_key);
+
+    notice_suggest(notice, "landfall logs %" PRId64 "%s%s", notice->run->id, named ? " " : "",
+                   named ? task_key : "");
+}
+
+static bool is_success(const RunState *state) {
+    return state->result == RESULT_SUCCESS;
+}
+
+static bool is_skipped(const RunState *state) {
+    return state->life_cycle == LIFE_SKIPPED;
+}
+
+/* The task whose log explains a failure: the subject itself, or the run's last one to go wrong. */
+static const TaskRecord *find_culprit(const Subject *subject, const GArray *tasks) {
+    const TaskRecord *culprit = NULL;
+
+    for (guint i = 0; i < tasks->len; i++) {
+        const TaskRecord *task = &g_array_index(tasks, TaskRecord, i);
+        bool wrong = task->state.start_ms && !is_success(&task->state) && !is_skipped(&task->state);
+
+        if (subject->task_key ? task->id == subject->id : wrong)
+            culprit = task;
+    }
+    return culprit;
+}
+
+static int explain_failure(Scheduler *scheduler, const Subject *subject, const RunState *ending,
+                           Notice *notice, GError **error) {
+    const RunRecord *run = subject->run;
+    g_autoptr(GArray) tasks = NULL;
+
+    int r = journal_read_tasks(scheduler->config.journal, run->id, &tasks, error);
+    if (r < 0)
+        return r;
+
+    const TaskRecord *culprit = find_culprit(subject, tasks);
+    json_object_set_new(notice->details, "error", text_to_json(ending->message));
+    if (culprit) {
+        g_autofree char *path =
+            run_folder_log_path(scheduler->config.state_dir, run->id, culprit->id);
+        g_autofree char *tail = log_tail_read(path);
+
+        json_object_set_new(notice->details, "log_tail", json_string(tail ?: ""));
+        suggest_logs(notice, culprit->key);
+    }
+
+    /* The files of a run that was cut off come back by themselves. */
+    if (culprit && !subject->task_key && ending->life_cycle != LIFE_INTERNAL_ERROR)
+        notice_suggest(notice, "landfall repair %" PRId64, run->id);
+    else if (!subject->task_key)
+        notice_suggest_for_job(notice, "runs", "");
+    return 0;
+}
+
+static char *describe_state(const RunState *state) {
+    if (!run_state_ended(state))
+        return g_strdup("started");
+    if (is_success(state))
+        return g_strdup("succeeded");
+    return g_strconcat("ended as ", run_state_name(state), *state->message ? ": " : "",
+                       state->message, NULL);
+}
+
+static int subject_notify(Scheduler *scheduler, const Subject *subject, const RunState *state,
+                          GError **error) {
+    const Notifications *settings = subject->settings;
+    Occasion occasion = !run_state_ended(state) ? ON_START
+                        : is_success(state)     ? ON_SUCCESS
+                                                : ON_FAILURE;
+
+    if (!settings->recipients[occasion] || (settings->quiet_if_skipped && is_skipped(state)) ||
+        (settings->quiet_if_canceled && state->result == RESULT_CANCELED))
+        return 0;
+
+    g_autofree char *event_type = g_strconcat("jobs.", occasion_name(occasion), NULL);
+    g_autofree char *predicate = describe_state(state);
+    g_autofree char *sentence = subject_say(subject, predicate);
+    g_auto(Notice) notice = subject_notice(subject, event_type, sentence);
+    int r = 0;
+
+    json_object_set_new(notice.details, "state", json_string(run_state_name(state)));
+    json_object_set_new(notice.details, "file_count", json_integer(subject->run->file_count));
+    if (occasion == ON_FAILURE)
+        r = explain_failure(scheduler, subject, state, &notice, error);
+    else
+        suggest_logs(&notice, subject->task_key);
+    return r < 0 ? r : notice_send(scheduler, &notice, settings->recipients[occasion], NULL, error);
+}
+
+/* Inside a change: notes whether the subject was slow, and tells those who should know. */
+static int duration_report(Scheduler *scheduler, const Subject *subject, bool slow,
+                           const char *sentence, GError **error) {
+    Journal *journal = scheduler->config.journal;
+    const char *task = subject->task_key ?: "";
+    int64_t job_id = subject->state->record.id;
+    bool was_slow = false;
+
+    int r = journal_is_breached(journal, job_id, DURATION_OBJECTIVE, task, &was_slow, error);
+    if (r >= 0 && slow != was_slow)
+        r = journal_set_breached(journal, job_id, DURATION_OBJECTIVE, task, slow, error);
+    if (r < 0 || !(slow || was_slow))
+        return r;
+
+    g_auto(Notice) notice = subject_notice(
+        subject, slow ? "jobs.on_duration_warning_threshold_exceeded" : RECOVERY_EVENT, sentence);
+    json_object_set_new(notice.details, "slo", json_string(DURATION_OBJECTIVE));
+    suggest_logs(&notice, subject->task_key);
+    return notice_send(
+        scheduler, &notice,
+        subject->settings ? subject->settings->recipients[ON_DURATION_WARNING] : NULL,
+        slow != was_slow ? monitor_of(scheduler, subject->state)->rules->notify : NULL, error);
+}
+
+int duration_exceeded(Scheduler *scheduler, Deadline *deadline, GError **error) {
+    const Run *run = g_hash_table_lookup(scheduler->runs, &deadline->run_id);
+
+    /* Without a run, the change that was to start it did not commit. */
+    if (run && run->owner == deadline->state) {
+        Subject subject =
+            subject_of(scheduler, run->owner, &run->record, deadline->task_key, deadline->id);
+        g_autofree char *predicate =
+            g_strconcat("is still running after ", duration_text(deadline->limit_ms).text, NULL);
+        g_autofree char *sentence = subject_say(&subject, predicate);
+
+        int r = change_begin(scheduler, error);
+        if (r >= 0)
+            r = change_end(scheduler, duration_report(scheduler, &subject, true, sentence, error),
+                           error);
+        if (r < 0)
+            return r;
+        log_warning("%s: %s", run->owner->key, sentence);
+    }
+    g_hash_table_remove(scheduler->alerts->durations, &deadline->id);
+    return 0;
+}
+
+static void duration_start(Scheduler *scheduler, const Subject *subject) {
+    int64_t limit_ms = subject->settings ? subject->settings->duration_limit_ms : 0;
+
+    g_hash_table_remove(scheduler->alerts->durations, &subject->id);
+    if (limit_ms == 0)
+        return;
+
+    Deadline *deadline = g_new(Deadline, 1);
+    *deadline = (Deadline){.state = subject->state,
+                           .id = subject->id,
+                           .run_id = subject->run->id,
+                           .task_key = subject->task_key,
+                           .limit_ms = limit_ms};
+    g_hash_table_insert(scheduler->alerts->durations, &deadline->id, deadline);
+    deadline_set(scheduler->alerts, deadline, scheduler_now_ms(scheduler) + limit_ms + 1);
+}
+
+/* Only a success shows that the work fits in its time again. */
+static int duration_end(Scheduler *scheduler, const Subject *subject, const RunState *ending,
+                        GError **error) {
+    const Deadline *deadline = g_hash_table_lookup(scheduler->alerts->durations, &subject->id);
+    if (!deadline)
+        return 0;
+
+    bool slow = ending->end_ms >= deadline->due_ms;
+    g_autofree char *predicate = g_strconcat(slow ? "took longer than " : "is back within ",
+                                             duration_text(deadline->limit_ms).text, NULL);
+    g_autofree char *sentence = subject_say(subject, predicate);
+
+    g_hash_table_remove(scheduler->alerts->durations, &subject->id);
+    return slow || is_success(ending) ? duration_report(scheduler, subject, slow, sentence, error)
+                                      : 0;
+}
+
+static int subject_follow(Scheduler *scheduler, const Subject *subject, const RunState *state,
+                          bool will_retry, GError **error) {
+    int r = 0;
+
+    if (run_state_ended(state))
+        r = duration_end(scheduler, subject, state, error);
+    else if (state->life_cycle == LIFE_RUNNING)
+        duration_start(scheduler, subject);
+    else
+        return 0;
+
+    if (r < 0 || !subject->settings || (will_retry && subject->settings->last_attempt_only))
+        return r;
+    return subject_notify(scheduler, subject, state, error);
+}
+
+int alert_run(Scheduler *scheduler, const JobState *state, const RunRecord *run, GError **error) {
+    const Subject subject = subject_of(scheduler, state, run, NULL, run->id);
+
+    int r =
+        run_state_ended(&run->state) ? journal_count_run(scheduler->config.journal, run, error) : 0;
+    return r < 0 ? r : subject_follow(scheduler, &subject, &run->state, false, error);
+}
+
+int alert_task(Scheduler *scheduler, const JobState *state, const RunRecord *run,
+               const TaskRecord *task, bool will_retry, GError **error) {
+    const Subject subject = subject_of(scheduler, state, run, task->key, task->id);
+
+    return subject_follow(scheduler, &subject, &task->state, will_retry, error);
+}
