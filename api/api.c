@@ -40,6 +40,11 @@ static const Route routes[] = {
     {"GET", API_PREFIX "audit", route_list_audit},
     {"GET", API_PREFIX "why", route_why},
 
+    {"GET", API_PREFIX "alerts", route_list_alerts},
+    {"POST", API_PREFIX "alerts/flush", route_flush_alerts},
+    {"GET", API_PREFIX "metrics", route_metrics},
+    {"GET", "/metrics", route_metrics},
+
     {"GET", API_PREFIX "jobs", route_list_jobs},
     {"POST", API_PREFIX "jobs/pause", route_pause_job},
     {"POST", API_PREFIX "jobs/resume", route_resume_job},

@@ -6,6 +6,7 @@ api_library = static_library(
     'control-socket.c',
     'http-server.c',
     'request.c',
+    'routes-alerts.c',
     'routes-daemon.c',
     'routes-history.c',
     'routes-jobs.c',

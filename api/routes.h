@@ -18,6 +18,9 @@ RouteFunction route_can, route_list_events, route_list_recovered;
 /* routes-history.c */
 RouteFunction route_list_audit, route_why;
 
+/* routes-alerts.c */
+RouteFunction route_list_alerts, route_flush_alerts, route_metrics;
+
 /* routes-jobs.c */
 RouteFunction route_list_jobs, route_pause_job, route_resume_job, route_run_job,
     route_list_unprocessed;

@@ -19,6 +19,7 @@ static const CommandGroup groups[] = {
      COMMANDS(&command_can, &command_as, &command_events, &command_recovered, &command_audit)},
     {"Jobs", COMMANDS(&command_jobs, &command_why, &command_pause, &command_resume, &command_run,
                       &command_runs, &command_files, &command_logs, &command_task_value)},
+    {"Monitoring", COMMANDS(&command_alerts, &command_metrics)},
     {"Time", COMMANDS(&command_settle, &command_clock)},
     {0},
 };

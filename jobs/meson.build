@@ -3,6 +3,7 @@ jobs_library = static_library(
   files(
     'alerts/alerts.c',
     'alerts/log-tail.c',
+    'alerts/metrics.c',
     'alerts/notice.c',
     'alerts/objectives.c',
     'alerts/outbox.c',

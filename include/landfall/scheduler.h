@@ -123,6 +123,9 @@ int scheduler_list_alerts(Scheduler *scheduler, int64_t after_seq, unsigned limi
 /* Returns once no alert is due or under way, or with -ETIMEDOUT after `timeout_ms` of real time. */
 int scheduler_flush_alerts(Scheduler *scheduler, int64_t timeout_ms, GError **error);
 
+/* Prometheus' text format: of everything, or only of the jobs that run as `run_as` (interned). */
+int scheduler_metrics(Scheduler *scheduler, const char *run_as, char **text, GError **error);
+
 /* The scheduler runs each task below `/proc/self/exe SUPERVISOR_COMMAND`, which must call this. */
 #define SUPERVISOR_COMMAND "supervise-task"
 int supervisor_main(void);

@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "producers")
 
 from harness import Sandbox, system  # noqa: E402
+from harness.receiver import Receiver  # noqa: E402
 from producers import make_inputs  # noqa: E402
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -104,3 +105,19 @@ def ordinary(new_sandbox):
 def anyone(request):
     """Runs the test once with each of the two."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def dead_receiver():
+    """A webhook receiver that refuses connections until its listen()."""
+    receiver = Receiver()
+    yield receiver
+    receiver.close()
+
+
+@pytest.fixture
+def receiver():
+    """A webhook receiver that listens."""
+    receiver = Receiver().listen()
+    yield receiver
+    receiver.close()

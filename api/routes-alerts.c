@@ -1,0 +1,41 @@
+/* The outbox and the metrics. A caller who is no admin sees those of the jobs that run as them. */
+
+#include <string.h>
+
+#include "routes.h"
+
+int route_list_alerts(Request *request, GError **error) {
+    g_autoptr(json_t) alerts = NULL;
+    Page page = {0};
+
+    int r = request_read_page(request, &page, error);
+    if (r >= 0)
+        r = scheduler_list_alerts(request->daemon->scheduler, page.after_id, page.limit, &alerts,
+                                  error);
+    if (r < 0)
+        return r;
+
+    const json_t *last = json_array_get(alerts, page.limit - 1);
+    return request_reply_page(request, "alerts", access_filter_by_run_as(request, alerts, "run_as"),
+                              last != NULL, json_integer_value(json_object_get(last, "seq")));
+}
+
+int route_flush_alerts(Request *request, GError **error) {
+    int64_t timeout_ms = 0;
+
+    int r = request_read_timeout(request, &timeout_ms, error);
+    if (r >= 0)
+        r = scheduler_flush_alerts(request->daemon->scheduler, timeout_ms, error);
+    return r < 0 ? r : request_reply(request, json_object());
+}
+
+int route_metrics(Request *request, GError **error) {
+    const char *run_as = access_is_admin(request) ? NULL : request->caller.principal;
+    g_autofree char *text = NULL;
+
+    int r = scheduler_metrics(request->daemon->scheduler, run_as, &text, error);
+    if (r >= 0)
+        http_exchange_reply(request->exchange, 200, "text/plain; version=0.0.4; charset=utf-8",
+                            text, strlen(text));
+    return r;
+}
