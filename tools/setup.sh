@@ -86,6 +86,24 @@ install_test_tools() (
     fi
 )
 
+# Installing Debian's package would start a server, so this only takes the one program out of it.
+install_promtool() (
+    local package
+
+    ! PATH=$test_tools_folder/bin:$PATH command -v promtool >/dev/null || return 0
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    cd "$work" || return
+    # Debian 12 has it in the second.
+    for package in promtool prometheus; do
+        if apt-get -qq download "$package" 2>/dev/null && dpkg-deb --extract "$package"_*.deb . &&
+            install -D usr/bin/promtool "$test_tools_folder/bin/promtool"; then
+            return
+        fi
+    done
+    echo "Debian's promtool could not be fetched, so the test that needs it will skip." >&2
+)
+
 # configure FOLDER [MESON OPTION...]: always anew, so that packages installed since are found.
 configure() {
     local again=() output

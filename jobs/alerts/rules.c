@@ -158,6 +158,23 @@ static int read_switches(const Value *map, Notifications *notifications, GError 
     return r;
 }
 
+/* Unlike value_to_json(), it keeps each scalar as written: the id 007 is not 7. */
+static json_t *value_save(const Value *value) {
+    if (value->kind != VALUE_MAP && value->kind != VALUE_LIST)
+        return value->kind == VALUE_NULL ? json_null() : json_string(value->text);
+
+    json_t *saved = value->kind == VALUE_MAP ? json_object() : json_array();
+    for (size_t i = 0; i < value_count(value); i++) {
+        const Value *item = value_at(value, i);
+
+        if (value->kind == VALUE_MAP)
+            json_object_set_new(saved, item->key, value_save(item));
+        else
+            json_array_append_new(saved, value_save(item));
+    }
+    return saved;
+}
+
 /* Copies the members that it reads to `saved`. */
 static int read_notifications(Reading *reading, AlertRules *rules, const Value *settings,
                               Notifications *notifications, json_t *saved, GError **error) {
@@ -175,7 +192,7 @@ static int read_notifications(Reading *reading, AlertRules *rules, const Value *
 
     for (const char *const *key = notification_keys; r >= 0 && *key; key++)
         if (value_get(settings, *key))
-            json_object_set_new(saved, *key, value_to_json(value_get(settings, *key)));
+            json_object_set_new(saved, *key, value_save(value_get(settings, *key)));
     return r;
 }
 
@@ -213,7 +230,7 @@ static int read_slo(AlertRules *rules, const Value *slo, json_t *saved, GError *
     if (r >= 0)
         r = read_recipients(rules, value_get(slo, "notify"), &rules->notify, error);
     if (r >= 0 && slo)
-        json_object_set_new(saved, "landfall", json_pack("{so}", "slo", value_to_json(slo)));
+        json_object_set_new(saved, "landfall", json_pack("{so}", "slo", value_save(slo)));
     return r;
 }
 

@@ -1,5 +1,6 @@
 # NAME is built from fuzz-NAME.c against the part given, and starts from seeds/NAME/.
 fuzz_targets = {
+  'alert-rules': jobs,
   'arguments': cli,
   'cron': jobs,
   'document': util,

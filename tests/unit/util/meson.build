@@ -4,6 +4,7 @@ foreach name : [
   'document',
   'error',
   'glob',
+  'http-poster',
   'log',
   'process',
   'spelling',

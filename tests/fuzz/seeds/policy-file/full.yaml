@@ -22,3 +22,6 @@ catalogs:
             temporary_names: ["*.part", staging/]
             grants:
               - {principal: root, privileges: [ALL PRIVILEGES]}
+notification_destinations:
+  oncall: {url: "http://127.0.0.1:8080/hook", secret_env: ONCALL_SECRET}
+  team: {url_env: SLACK_URL, format: slack}
