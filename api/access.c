@@ -92,20 +92,30 @@ int access_find_job(const Request *request, int64_t *job_id, GError **error) {
     return r;
 }
 
-int access_find_run(const Request *request, int64_t *run_id, json_t **run, GError **error) {
+int access_find_run(const Request *request, int64_t *run_id, int64_t *job_id, GError **error) {
     bool admin = access_is_admin(request);
-    g_autoptr(json_t) found = NULL;
+    const char *run_as = NULL;
+    int64_t found_job_id = 0;
 
     int r = request_require_number(request, "run_id", run_id, error);
     if (r < 0)
         return r;
 
-    r = scheduler_get_run(request->daemon->scheduler, *run_id, &found, admin ? error : NULL);
-    if (!sees_run_as(request, json_string_value(json_object_get(found, "run_as_user_name"))))
+    r = scheduler_find_run(request->daemon->scheduler, *run_id, &found_job_id, &run_as,
+                           admin ? error : NULL);
+    if (!sees_run_as(request, run_as))
         return error_set(error, EACCES,
                          "no run %" PRId64 " ran as '%s'; only its run-as and admins may see a run",
                          *run_id, request->caller.principal);
-    if (r == 0 && run)
-        *run = g_steal_pointer(&found);
+    if (job_id)
+        *job_id = found_job_id;
     return r;
+}
+
+int access_check_job(const Request *request, int64_t job_id, GError **error) {
+    if (sees_run_as(request, scheduler_job_run_as(request->daemon->scheduler, job_id)))
+        return 0;
+    return error_set(error, EACCES,
+                     "the job no longer runs as '%s'; only its run-as and admins may use a job",
+                     request->caller.principal);
 }

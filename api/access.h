@@ -30,4 +30,7 @@ json_t *access_filter_by_run_as(const Request *request, json_t *items, const cha
 
 /* The job that the parameter `job` names, and the run that `run_id` does, if the caller sees it. */
 int access_find_job(const Request *request, int64_t *job_id, GError **error);
-int access_find_run(const Request *request, int64_t *run_id, json_t **run, GError **error);
+int access_find_run(const Request *request, int64_t *run_id, int64_t *job_id, GError **error);
+
+/* Whether the caller may use the job as it is now, which may not be as one of its runs had it. */
+int access_check_job(const Request *request, int64_t job_id, GError **error);

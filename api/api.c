@@ -56,6 +56,9 @@ static const Route routes[] = {
     {"GET", API_PREFIX "runs/wait", route_wait_run},
     {"GET", API_PREFIX "runs/files", route_list_run_files},
     {"GET", API_PREFIX "runs/log", route_read_log},
+    {"GET", API_PREFIX "runs/output", route_get_task_output},
+    {"POST", API_PREFIX "runs/cancel", route_cancel_run},
+    {"POST", API_PREFIX "runs/repair", route_repair_run},
 
     {"POST", API_PREFIX "task-values", route_set_task_value},
     {"GET", API_PREFIX "task-values", route_get_task_value},

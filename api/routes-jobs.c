@@ -80,6 +80,39 @@ int route_run_job(Request *request, GError **error) {
     return request_reply(request, json_pack("{sI}", "run_id", (json_int_t)run_id));
 }
 
+/* `keys` gets the strings of `list`, which may be NULL, and does not own them. */
+static int read_task_keys(const json_t *list, GPtrArray *keys, GError **error) {
+    for (size_t i = 0; i < json_array_size(list) && json_is_string(json_array_get(list, i)); i++)
+        g_ptr_array_add(keys, (void *)json_string_value(json_array_get(list, i)));
+    if (list && (!json_is_array(list) || keys->len != json_array_size(list)))
+        return error_set(error, EINVAL, "'rerun_tasks' must be an array of task keys");
+    return 0;
+}
+
+int route_repair_run(Request *request, GError **error) {
+    json_t *parameters = json_object_get(request->body, "job_parameters");
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    Repair repair = {.dependents = true, .parameters = parameters};
+    int64_t run_id = 0, job_id = 0, repair_id = 0;
+
+    int r = access_find_run(request, &run_id, &job_id, error);
+    if (r >= 0)
+        r = access_check_job(request, job_id, error);
+    if (r >= 0 && parameters)
+        r = check_parameters(request, job_id, parameters, error);
+    if (r >= 0)
+        r = read_task_keys(json_object_get(request->body, "rerun_tasks"), keys, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "rerun_dependent_tasks", &repair.dependents, error);
+    if (r < 0)
+        return r;
+
+    repair.tasks = (const char *const *)keys->pdata;
+    r = scheduler_repair_run(request->daemon->scheduler, run_id, &repair, &repair_id, error);
+    return r < 0 ? r
+                 : request_reply(request, json_pack("{sI}", "repair_id", (json_int_t)repair_id));
+}
+
 int route_list_unprocessed(Request *request, GError **error) {
     g_autoptr(GPtrArray) events = NULL;
     int64_t job_id = 0;

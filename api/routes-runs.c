@@ -28,7 +28,9 @@ int route_get_run(Request *request, GError **error) {
     int64_t run_id = 0;
     json_t *run = NULL;
 
-    int r = access_find_run(request, &run_id, &run, error);
+    int r = access_find_run(request, &run_id, NULL, error);
+    if (r >= 0)
+        r = scheduler_get_run(request->daemon->scheduler, run_id, &run, error);
     return r < 0 ? r : request_reply(request, run);
 }
 
@@ -47,6 +49,16 @@ int route_wait_run(Request *request, GError **error) {
 
     g_clear_error(error);
     return route_get_run(request, error);
+}
+
+int route_cancel_run(Request *request, GError **error) {
+    int64_t run_id = 0;
+
+    int r = access_find_run(request, &run_id, NULL, error);
+    if (r >= 0)
+        r = scheduler_cancel_run(request->daemon->scheduler, run_id, request->caller.principal,
+                                 error);
+    return r < 0 ? r : route_get_run(request, error);
 }
 
 int routes_reply_files(const Request *request, const Page *page, const GPtrArray *events) {
@@ -70,27 +82,50 @@ int route_list_run_files(Request *request, GError **error) {
     return r < 0 ? r : routes_reply_files(request, &page, events);
 }
 
+/* The attempt that `task_run_id` names, or else the latest at the task `task_key`. */
+static int find_attempt(const Request *request, int64_t *run_id, int64_t *task_id, GError **error) {
+    const char *task_key = NULL;
+
+    int r = access_find_run(request, run_id, NULL, error);
+    if (r >= 0 && request_has(request, "task_run_id"))
+        return request_read_number(request, "task_run_id", task_id, error);
+    if (r >= 0)
+        r = request_require_string(request, "task_key", &task_key, error);
+    if (r < 0)
+        return r;
+    return scheduler_find_task(request->daemon->scheduler, *run_id, task_key, task_id, error);
+}
+
+int route_get_task_output(Request *request, GError **error) {
+    int64_t run_id = 0;
+    int64_t task_id = 0;
+    json_t *output = NULL;
+
+    int r = find_attempt(request, &run_id, &task_id, error);
+    if (r >= 0)
+        r = scheduler_get_task_output(request->daemon->scheduler, run_id, task_id, &output, error);
+    return r < 0 ? r : request_reply(request, output);
+}
+
 /* Replies with a task's output from `offset` on, as bytes. An empty reply is its present end. */
 int route_read_log(Request *request, GError **error) {
-    const char *task_key = NULL;
     int64_t run_id = 0;
+    int64_t task_id = 0;
     int64_t offset = 0;
     auto_fd int fd = -1;
 
-    int r = access_find_run(request, &run_id, NULL, error);
-    if (r >= 0)
-        r = request_require_string(request, "task_key", &task_key, error);
+    int r = find_attempt(request, &run_id, &task_id, error);
     if (r >= 0)
         r = request_read_number(request, "offset", &offset, error);
     if (r >= 0)
-        r = scheduler_open_log(request->daemon->scheduler, run_id, task_key, &fd, error);
+        r = scheduler_open_log(request->daemon->scheduler, run_id, task_id, &fd, error);
     if (r < 0)
         return r;
 
     g_autofree char *bytes = g_malloc(LOG_PAGE_BYTES);
     ssize_t size = fd < 0 ? 0 : pread(fd, bytes, LOG_PAGE_BYTES, offset);
     if (size < 0)
-        return error_set_errno(error, errno, "cannot read the output of the task '%s'", task_key);
+        return error_set_errno(error, errno, "cannot read the task's output");
     http_exchange_reply(request->exchange, 200, "application/octet-stream", bytes, size);
     return 0;
 }

@@ -22,11 +22,12 @@ RouteFunction route_list_audit, route_why;
 RouteFunction route_list_alerts, route_flush_alerts, route_metrics;
 
 /* routes-jobs.c */
-RouteFunction route_list_jobs, route_pause_job, route_resume_job, route_run_job,
+RouteFunction route_list_jobs, route_pause_job, route_resume_job, route_run_job, route_repair_run,
     route_list_unprocessed;
 
 /* routes-runs.c */
-RouteFunction route_list_runs, route_get_run, route_wait_run, route_list_run_files, route_read_log;
+RouteFunction route_list_runs, route_get_run, route_wait_run, route_list_run_files, route_read_log,
+    route_cancel_run, route_get_task_output;
 
 /* routes-tasks.c */
 RouteFunction route_set_task_value, route_get_task_value, route_set_task_output;

@@ -26,6 +26,7 @@ cli_library = static_library(
     'commands/status.c',
     'commands/stop.c',
     'commands/task-value.c',
+    'commands/tasks.c',
     'commands/why.c',
     'daemon/background.c',
     'daemon/config.c',

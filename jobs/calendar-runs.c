@@ -51,7 +51,7 @@ void calendar_note_end(Scheduler *scheduler, JobState *state, const RunRecord *r
 
     change_touch(scheduler, state);
     calendar_run_ended(&state->record.calendar,
-                       result != RESULT_SUCCESS && result != RESULT_CANCELED, run->state.start_ms,
+                       !result_is_success(result) && result != RESULT_CANCELED, run->state.start_ms,
                        run->state.end_ms);
 }
 

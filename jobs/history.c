@@ -13,13 +13,29 @@
 #define PRUNE_INTERVAL_MS 60000
 #define RUNS_PER_PRUNING 100
 
-static int run_describe(Journal *journal, const RunRecord *run, json_t **result, GError **error) {
+static int run_describe(Journal *journal, const RunRecord *run, bool with_iterations,
+                        json_t **result, GError **error) {
     g_autoptr(GArray) tasks = NULL;
+    g_autoptr(GArray) endings = NULL;
 
-    int r = journal_read_tasks(journal, run->id, &tasks, error);
+    int r = journal_read_tasks(journal, run->id, with_iterations, &tasks, error);
     if (r >= 0)
-        *result = run_to_json(run, tasks);
+        r = journal_read_endings(journal, run->id, &endings, error);
+    if (r >= 0)
+        *result = run_to_json(run, tasks, endings);
     return r;
+}
+
+int scheduler_find_run(Scheduler *scheduler, int64_t run_id, int64_t *job_id, const char **run_as,
+                       GError **error) {
+    g_auto(RunRecord) run = {0};
+
+    int r = journal_read_run(scheduler->config.journal, run_id, &run, error);
+    if (r < 0)
+        return r;
+    *job_id = run.job_id;
+    *run_as = run.run_as;
+    return 0;
 }
 
 int scheduler_get_run(Scheduler *scheduler, int64_t run_id, json_t **run, GError **error) {
@@ -27,7 +43,7 @@ int scheduler_get_run(Scheduler *scheduler, int64_t run_id, json_t **run, GError
     g_auto(RunRecord) record = {0};
 
     int r = journal_read_run(scheduler->config.journal, run_id, &record, error);
-    return r < 0 ? r : run_describe(scheduler->config.journal, &record, run, error);
+    return r < 0 ? r : run_describe(scheduler->config.journal, &record, true, run, error);
 }
 
 int scheduler_list_runs(Scheduler *scheduler, int64_t job_id, int64_t after_run_id, unsigned limit,
@@ -43,7 +59,7 @@ int scheduler_list_runs(Scheduler *scheduler, int64_t job_id, int64_t after_run_
     for (guint i = 0; r >= 0 && i < records->len; i++) {
         json_t *run;
 
-        r = run_describe(journal, &g_array_index(records, RunRecord, i), &run, error);
+        r = run_describe(journal, &g_array_index(records, RunRecord, i), false, &run, error);
         if (r >= 0)
             json_array_append_new(list, run);
     }
@@ -75,19 +91,16 @@ int scheduler_unprocessed_files(Scheduler *scheduler, int64_t job_id, int64_t af
                                     error);
 }
 
-static int run_find_task(Journal *journal, int64_t run_id, const char *key, int64_t *task_id,
-                         GError **error) {
+int scheduler_find_task(Scheduler *scheduler, int64_t run_id, const char *key, int64_t *task_id,
+                        GError **error) {
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     g_autoptr(GArray) tasks = NULL;
-    g_auto(RunRecord) run = {0};
 
-    int r = journal_read_run(journal, run_id, &run, error);
-    if (r >= 0)
-        r = journal_read_tasks(journal, run_id, &tasks, error);
+    int r = journal_read_tasks(scheduler->config.journal, run_id, true, &tasks, error);
     if (r < 0)
         return r;
 
-    for (guint i = 0; i < tasks->len; i++) {
+    for (guint i = tasks->len; i-- > 0;) {
         const TaskRecord *task = &g_array_index(tasks, TaskRecord, i);
         if (g_str_equal(task->key, key)) {
             *task_id = task->id;
@@ -96,17 +109,37 @@ static int run_find_task(Journal *journal, int64_t run_id, const char *key, int6
         g_ptr_array_add(keys, (void *)task->key);
     }
     g_ptr_array_add(keys, NULL);
-    g_autofree char *hint = spelling_suggest(key, (const char *const *)keys->pdata,
-                                             "`landfall runs --json` lists its tasks");
+    g_autofree char *hint =
+        spelling_suggest(key, (const char *const *)keys->pdata, "`landfall tasks` lists its tasks");
     return error_set(error, ENOENT, "run %" PRId64 " has no task '%s'; %s", run_id, key, hint);
 }
 
-int scheduler_open_log(Scheduler *scheduler, int64_t run_id, const char *task_key, int *fd,
-                       GError **error) {
-    MUTEX_GUARD(&scheduler->lock);
-    int64_t task_id;
+static int run_check_attempt(Journal *journal, int64_t run_id, int64_t task_id, GError **error) {
+    bool has = false;
 
-    int r = run_find_task(scheduler->config.journal, run_id, task_key, &task_id, error);
+    int r = journal_has_task(journal, run_id, task_id, &has, error);
+    if (r >= 0 && !has)
+        return error_set(error, ENOENT, "run %" PRId64 " has no task run %" PRId64, run_id,
+                         task_id);
+    return r;
+}
+
+int scheduler_get_task_output(Scheduler *scheduler, int64_t run_id, int64_t task_id,
+                              json_t **output, GError **error) {
+    Journal *journal = scheduler->config.journal;
+    json_t *kept = NULL;
+
+    int r = run_check_attempt(journal, run_id, task_id, error);
+    if (r >= 0)
+        r = journal_read_task_output(journal, task_id, &kept, error);
+    if (r >= 0)
+        *output = kept ?: json_object();
+    return r;
+}
+
+int scheduler_open_log(Scheduler *scheduler, int64_t run_id, int64_t task_id, int *fd,
+                       GError **error) {
+    int r = run_check_attempt(scheduler->config.journal, run_id, task_id, error);
     if (r < 0)
         return r;
 

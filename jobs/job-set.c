@@ -1,6 +1,7 @@
 /* Loads a set of jobs, and holds it against a policy. */
 
 #include "bundle/securables.h"
+#include "job-calls.h"
 #include "job-files.h"
 #include "job-set-private.h"
 #include "landfall/util/log.h"
@@ -68,6 +69,8 @@ int job_set_load(const JobSources *sources, JobSet **result, GError **error) {
         r = job_set_add(jobs, &reading, sources, g_tree_node_value(node), error);
     if (r >= 0)
         r = mocks_check(&sources->tasks, definitions.jobs, error);
+    if (r >= 0)
+        r = jobs_check_calls(&reading, jobs->jobs, error);
     if (r >= 0)
         r = objections_raise(&reading, error);
     if (r < 0)

@@ -201,19 +201,27 @@ static int job_table_find_name(Scheduler *scheduler, const char *name, JobState 
     return error_set(error, ENOENT, "there is no job '%s'; %s", name, hint);
 }
 
-int scheduler_find_job(Scheduler *scheduler, const char *name, int64_t *job_id, const char **run_as,
-                       GError **error) {
-    MUTEX_GUARD(&scheduler->lock);
+int job_table_find_named(Scheduler *scheduler, const char *name, JobState **result,
+                         GError **error) {
     JobState *state = g_hash_table_lookup(scheduler->by_key, name);
     gint64 id;
 
     if ((!state || !state->job) && g_ascii_string_to_signed(name, 10, 1, INT64_MAX, &id, NULL))
         state = g_hash_table_lookup(scheduler->by_id, &id);
-    if (!state || !state->job) {
-        int r = job_table_find_name(scheduler, name, &state, error);
-        if (r < 0)
-            return r;
-    }
+    if (!state || !state->job)
+        return job_table_find_name(scheduler, name, result, error);
+    *result = state;
+    return 0;
+}
+
+int scheduler_find_job(Scheduler *scheduler, const char *name, int64_t *job_id, const char **run_as,
+                       GError **error) {
+    MUTEX_GUARD(&scheduler->lock);
+    JobState *state;
+
+    int r = job_table_find_named(scheduler, name, &state, error);
+    if (r < 0)
+        return r;
 
     *job_id = state->record.id;
     if (run_as)
@@ -278,6 +286,13 @@ int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GErr
     pthread_cond_broadcast(&scheduler->changed);
     (void)scheduler_pass(scheduler, NULL);
     return 0;
+}
+
+const char *scheduler_job_run_as(Scheduler *scheduler, int64_t job_id) {
+    MUTEX_GUARD(&scheduler->lock);
+    JobState *state;
+
+    return job_table_find(scheduler, job_id, &state, NULL) < 0 ? NULL : state->run_as;
 }
 
 bool scheduler_runs_as_daemon(Scheduler *scheduler, int64_t job_id) {

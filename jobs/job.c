@@ -22,7 +22,6 @@ static const char *const other_keys[] = {
 
 static const Unsupported unsupported_keys[] = {
     {"triggers", BY_HAND},
-    {"timeout_seconds", "runs have no time limit"},
     {"health", "its rules are not checked"},
     {"webhook_notifications", "none are sent"},
     {0},
@@ -38,6 +37,7 @@ static void job_clear(void *data) {
     alert_rules_unref(job->alerts);
     json_decref(job->parameters);
     g_clear_pointer(&job->tasks, g_ptr_array_unref);
+    g_clear_pointer(&job->task_indexes, g_hash_table_unref);
     g_clear_pointer(&job->task_order, g_array_unref);
 }
 

@@ -22,8 +22,10 @@ struct Job {
     bool paused;
     unsigned max_concurrent_runs;
     bool queue;
-    json_t *parameters; /* an object: name to default, in the file's order */
-    GPtrArray *tasks;   /* of Task, in the file's order */
+    int64_t timeout_ms;       /* of a run; 0 for none */
+    json_t *parameters;       /* an object: name to default, in the file's order */
+    GPtrArray *tasks;         /* of Task, in the file's order */
+    GHashTable *task_indexes; /* from a key to its index in `tasks` */
     GArray *task_order; /* of guint: indexes of `tasks`, each after those that it depends on */
 };
 
@@ -38,7 +40,12 @@ int job_check_parameter(const Job *job, const char *name, GError **error);
 /* Whether a map has any key that a job's settings have. */
 bool job_settings_recognized(const Value *settings);
 
-/* Fills `tasks` and `task_order`. The job's trigger and parameters must have been read. */
+/* Reads the tasks and their time limit. The job's trigger and parameters must have been read. */
 int job_read_tasks(Reading *reading, Job *job, const Value *settings, GError **error);
+
+/* Its last step. `list` holds the settings of each task. */
+int job_read_dependencies(Job *job, const Value *list, GError **error);
+
+int job_find_task(const Job *job, const char *key, guint *index, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_unref)

@@ -1,58 +1,86 @@
-#include "references.h"
+/*
+ * A reference is {{WORD.WORD...}}, with any white space inside the braces. A word is letters,
+ * digits, '_' and '-', or anything but braces between backticks. Since no word passes a brace, the
+ * time to scan a text grows only with its length.
+ */
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "landfall/util/cleanup.h"
-#include "landfall/util/spelling.h"
 #include "landfall/util/text.h"
-#include "run-json.h"
+#include "reference-names.h"
 
-#define PARAMETER_PREFIX "job.parameters."
+#define SPACES " \t\r\n"
 
 /* A default is repeated for each reference to it, so without a bound a small file could explode. */
 #define MAX_RESULT_BYTES (1 << 20)
 
-typedef struct {
-    const ReferenceScope *scope;
-    GString *result;
-    bool in_default; /* of a parameter, which may not refer to another */
-} Expansion;
+/* Returns what follows the word, or NULL if there is none here. */
+static const char *word_parse(const char *text, GPtrArray *words) {
+    bool quoted = *text == '`';
+    const char *start = text + quoted;
+    const char *end = start;
 
-typedef enum {
-    NAME_JOB_ID,
-    NAME_JOB_NAME,
-    NAME_RUN_ID,
-    NAME_TRIGGER_TYPE,
-    NAME_LOCATION,
-    NAME_TASK_NAME,
-    NAME_COUNT,
-} Name;
+    if (quoted)
+        end += strcspn(start, "`{}");
+    while (!quoted && (g_ascii_isalnum(*end) || *end == '_' || *end == '-' || (*end & 0x80)))
+        end++;
+    if (end == start || (quoted && *end != '`'))
+        return NULL;
 
-static const char *const names[] = {
-    [NAME_JOB_ID] = "job.id",
-    [NAME_JOB_NAME] = "job.name",
-    [NAME_RUN_ID] = "job.run_id",
-    [NAME_TRIGGER_TYPE] = "job.trigger.type",
-    [NAME_LOCATION] = "job.trigger.file_arrival.location",
-    [NAME_TASK_NAME] = "task.name",
-    [NAME_COUNT] = NULL,
-};
+    g_ptr_array_add(words, g_strndup(start, end - start));
+    return end + quoted;
+}
 
-static int expand_text(Expansion *expansion, const char *text, GError **error);
+/* `open` is at "{{". Returns what follows the reference, or NULL if it is malformed. */
+static const char *reference_parse(const char *open, GPtrArray *words) {
+    const char *rest = word_parse(open + 2 + strspn(open + 2, SPACES), words);
 
-/* Whether Databricks would replace it. */
-static bool is_reference(const char *name) {
-    static const char *const namespaces[] = {"job.", "task.", "tasks.", "workspace.", "backfill."};
-    static const char *const deprecated[] = {
-        "job_id",     "run_id",     "parent_run_id",    "task_key",
-        "start_date", "start_time", "task_retry_count", NULL,
-    };
+    while (rest && *rest == '.')
+        rest = word_parse(rest + 1, words);
+    if (rest)
+        rest += strspn(rest, SPACES);
+    return rest && strncmp(rest, "}}", 2) == 0 ? rest + 2 : NULL;
+}
 
-    for (size_t i = 0; i < G_N_ELEMENTS(namespaces); i++)
-        if (g_str_has_prefix(name, namespaces[i]))
+static GPtrArray *words_new(void) {
+    return g_ptr_array_new_null_terminated(4, g_free, TRUE);
+}
+
+bool references_occur(const char *text) {
+    for (const char *open = strstr(text, "{{"); open; open = strstr(open + 1, "{{")) {
+        g_autoptr(GPtrArray) words = words_new();
+
+        if (reference_parse(open, words))
             return true;
-    return g_strv_contains(deprecated, name);
+    }
+    return false;
+}
+
+static int expansion_add_text(Expansion *expansion, const char *text, GError **error) {
+    const char *open;
+
+    while ((open = strstr(text, "{{"))) {
+        g_autoptr(GPtrArray) words = words_new();
+        const char *rest = reference_parse(open, words);
+
+        if (!rest || !expansion_knows(expansion, (const char *const *)words->pdata)) {
+            /* One brace only, since in {{{job.id}}} the next opens a reference. */
+            g_string_append_len(expansion->result, text, open + 1 - text);
+            text = open + 1;
+            continue;
+        }
+
+        g_string_append_len(expansion->result, text, open - text);
+        int r = expansion_add_reference(expansion, (const char *const *)words->pdata, error);
+        if (r < 0)
+            return r;
+        if (expansion->result->len > MAX_RESULT_BYTES)
+            return error_set(error, E2BIG, "with its references replaced, the text is over 1 MiB");
+        text = rest;
+    }
+    g_string_append(expansion->result, text);
+    return 0;
 }
 
 static const char *run_given_value(const RunRecord *run, const char *name) {
@@ -64,139 +92,88 @@ static const char *run_given_value(const RunRecord *run, const char *name) {
     return NULL;
 }
 
-static int expand_parameter(Expansion *expansion, const char *quoted, GError **error) {
-    size_t length = strlen(quoted);
-    bool ticks = length >= 2 && quoted[0] == '`' && quoted[length - 1] == '`';
-    g_autofree char *name = ticks ? g_strndup(quoted + 1, length - 2) : g_strdup(quoted);
+int expansion_add_parameter(Expansion *expansion, const char *name, GError **error) {
     const ReferenceScope *scope = expansion->scope;
+    const char *given = run_given_value(scope->run, name);
 
     if (expansion->in_default)
-        return error_set(error, EINVAL, "it cannot refer to another parameter");
-    int r = job_check_parameter(scope->job, name, error);
-    if (r < 0)
-        return r;
-
-    const char *given = run_given_value(scope->run, name);
+        return error_set(error, EINVAL, "a default cannot refer to another parameter");
     if (given) {
         g_string_append(expansion->result, given);
         return 0;
     }
 
+    int r = job_check_parameter(scope->job, name, error);
+    if (r < 0 || !scope->run)
+        return r;
+
     const char *fallback = json_string_value(json_object_get(scope->job->parameters, name));
-    Expansion inner = {scope, expansion->result, .in_default = true};
-    r = text_check_no_variable(fallback, error);
-    if (r >= 0)
-        r = expand_text(&inner, fallback, error);
+    r = expansion_add_text(&(Expansion){scope, expansion->result, .in_default = true}, fallback,
+                           error);
     if (r < 0)
         g_prefix_error(error, "in the default of parameter '%s': ", name);
     return r;
 }
 
-static int unknown_reference(const char *name, GError **error) {
-    const char *nearest = spelling_nearest(name, names);
-    if (nearest)
-        return error_set(error, EINVAL, "unknown reference {{%s}}; did you mean {{%s}}?", name,
-                         nearest);
-
-    g_autofree char *known = g_strjoinv(", ", (char **)names);
-    return error_set(error, EINVAL,
-                     "the reference {{%s}} is not supported; there are %s and " PARAMETER_PREFIX
-                     "NAME",
-                     name, known);
-}
-
-static int expand_reference(Expansion *expansion, const char *name, GError **error) {
-    static const RunRecord sample;
-    const ReferenceScope *scope = expansion->scope;
-    const RunRecord *run = scope->run ?: &sample;
-    const Watch *watch = scope->job->watch;
-    g_autofree char *value = NULL;
-    Name which = 0;
-
-    if (g_str_has_prefix(name, PARAMETER_PREFIX))
-        return expand_parameter(expansion, name + strlen(PARAMETER_PREFIX), error);
-
-    while (names[which] && !g_str_equal(names[which], name))
-        which++;
-    switch (which) {
-    case NAME_JOB_ID:
-        value = g_strdup_printf("%" PRId64, run->job_id);
-        break;
-    case NAME_JOB_NAME:
-        value = g_strdup(scope->job->name);
-        break;
-    case NAME_RUN_ID:
-        value = g_strdup_printf("%" PRId64, run->id);
-        break;
-    case NAME_TRIGGER_TYPE:
-        value = g_ascii_strdown(run_cause_name(run->cause), -1);
-        break;
-    case NAME_LOCATION:
-        if (!watch)
-            return error_set(error, EINVAL, "{{%s}} needs a trigger.file_arrival", name);
-        value = g_strdup(watch->url);
-        break;
-    case NAME_TASK_NAME:
-        value = g_strdup(scope->task->key);
-        break;
-    case NAME_COUNT:
-        return unknown_reference(name, error);
-    }
-    g_string_append(expansion->result, value);
-    return 0;
-}
-
-static int expand_text(Expansion *expansion, const char *text, GError **error) {
-    const char *open;
-
-    while ((open = strstr(text, "{{"))) {
-        size_t length = strcspn(open + 2, "{}");
-        const char *close = open + 2 + length;
-        g_autofree char *name = g_strstrip(g_strndup(open + 2, length));
-
-        if (strncmp(close, "}}", 2) != 0 || !is_reference(name)) {
-            /* One brace only, since in {{{job.id}}} the next opens a reference. */
-            g_string_append_len(expansion->result, text, open + 1 - text);
-            text = open + 1;
-            continue;
-        }
-
-        g_string_append_len(expansion->result, text, open - text);
-        int r = expand_reference(expansion, name, error);
-        if (r < 0)
-            return r;
-        if (expansion->result->len > MAX_RESULT_BYTES)
-            return error_set(error, E2BIG, "with its references replaced, the text is over 1 MiB");
-        text = close + 2;
-    }
-    g_string_append(expansion->result, text);
-    return 0;
-}
-
-int references_replace(const ReferenceScope *scope, const char *text, char **result,
-                       GError **error) {
+static int expand(int (*add)(Expansion *, const char *, GError **), const ReferenceScope *scope,
+                  const char *text, char **result, GError **error) {
     g_autoptr(GString) replaced = g_string_new(NULL);
-    Expansion expansion = {scope, replaced};
 
-    int r = expand_text(&expansion, text, error);
+    int r = add(&(Expansion){scope, replaced}, text, error);
     if (r >= 0)
         *result = g_string_free(g_steal_pointer(&replaced), FALSE);
     return r;
 }
 
+int references_replace(const ReferenceScope *scope, const char *text, char **result,
+                       GError **error) {
+    return expand(expansion_add_text, scope, text, result, error);
+}
+
+int references_check_default(const Job *job, const char *text, GError **error) {
+    g_autoptr(GString) sample = g_string_new(NULL);
+    const ReferenceScope scope = {.job = job};
+
+    return expansion_add_text(&(Expansion){&scope, sample, .in_default = true}, text, error);
+}
+
+int references_job_parameter(const ReferenceScope *scope, const char *name, char **result,
+                             GError **error) {
+    return expand(expansion_add_parameter, scope, name, result, error);
+}
+
 int references_job_parameters(const ReferenceScope *scope, json_t **parameters, GError **error) {
     g_autoptr(json_t) values = json_object();
-    const char *name;
-    json_t *fallback;
+    const json_t *parameter;
+    size_t i;
 
-    json_object_foreach(scope->job->parameters, name, fallback) {
-        g_autoptr(GString) value = g_string_new(NULL);
+    json_array_foreach(scope->run->parameters, i, parameter) {
+        const char *name = json_string_value(json_object_get(parameter, "name"));
+        g_autofree char *value = NULL;
 
-        int r = expand_parameter(&(Expansion){scope, value}, name, error);
+        int r = references_job_parameter(scope, name, &value, error);
         if (r < 0)
             return r;
-        json_object_set_new(values, name, text_to_json(value->str));
+        json_object_set_new(values, name, text_to_json(value));
     }
     *parameters = g_steal_pointer(&values);
+    return 0;
+}
+
+int references_task_value(const ReferenceScope *scope, const char *task_key, const char *key,
+                          json_t **value, GError **error) {
+    json_t *found = NULL;
+    guint index = 0;
+
+    int r = job_find_task(scope->job, task_key, &index, error);
+    if (r >= 0)
+        r = journal_read_task_value(scope->journal, scope->latest[index]->id, key, &found, error);
+    if (r < 0)
+        return r;
+    if (!found)
+        return error_set(
+            error, ENOENT, "task '%s' has set no value '%s'%s", task_key, key,
+            run_state_ended(&scope->latest[index]->state) ? "" : " yet; put it under depends_on");
+    *value = found;
     return 0;
 }

@@ -3,20 +3,38 @@
 /* Databricks' dynamic value references, such as {{job.run_id}}. */
 
 #include "job.h"
-#include "landfall/run-records.h"
 
+/* With only the first two, references are just checked, and get sample values. */
 struct ReferenceScope {
     const Job *job;
     const Task *task;
-    const RunRecord *run; /* NULL only checks the references, and gives them sample values */
+    const RunRecord *run;
+    const TaskRecord *attempt;
+    const TaskRecord *const *latest; /* the latest attempt at each of the job's tasks */
+    const json_t *input;             /* of an iteration */
+    Journal *journal;                /* which has the task values */
 };
 
 /*
  * Replaces each reference in `text`, once: what a value holds stays text. As on Databricks, braces
- * that hold no known namespace stay as they are, and an unknown name within one is an error.
+ * that are malformed or hold no known namespace stay as they are, and an unknown name within a
+ * known namespace is an error.
  */
 int references_replace(const ReferenceScope *scope, const char *text, char **result,
                        GError **error);
 
-/* An object of the job's parameters, each with the value that it has in this run. */
+/* Whether `text` has anything of the form of a reference. */
+bool references_occur(const char *text);
+
+int references_check_default(const Job *job, const char *text, GError **error);
+
+/* The value that a parameter has in this run. */
+int references_job_parameter(const ReferenceScope *scope, const char *name, char **result,
+                             GError **error);
+
+/* An object of all the run's parameters, each with that value. */
 int references_job_parameters(const ReferenceScope *scope, json_t **parameters, GError **error);
+
+/* A value of the latest attempt at a task. -ENOENT if there is no such task or value. */
+int references_task_value(const ReferenceScope *scope, const char *task_key, const char *key,
+                          json_t **value, GError **error);

@@ -67,17 +67,18 @@ static int tree_remove(int parent_fd, const char *name, unsigned depth) {
     return r < 0 || unlinkat(parent_fd, name, AT_REMOVEDIR) == 0 ? r : error_from_errno();
 }
 
+static int folder_remove(const char *path, GError **error) {
+    int r = tree_remove(AT_FDCWD, path, 0);
+
+    return r < 0 ? error_set_errno(error, r, "cannot remove %s", path) : 0;
+}
+
 int run_folder_remove(const char *state_dir, int64_t run_id, GError **error) {
-    static const char *const parents[] = {LOGS, RUNS};
+    g_autofree char *logs = folder_path(state_dir, LOGS, run_id);
+    g_autofree char *folder = folder_path(state_dir, RUNS, run_id);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(parents); i++) {
-        g_autofree char *path = folder_path(state_dir, parents[i], run_id);
-
-        int r = tree_remove(AT_FDCWD, path, 0);
-        if (r < 0)
-            return error_set_errno(error, r, "cannot remove %s", path);
-    }
-    return 0;
+    int r = folder_remove(logs, error);
+    return r < 0 ? r : folder_remove(folder, error);
 }
 
 static void arrival_write(FILE *file, const Event *event, const char *mountpoint) {
@@ -123,13 +124,15 @@ static int files_list_create(const SchedulerConfig *config, int64_t run_id, GErr
     return r;
 }
 
-int run_folder_create(const SchedulerConfig *config, int64_t run_id, const OsUser *user,
-                      GError **error) {
+int run_folder_create(const SchedulerConfig *config, int64_t run_id, bool keep_logs,
+                      const OsUser *user, GError **error) {
     g_autofree char *folder = folder_path(config->state_dir, RUNS, run_id);
     g_autofree char *logs = folder_path(config->state_dir, LOGS, run_id);
 
     /* An earlier try may have left them, or a run that a power loss took from the journal. */
-    int r = run_folder_remove(config->state_dir, run_id, error);
+    int r = keep_logs ? 0 : folder_remove(logs, error);
+    if (r >= 0)
+        r = folder_remove(folder, error);
     if (r >= 0)
         r = folder_make(logs, 0700, error);
     if (r >= 0)

@@ -1,38 +1,47 @@
-/* How runs come to be: fired by a trigger, asked for by hand, or let out of the queue. */
+/* How runs come to be: fired by a trigger, asked for by hand or by a task, or let out of the queue.
+ */
 
 #include <inttypes.h>
 
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
+#include "run-json.h"
 #include "scheduler-private.h"
 
 #define MAX_QUEUED_RUNS 1000
 
 void run_free(Run *run) {
+    g_clear_pointer(&run->alarm, g_sequence_remove);
+    for (guint i = 0; i < run->job->tasks->len; i++)
+        task_run_clear(&run->tasks[i]);
     job_unref(run->job);
     run_record_clear(&run->record);
     os_user_clear(&run->user);
+    g_free(run->latest);
     g_free(run->tasks);
     g_free(run);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
-
 static json_t *parameters_list(const Job *job, const json_t *given) {
     json_t *list = json_array();
     const char *name;
-    json_t *fallback;
+    json_t *fallback, *value;
 
     json_object_foreach(job->parameters, name, fallback) {
         json_array_append_new(list, json_pack("{s:s, s:s, s:s*}", "name", name, "default",
                                               json_string_value(fallback), "value",
                                               json_string_value(json_object_get(given, name))));
     }
+    /* A run_job_task may pass more than the job declares. */
+    json_object_foreach((json_t *)given, name, value) {
+        if (!json_object_get(job->parameters, name))
+            json_array_append_new(list, json_pack("{s:s, s:O}", "name", name, "value", value));
+    }
     return list;
 }
 
-static Run *run_new(Scheduler *scheduler, JobState *state, RunCause cause, const json_t *given) {
+Run *run_new(Scheduler *scheduler, JobState *state, RunCause cause, const json_t *given) {
     const Job *job = state->job;
     Run *run = g_new0(Run, 1);
 
@@ -49,41 +58,59 @@ static Run *run_new(Scheduler *scheduler, JobState *state, RunCause cause, const
     };
 
     run->tasks = g_new(TaskRun, job->tasks->len);
+    run->latest = g_new(const TaskRecord *, job->tasks->len);
     for (guint i = 0; i < job->tasks->len; i++) {
         const Task *task = job->tasks->pdata[i];
-        const RunState blocked = {.life_cycle = LIFE_BLOCKED};
-        run->tasks[i] = (TaskRun){run, task, {.key = task->key, .state = blocked}, blocked};
+
+        task_run_init(&run->tasks[i], run, task, task_settings_to_json(job, task));
+        run->latest[i] = &run->tasks[i].record;
     }
     return run;
 }
 
-static int run_insert(Scheduler *scheduler, Run *run, GError **error) {
-    Journal *journal = scheduler->config.journal;
-    guint count = run_state_ended(&run->record.state) ? 0 : run->job->tasks->len;
+int run_add_attempts(Scheduler *scheduler, Run *run, GError **error) {
+    int r = 0;
 
-    int r = journal_add_run(journal, &run->record, error);
-    for (guint i = 0; r >= 0 && i < count; i++)
-        r = journal_add_task(journal, run->record.id, &run->tasks[i].record, error);
+    for (guint i = 0; r >= 0 && i < run->job->tasks->len; i++)
+        if (run->tasks[i].record.id == 0)
+            r = journal_add_task(scheduler->config.journal, run->record.id, &run->tasks[i].record,
+                                 error);
     return r;
+}
+
+static int run_insert(Scheduler *scheduler, Run *run, GError **error) {
+    int r = journal_add_run(scheduler->config.journal, &run->record, error);
+
+    return r < 0 || run_state_ended(&run->record.state) ? r
+                                                        : run_add_attempts(scheduler, run, error);
+}
+
+static char *run_explain_start(const Run *run) {
+    const RunRecord *record = &run->record;
+
+    if (record->repair_count > 0)
+        return g_strdup_printf("again, for repair %" PRId64, record->repair_count);
+    if (run->caller)
+        return g_strdup_printf("by task %s of run %" PRId64, run->caller->task->key,
+                               run->caller->run->record.id);
+    if (record->cause == CAUSE_FILE_ARRIVAL)
+        return g_strdup_printf("with %" PRId64 " file%s", record->file_count,
+                               plural(record->file_count));
+    if (record->cause == CAUSE_PERIODIC || record->cause == CAUSE_CONTINUOUS)
+        return g_strconcat("for ", timestamp_text(record->trigger_ms).text, NULL);
+    return g_strdup("by hand");
 }
 
 /* The journal has it as running. */
 static void run_begin(Scheduler *scheduler, Run *run) {
-    const RunRecord *record = &run->record;
+    g_autofree char *how = run_explain_start(run);
     JobState *state = run->owner;
 
-    if (record->cause == CAUSE_FILE_ARRIVAL)
-        log_info("%s: run %" PRId64 " started with %" PRId64 " file%s, as %s", state->key,
-                 record->id, record->file_count, plural(record->file_count), record->run_as);
-    else if (record->cause == CAUSE_PERIODIC || record->cause == CAUSE_CONTINUOUS)
-        log_info("%s: run %" PRId64 " started for %s, as %s", state->key, record->id,
-                 timestamp_text(record->trigger_ms).text, record->run_as);
-    else
-        log_info("%s: run %" PRId64 " started by hand, as %s", state->key, record->id,
-                 record->run_as);
-
+    log_info("%s: run %" PRId64 " started %s, as %s", state->key, run->record.id, how,
+             run->record.run_as);
+    run->began_ms = scheduler_now_ms(scheduler);
     state->running++;
-    state->running_triggered += record->cause == CAUSE_FILE_ARRIVAL;
+    state->running_triggered += run_is_triggered(&run->record);
     job_state_plan(scheduler, state);
     run_stir(scheduler, run);
 }
@@ -134,6 +161,7 @@ int run_dequeue(Scheduler *scheduler, JobState *state, GError **error) {
     Run *run;
 
     while (!scheduler->stopping && (run = g_queue_peek_head(&state->queue)) &&
+           !run_state_ended(&run->interruption) &&
            state->running < (state->job ?: run->job)->max_concurrent_runs) {
         RunRecord started = run->record;
 
@@ -147,7 +175,7 @@ int run_dequeue(Scheduler *scheduler, JobState *state, GError **error) {
     return 0;
 }
 
-static int parameters_check(const Job *job, const json_t *given, GError **error) {
+int parameters_check(const Job *job, const json_t *given, GError **error) {
     const char *name;
     json_t *value;
 
@@ -155,7 +183,7 @@ static int parameters_check(const Job *job, const json_t *given, GError **error)
         return error_set(error, EINVAL, "the parameters must be an object of strings");
 
     json_object_foreach((json_t *)given, name, value) {
-        int r = job_check_parameter(job, name, error);
+        int r = job ? job_check_parameter(job, name, error) : 0;
         if (r < 0)
             return r;
         if (!json_is_string(value) ||
@@ -167,17 +195,19 @@ static int parameters_check(const Job *job, const json_t *given, GError **error)
     return 0;
 }
 
-/* Queues or skips a run for which its job has no room. */
-static void run_defer(Run *run) {
+void run_defer_if_full(Run *run) {
     RunState *state = &run->record.state;
     unsigned most = run->job->max_concurrent_runs;
     bool queue = run->job->queue && most > 0;
 
+    if (run->owner->running + run->owner->queue.length < most)
+        return;
     if (queue && run->owner->queue.length < MAX_QUEUED_RUNS) {
         state->life_cycle = LIFE_QUEUED;
     } else {
         state->life_cycle = LIFE_SKIPPED;
         state->result = RESULT_TOO_MANY_RUNS;
+        state->reason = queue ? REASON_QUEUE_FULL : REASON_NONE;
         state->end_ms = state->start_ms;
     }
     g_snprintf(state->message, sizeof(state->message), "the job may have %u run%s at a time%s",
@@ -185,23 +215,26 @@ static void run_defer(Run *run) {
                queue && run_state_ended(state) ? ", and its queue is full" : "");
 }
 
-/* Takes `run`. */
-static void run_admit(Scheduler *scheduler, Run *run) {
+void run_admit(Scheduler *scheduler, Run *run) {
     const RunState *state = &run->record.state;
 
     if (state->life_cycle != LIFE_RUNNING)
         log_info("%s: run %" PRId64 " is %s: %s", run->owner->key, run->record.id,
                  state->life_cycle == LIFE_QUEUED ? "queued" : "skipped", state->message);
     if (run_state_ended(state)) {
+        if (run->caller)
+            task_call_conclude(scheduler, run);
         run_free(run);
         return;
     }
 
     g_hash_table_insert(scheduler->runs, &run->record.id, run);
-    if (state->life_cycle == LIFE_QUEUED)
+    if (state->life_cycle == LIFE_QUEUED) {
         g_queue_push_tail(&run->owner->queue, run);
-    else
+        run_stir(scheduler, run);
+    } else {
         run_begin(scheduler, run);
+    }
 }
 
 int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64_t trigger_ms,
@@ -209,8 +242,7 @@ int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64
     g_autoptr(Run) run = run_new(scheduler, state, cause, NULL);
 
     run->record.trigger_ms = trigger_ms;
-    if (state->running + state->queue.length >= state->job->max_concurrent_runs)
-        run_defer(run);
+    run_defer_if_full(run);
 
     int r = change_begin(scheduler, error);
     if (r < 0)
@@ -224,6 +256,33 @@ int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64
         return r;
     crash_point("timed-run-committed");
 
+    run_admit(scheduler, g_steal_pointer(&run));
+    return 0;
+}
+
+int run_start_called(Scheduler *scheduler, JobState *state, const json_t *given, TaskRun *caller,
+                     GError **error) {
+    g_autoptr(Run) run = run_new(scheduler, state, CAUSE_RUN_JOB_TASK, given);
+    TaskRecord calling = caller->record;
+
+    run->caller = caller;
+    run->record.caller_id = calling.id;
+    run_defer_if_full(run);
+
+    int r = change_begin(scheduler, error);
+    if (r < 0)
+        return r;
+    r = run_insert(scheduler, run, error);
+    calling.child_run_id = run->record.id;
+    if (r >= 0)
+        r = journal_save_task(scheduler->config.journal, &calling, error);
+    crash_point("call-written");
+    r = change_end(scheduler, r, error);
+    if (r < 0)
+        return r;
+
+    caller->record = calling;
+    caller->child = run;
     run_admit(scheduler, g_steal_pointer(&run));
     return 0;
 }
@@ -244,8 +303,7 @@ int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const json_t *parame
         return r;
 
     g_autoptr(Run) run = run_new(scheduler, state, CAUSE_ONE_TIME, parameters);
-    if (state->running + state->queue.length >= state->job->max_concurrent_runs)
-        run_defer(run);
+    run_defer_if_full(run);
 
     r = change_begin(scheduler, error);
     if (r >= 0)

@@ -10,10 +10,12 @@
  */
 
 #include "environment.h"
+#include "flow-tasks.h"
 #include "job-set-private.h"
-#include "landfall/run-records.h"
 #include "landfall/util/cleanup.h"
 #include "launcher.h"
+#include "references.h"
+#include "run-state.h"
 
 /* What was last logged about a job's waiting arrivals. */
 typedef struct {
@@ -43,26 +45,43 @@ typedef struct {
 typedef struct Alerts Alerts;
 typedef struct Run Run;
 
+typedef struct Loop Loop;
+
+/* A task of a run, or an iteration of one. */
 typedef struct {
     Run *run;
     const Task *task;
-    TaskRecord record;
-    RunState saved;     /* as the journal has it */
-    Launched *launched; /* while it has processes */
-    char *program;      /* with the next, while it has processes: for a message */
+    TaskRecord record;     /* of the latest attempt */
+    int64_t retries;       /* so far, not counting those before a repair */
+    int64_t due_ms;        /* while it waits for a retry */
+    bool abandoned;        /* its run or loop is stopping, so it gets no retry */
+    RunState interruption; /* once the attempt has been told to stop: how it then ends */
+    RunState verdict;      /* how the attempt ended, from when that is known */
+
+    /* A running attempt has one of these three until it has its verdict. */
+    Launched *launched;
+    Run *child;
+    Loop *loop;
+
+    char *program; /* both are for a message, while it is launched */
     char *directory;
-    RunState verdict; /* how it ended, from when that is known until it is recorded */
 } TaskRun;
 
 /* A run that has not ended. */
 struct Run {
     JobState *owner;
-    Job *job; /* as it was when the run was asked for */
+    Job *job; /* as it was when the run, or its repair, was asked for */
     RunRecord record;
-    TaskRun *tasks; /* one for each of the job's */
+    TaskRun *tasks;            /* one for each of the job's */
+    const TaskRecord **latest; /* the record of each of them */
+    TaskRun *caller;           /* the run_job_task that waits for it, or NULL */
     OsUser user;
     bool has_folder;
     bool stirred;
+    int64_t began_ms;     /* when it left the queue, or found that it need not wait */
+    int64_t alarm_ms;     /* the first time that it or one of its tasks waits for */
+    GSequenceIter *alarm; /* its place in `alarms`, while there is such a time */
+    bool awaits_retry;
     RunState interruption; /* once it has been told to stop: how what is unfinished ends */
 };
 
@@ -75,7 +94,7 @@ struct Scheduler {
     pthread_t thread;
     bool has_thread;
     int wake_fd;  /* an eventfd */
-    int timer_fd; /* set to the first of `timers`, on the real clock */
+    int timer_fd; /* set to the first timer or alarm, on the real clock */
     int tasks_fd; /* an epoll of every launched task's descriptor */
     bool armed;
     bool stopping;
@@ -93,8 +112,9 @@ struct Scheduler {
 
     GHashTable *runs;     /* from an id to its Run */
     GQueue stirred;       /* of Run: those that may be able to go on */
+    GSequence *alarms;    /* of Run, by their times */
     GHashTable *launched; /* from its supervisor to each TaskRun that has processes */
-    uint64_t ended_count; /* of runs */
+    uint64_t ended_count; /* of the awaited runs' tasks that had processes */
     uint64_t progress;    /* counts the changes, so that a waiter can tell whether there were any */
 };
 
@@ -106,9 +126,16 @@ static inline const char *plural(int64_t count) {
     return count == 1 ? "" : "s";
 }
 
+/* Whether it counts for the file-arrival trigger's timers, as a repair does not. */
+static inline bool run_is_triggered(const RunRecord *run) {
+    return run->cause == CAUSE_FILE_ARRIVAL && run->repair_count == 0;
+}
+
 /* scheduler.c */
 int scheduler_pass(Scheduler *scheduler, GError **error);
 void scheduler_wake(void *data);
+/* The first time of any alarm or alert, or of `next`, which may be NULL; or TIME_NONE. */
+int64_t scheduler_next_time_ms(const Scheduler *scheduler, const JobState *next);
 int scheduler_check_running(const Scheduler *scheduler, GError **error);
 /* The exception: call this one without the lock. */
 void scheduler_barrier(Scheduler *scheduler);
@@ -147,6 +174,8 @@ void job_state_announce_restart(JobState *state);
 int job_table_load(Scheduler *scheduler, GError **error);
 /* Only a job that is in the files. */
 int job_table_find(Scheduler *scheduler, int64_t job_id, JobState **result, GError **error);
+/* The same, by a key, an id or a unique name. */
+int job_table_find_named(Scheduler *scheduler, const char *name, JobState **result, GError **error);
 
 /* intake.c */
 #define CURSOR_NUMBER "scheduler_cursor"
@@ -161,24 +190,67 @@ int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64
                     const CalendarState *timer, GError **error);
 /* Starts the job's queued runs, as far as it has room. */
 int run_dequeue(Scheduler *scheduler, JobState *state, GError **error);
+/* Starts, queues or skips the run of a run_job_task. */
+int run_start_called(Scheduler *scheduler, JobState *state, const json_t *given, TaskRun *caller,
+                     GError **error);
+/* `given` may be NULL. Without `job`, it may name any parameter. */
+int parameters_check(const Job *job, const json_t *given, GError **error);
+/* The steps of every start. A run that was skipped is freed by the last. */
+Run *run_new(Scheduler *scheduler, JobState *state, RunCause cause, const json_t *given);
+void run_defer_if_full(Run *run);
+int run_add_attempts(Scheduler *scheduler, Run *run, GError **error);
+void run_admit(Scheduler *scheduler, Run *run);
 void run_free(Run *run);
 
 /* run.c */
-RunState run_state_ending(LifeCycle life_cycle, RunResult result, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
 void run_stir(Scheduler *scheduler, Run *run);
-/* Records the tasks that have ended, starts those that can start, and may end and free the run. */
+/* Takes each task as far as it can go now, and may end and free the run. */
 int run_advance(Scheduler *scheduler, Run *run, GError **error);
+/* Only the first interruption counts. */
 void run_interrupt(Scheduler *scheduler, Run *run, const RunState *interruption);
+/* If it has not, the run is advanced again by then. */
+bool run_time_has_come(Scheduler *scheduler, Run *run, int64_t time_ms);
+/* The run that is next to be advanced for that reason, or NULL. */
+Run *alarms_first(const Scheduler *scheduler);
+
+/* run-end.c */
+/* Frees the run, unless it fails. */
+int run_end(Scheduler *scheduler, Run *run, const RunState *ending, GError **error);
 /* Ends the runs that the journal has as active. */
 int runs_recover(Scheduler *scheduler, GError **error);
 
 /* task-run.c */
-/* A failure becomes the task's verdict. */
-void task_run_launch(Scheduler *scheduler, TaskRun *task);
+/* Takes `settings`. */
+void task_run_init(TaskRun *task, Run *run, const Task *definition, json_t *settings);
+void task_run_clear(TaskRun *task);
+ReferenceScope task_run_scope(const Scheduler *scheduler, const TaskRun *task);
+int task_run_advance(Scheduler *scheduler, TaskRun *task, GError **error);
+void task_run_interrupt(Scheduler *scheduler, TaskRun *task, const RunState *interruption);
+
+/* Each of the three that begin an attempt returns its verdict, if it has one at once. */
+
+/* task-process.c */
+RunState task_process_begin(Scheduler *scheduler, TaskRun *task);
 /* Gives a verdict to each task whose processes are gone. */
-void task_runs_collect(Scheduler *scheduler);
-void task_runs_sweep(Scheduler *scheduler, int64_t run_id);
+void task_processes_collect(Scheduler *scheduler);
+void task_processes_sweep(Scheduler *scheduler, int64_t run_id);
+
+/* task-call.c */
+RunState task_call_begin(Scheduler *scheduler, TaskRun *task);
+void task_call_interrupt(Scheduler *scheduler, TaskRun *task);
+/* Gives a verdict to the task that waits for a run which has ended. */
+void task_call_conclude(Scheduler *scheduler, const Run *child);
+
+/* task-loop.c */
+RunState task_loop_begin(const Scheduler *scheduler, TaskRun *task);
+/* Gives the task its verdict once the last iteration has ended. */
+int task_loop_advance(Scheduler *scheduler, TaskRun *task, GError **error);
+void task_loop_interrupt(Scheduler *scheduler, TaskRun *task);
+void task_loop_free(Loop *loop);
+
+/* settle.c */
+/* All runs are, but for those of continuous jobs and the runs that these start. */
+bool run_is_awaited(const Run *run);
 
 /* task-values.c */
 int task_run_set_value(Scheduler *scheduler, const TaskRun *task, const char *key,
@@ -186,3 +258,5 @@ int task_run_set_value(Scheduler *scheduler, const TaskRun *task, const char *ke
 
 /* history.c */
 int history_prune(Scheduler *scheduler, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)

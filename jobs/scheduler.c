@@ -35,9 +35,12 @@ int scheduler_check_running(const Scheduler *scheduler, GError **error) {
 /* Does one thing that is due by `now_ms`. Returns 0 if there was none, and otherwise 1. */
 static int scheduler_step(Scheduler *scheduler, int64_t now_ms, GError **error) {
     Run *run = g_queue_pop_head(&scheduler->stirred);
+    Run *alarmed = alarms_first(scheduler);
     JobState *next = timers_first(scheduler);
     int r;
 
+    if (!run && alarmed && alarmed->alarm_ms <= scheduler_now_ms(scheduler))
+        run = alarmed;
     if (run) {
         run->stirred = false;
         r = run_advance(scheduler, run, error);
@@ -52,12 +55,18 @@ static int scheduler_step(Scheduler *scheduler, int64_t now_ms, GError **error) 
     return r < 0 ? r : 1;
 }
 
+int64_t scheduler_next_time_ms(const Scheduler *scheduler, const JobState *next) {
+    const Run *alarmed = alarms_first(scheduler);
+    int64_t time_ms = time_earlier(next ? next->plan.fire_ms : TIME_NONE, alerts_due_ms(scheduler));
+
+    return time_earlier(time_ms, alarmed ? alarmed->alarm_ms : TIME_NONE);
+}
+
 static void scheduler_arm_timer(Scheduler *scheduler) {
-    const JobState *next = timers_first(scheduler);
-    int64_t due_ms = time_earlier(next ? next->plan.fire_ms : TIME_NONE, alerts_due_ms(scheduler));
-    bool needed = due_ms != TIME_NONE && !scheduler->failing && !scheduler->stopping &&
+    int64_t next_ms = scheduler_next_time_ms(scheduler, timers_first(scheduler));
+    bool needed = next_ms != TIME_NONE && !scheduler->failing && !scheduler->stopping &&
                   !clock_is_manual(scheduler->config.clock);
-    int64_t at_ms = needed ? MAX(due_ms, 1) : 0;
+    int64_t at_ms = needed ? MAX(next_ms, 1) : 0;
     const struct itimerspec setting = {.it_value = {at_ms / 1000, at_ms % 1000 * 1000000}};
 
     /* Also when its time is the same: this is what clears an expiry, or a step of the clock. */
@@ -82,7 +91,7 @@ int scheduler_pass(Scheduler *scheduler, GError **error) {
     uint64_t progress = scheduler->progress;
 
     /* In this order, so that what a task has deleted is known before its run ends. */
-    task_runs_collect(scheduler);
+    task_processes_collect(scheduler);
     int r = intake_catch_up(scheduler, &problem);
     if (r >= 0)
         r = calendars_follow_clock(scheduler, &problem);
@@ -158,6 +167,7 @@ static Scheduler *scheduler_allocate(const SchedulerConfig *config) {
         .timers = g_sequence_new(NULL),
         .touched = g_ptr_array_new(),
         .pruned_ms = TIME_NONE,
+        .alarms = g_sequence_new(NULL),
         .launched = g_hash_table_new(NULL, NULL),
         .runs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)run_free),
     };
@@ -240,6 +250,7 @@ void scheduler_free(Scheduler *scheduler) {
     g_queue_clear(&scheduler->stirred);
     g_hash_table_unref(scheduler->launched);
     g_hash_table_unref(scheduler->runs);
+    g_sequence_free(scheduler->alarms);
     g_ptr_array_unref(scheduler->touched);
     g_sequence_free(scheduler->timers);
     g_hash_table_unref(scheduler->watchers);

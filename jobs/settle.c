@@ -35,22 +35,39 @@ int scheduler_wait_run(Scheduler *scheduler, int64_t run_id, int64_t timeout_ms,
     return journal_read_run(scheduler->config.journal, run_id, &run, error);
 }
 
-/* The active runs, but for those of continuous jobs, which are not meant to end. */
-static GList *awaited_runs(const Scheduler *scheduler) {
-    GList *awaited = NULL;
-    GHashTableIter runs;
+bool run_is_awaited(const Run *run) {
+    while (run->caller)
+        run = run->caller->run;
+    return run->job->calendar.kind != CALENDAR_CONTINUOUS;
+}
+
+/* The awaited runs that have processes. After a pass, any other waits for these or for a time. */
+static GList *busy_runs(const Scheduler *scheduler) {
+    g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
+    GHashTableIter tasks;
     void *item;
 
-    g_hash_table_iter_init(&runs, scheduler->runs);
-    while (g_hash_table_iter_next(&runs, NULL, &item))
-        if (((const Run *)item)->job->calendar.kind != CALENDAR_CONTINUOUS)
-            awaited = g_list_prepend(awaited, item);
-    return awaited;
+    g_hash_table_iter_init(&tasks, scheduler->launched);
+    while (g_hash_table_iter_next(&tasks, NULL, &item))
+        if (run_is_awaited(((const TaskRun *)item)->run))
+            g_hash_table_add(busy, ((const TaskRun *)item)->run);
+    return g_hash_table_get_keys(busy);
+}
+
+static gboolean run_awaits_retry(void *id, void *run, void *data) {
+    return ((const Run *)run)->awaits_retry && run_is_awaited(run);
+}
+
+/* Whether `--drain` has anything left to wait for. */
+static bool scheduler_has_timers_to_drain(const Scheduler *scheduler) {
+    return timers_first_arrival(scheduler) ||
+           g_hash_table_find(scheduler->runs, run_awaits_retry, NULL);
 }
 
 static int timeout_error(const Scheduler *scheduler, GError **error) {
     g_autoptr(GString) active = g_string_new(NULL);
-    g_autoptr(GList) runs = awaited_runs(scheduler);
+    g_autoptr(GList) runs = busy_runs(scheduler);
+    const Run *retrying = g_hash_table_find(scheduler->runs, run_awaits_retry, NULL);
     const JobState *next = timers_first_arrival(scheduler);
     const GList *item = runs;
 
@@ -63,6 +80,10 @@ static int timeout_error(const Scheduler *scheduler, GError **error) {
     if (runs)
         return error_set(error, ETIMEDOUT, "not settled in time; still running: %s%s", active->str,
                          item ? ", and more" : "");
+    if (retrying)
+        return error_set(error, ETIMEDOUT,
+                         "not settled in time; run %" PRId64 " of %s waits for a retry",
+                         retrying->record.id, retrying->owner->key);
     if (next)
         return error_set(error, ETIMEDOUT, "not settled in time; %s fires at %s", next->key,
                          timestamp_text(next->plan.fire_ms).text);
@@ -79,12 +100,11 @@ static int clock_move(Scheduler *scheduler, int64_t to_ms, GError **error) {
 
 /* Everything that was due is done. Returns 1 if time has to pass, and lets some. */
 static int settling_pass_time(Scheduler *scheduler, Settling *settling, GError **error) {
-    const JobState *next = timers_first_stop(scheduler);
+    int64_t next_ms = scheduler_next_time_ms(scheduler, timers_first_stop(scheduler));
     int64_t now_ms = scheduler_now_ms(scheduler);
-    int64_t due_ms = time_earlier(next ? next->plan.fire_ms : TIME_NONE, alerts_due_ms(scheduler));
-    int64_t step_ms = due_ms != TIME_NONE ? MAX(due_ms - now_ms, 0) : INT64_MAX;
+    int64_t step_ms = next_ms == TIME_NONE ? INT64_MAX : MAX(next_ms - now_ms, 0);
 
-    if (settling->drain ? !timers_first_arrival(scheduler) : settling->advance_ms == 0)
+    if (settling->drain ? !scheduler_has_timers_to_drain(scheduler) : settling->advance_ms == 0)
         return 0;
     if (!clock_is_manual(scheduler->config.clock)) {
         (void)condition_wait_until(&scheduler->changed, &scheduler->lock, settling->deadline_ms);
@@ -118,11 +138,11 @@ static int settling_round(Scheduler *scheduler, Settling *settling, GError **err
     if (r < 0)
         return r;
 
-    g_autoptr(GList) awaited = awaited_runs(scheduler);
+    g_autoptr(GList) awaited = busy_runs(scheduler);
     bool busy = settling->wait_for_tasks && awaited;
-    /* A run that ended since the barrier began may have closed files that it did not cover. */
+    /* A task that ended since the barrier began may have closed files that it did not cover. */
     bool unsure = settling->wait_for_tasks && scheduler->ended_count != ended_before;
-    bool has_more = busy || unsure || (settling->drain && timers_first_arrival(scheduler));
+    bool has_more = busy || unsure || (settling->drain && scheduler_has_timers_to_drain(scheduler));
 
     if (has_more && monotonic_ms() >= settling->deadline_ms)
         return timeout_error(scheduler, error);

@@ -1,208 +1,297 @@
-/* Turns a task into a command for the launcher, and what became of the command into a verdict. */
+/*
+ * Takes a task from BLOCKED to its end, through all its attempts. Each step is in the journal
+ * before it is in memory and before anything is done about it, so one that fails can be repeated.
+ */
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
-#include <sys/epoll.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
 #include "landfall/util/crash-point.h"
-#include "references.h"
+#include "landfall/util/log.h"
+#include "landfall/util/timestamp.h"
 #include "run-folder.h"
+#include "run-json.h"
 #include "scheduler-private.h"
 
-#define FILES_VARIABLE "LANDFALL_FILES"
-#define TASK_VARIABLE "LANDFALL_TASK"
+/* Besides the first. Older ones are dropped, so that endless retries do not fill the disk. */
+#define KEPT_RETRIES 25
 
-#define task_failure(...) run_state_ending(LIFE_TERMINATED, RESULT_FAILED, __VA_ARGS__)
-#define internal_failure(...) run_state_ending(LIFE_INTERNAL_ERROR, RESULT_FAILED, __VA_ARGS__)
-
-/* No process of another run or another state has this in its environment. */
-static char *run_mark(const Scheduler *scheduler, int64_t run_id) {
-    g_autofree char *path = run_folder_files_path(scheduler->config.state_dir, run_id);
-
-    return g_strconcat(FILES_VARIABLE "=", path, NULL);
-}
-
-void task_runs_sweep(Scheduler *scheduler, int64_t run_id) {
-    g_autofree char *mark = run_mark(scheduler, run_id);
-
-    scheduler->launcher->sweep(scheduler->launcher, (const char *const[]){mark, NULL});
-}
-
-static void task_start_clear(TaskStart *start) {
-    g_clear_pointer(&start->argv, g_ptr_array_unref);
-    g_strfreev(start->environment);
-    g_free(start->directory);
-    json_decref(start->values);
-    json_decref(start->output);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TaskStart, task_start_clear)
-
-static void task_start_add_own_variables(TaskStart *start, const TaskRun *task) {
-    g_autofree char *run_id = g_strdup_printf("%" PRId64, task->run->record.id);
-    const char *const own[][2] = {
-        {"LANDFALL_STATE", start->state_dir},  {"LANDFALL_MOUNT", start->mountpoint},
-        {"LANDFALL_JOB", task->run->job->key}, {"LANDFALL_RUN_ID", run_id},
-        {TASK_VARIABLE, task->task->key},      {FILES_VARIABLE, start->files_path},
+void task_run_init(TaskRun *task, Run *run, const Task *definition, json_t *settings) {
+    *task = (TaskRun){
+        .run = run,
+        .task = definition,
+        .record =
+            {
+                .key = definition->key,
+                .settings = settings,
+                .state = {LIFE_BLOCKED},
+            },
     };
-
-    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
-        if (own[i][1])
-            start->environment = g_environ_setenv(start->environment, own[i][0], own[i][1], TRUE);
 }
 
-static int task_run_start(Scheduler *scheduler, TaskRun *task, TaskStart *start, GError **error) {
-    const Run *run = task->run;
-    Launcher *launcher = scheduler->launcher;
-    g_autofree char *first_mark = run_mark(scheduler, run->record.id);
-    g_autofree char *second_mark = g_strconcat(TASK_VARIABLE "=", task->task->key, NULL);
+void task_run_clear(TaskRun *task) {
+    task_record_clear(&task->record);
+    g_clear_pointer(&task->loop, task_loop_free);
+}
 
-    task_start_add_own_variables(start, task);
-    const Launch launch = {
-        .principal = run->record.run_as,
-        .switch_user = run->user.switched,
-        .uid = run->user.uid,
-        .gid = run->user.gid,
-        .groups = run->user.groups,
-        .directory = start->directory,
-        .argv = (const char *const *)start->argv->pdata,
-        .environment = (const char *const *)start->environment,
-        .marks = (const char *const[]){first_mark, second_mark, NULL},
-        .log_fd = start->log_fd,
+ReferenceScope task_run_scope(const Scheduler *scheduler, const TaskRun *task) {
+    return (ReferenceScope){
+        .job = task->run->job,
+        .task = task->task,
+        .run = &task->run->record,
+        .attempt = &task->record,
+        .latest = task->run->latest,
+        .input = json_object_get(task->record.settings, "input"),
+        .journal = scheduler->config.journal,
     };
-    int r = launcher->start(launcher, &launch, &task->launched, error);
+}
+
+/* Stops this attempt only. */
+static void task_run_stop(Scheduler *scheduler, TaskRun *task, const RunState *interruption) {
+    if (run_state_ended(&task->interruption) || run_state_ended(&task->record.state))
+        return;
+
+    task->interruption = *interruption;
+    if (task->launched)
+        scheduler->launcher->stop(task->launched);
+    if (task->child)
+        task_call_interrupt(scheduler, task);
+    if (task->loop)
+        task_loop_interrupt(scheduler, task);
+}
+
+void task_run_interrupt(Scheduler *scheduler, TaskRun *task, const RunState *interruption) {
+    task->abandoned = true;
+    task_run_stop(scheduler, task, interruption);
+}
+
+static int task_run_save(Scheduler *scheduler, TaskRun *task, const RunState *state,
+                         GError **error) {
+    TaskRecord record = task->record;
+
+    record.state = *state;
+    int r = journal_save_task(scheduler->config.journal, &record, error);
     if (r < 0)
         return r;
-
-    struct epoll_event interest = {.events = EPOLLIN, .data.ptr = task};
-    if (epoll_ctl(scheduler->tasks_fd, EPOLL_CTL_ADD, task->launched->done_fd, &interest) < 0) {
-        r = error_set_errno(error, errno, "cannot watch the task");
-        launcher->stop(task->launched);
-        (void)launcher->finish(g_steal_pointer(&task->launched));
-        return r;
-    }
-    g_hash_table_insert(scheduler->launched, GINT_TO_POINTER(task->launched->process), task);
-    task->program = g_strdup(start->argv->pdata[0]);
-    task->directory = g_steal_pointer(&start->directory);
+    task->record = record;
+    scheduler->progress++;
     return 0;
 }
 
-static int task_run_keep_results(Scheduler *scheduler, TaskRun *task, const TaskStart *start,
-                                 GError **error) {
-    const char *key;
-    json_t *value;
+static void task_run_log_end(const TaskRun *task, const RunState *ending, const char *sequel) {
+    g_autofree char *text = run_state_describe(ending);
+    g_autofree char *iteration =
+        task->record.loop_id ? g_strdup_printf("[%" PRId64 "]", task->record.iteration) : NULL;
 
-    task->record.mocked = start->mocked;
-    json_object_foreach(start->values, key, value) {
-        int r = task_run_set_value(scheduler, task, key, value, error);
-        if (r < 0)
+    log_info("%s: task %s%s of run %" PRId64 " ended: %s%s", task->run->owner->key, task->task->key,
+             iteration ?: "", task->run->record.id, text, sequel);
+}
+
+static int task_run_end(Scheduler *scheduler, TaskRun *task, const RunState *ending,
+                        GError **error) {
+    RunState state = run_state_conclude(&task->record.state, ending, scheduler_now_ms(scheduler));
+
+    int r = task_run_save(scheduler, task, &state, error);
+    if (r >= 0)
+        task_run_log_end(task, &state, "");
+    return r;
+}
+
+static int task_run_forget_old_attempt(Scheduler *scheduler, const TaskRun *task, GError **error) {
+    Journal *journal = scheduler->config.journal;
+    int64_t run_id = task->run->record.id;
+    int64_t old_id = 0;
+
+    if (task->retries < KEPT_RETRIES)
+        return 0;
+    int r = journal_find_attempt(journal, run_id, &task->record,
+                                 task->record.attempt + 1 - KEPT_RETRIES, &old_id, error);
+    if (r < 0)
+        return r;
+
+    g_autofree char *log_path = run_folder_log_path(scheduler->config.state_dir, run_id, old_id);
+    (void)unlink(log_path);
+    return journal_delete_task(journal, old_id, error);
+}
+
+/* Ends the attempt as `failure`, and puts the next in its place. */
+static int task_run_retry(Scheduler *scheduler, TaskRun *task, const RunState *failure,
+                          int64_t due_ms, GError **error) {
+    Journal *journal = scheduler->config.journal;
+    TaskRecord failed = task->record;
+    TaskRecord next = {
+        .key = failed.key,
+        .attempt = failed.attempt + 1,
+        .repair = failed.repair,
+        .loop_id = failed.loop_id,
+        .iteration = failed.iteration,
+        .settings = failed.settings,
+        .state = run_state_ending(LIFE_WAITING_FOR_RETRY, RESULT_NONE, "starts at %s",
+                                  timestamp_text(due_ms).text),
+    };
+
+    failed.state = *failure;
+    int r = change_begin(scheduler, error);
+    if (r < 0)
+        return r;
+    r = journal_save_task(journal, &failed, error);
+    if (r >= 0)
+        r = journal_add_task(journal, task->run->record.id, &next, error);
+    if (r >= 0)
+        r = task_run_forget_old_attempt(scheduler, task, error);
+    crash_point("retry-written");
+    r = change_end(scheduler, r, error);
+    if (r < 0)
+        return r;
+
+    g_autofree char *sequel = g_strconcat("; the next attempt ", next.state.message, NULL);
+    task_run_log_end(task, failure, sequel);
+    *task = (TaskRun){task->run, task->task, next, .retries = task->retries + 1, .due_ms = due_ms};
+    return 0;
+}
+
+static int task_run_conclude(Scheduler *scheduler, TaskRun *task, GError **error) {
+    RunState state =
+        run_state_conclude(&task->record.state, &task->verdict, scheduler_now_ms(scheduler));
+    int64_t due_ms = retry_due_ms(&task->task->retry, task->retries, &state);
+
+    if (due_ms == TIME_NONE || task->abandoned)
+        return task_run_end(scheduler, task, &task->verdict, error);
+    return task_run_retry(scheduler, task, &state, due_ms, error);
+}
+
+static RunState condition_evaluate(const Scheduler *scheduler, TaskRun *task) {
+    const ReferenceScope scope = task_run_scope(scheduler, task);
+    const ConditionTask *own = task->task->data;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *left = NULL;
+    g_autofree char *right = NULL;
+
+    if (references_replace(&scope, own->left, &left, &error) < 0 ||
+        references_replace(&scope, own->right, &right, &error) < 0 ||
+        comparison_evaluate(left, own->comparison, right, &task->record.branch, &error) < 0)
+        return task_failure("%s", error->message);
+    return run_state_ending(LIFE_TERMINATED, RESULT_SUCCESS, "'%.100s' %s '%.100s' is %s", left,
+                            comparison_names[own->comparison], right,
+                            branch_name(task->record.branch));
+}
+
+static int task_run_begin(Scheduler *scheduler, TaskRun *task, GError **error) {
+    const RunState running = {LIFE_RUNNING, .start_ms = scheduler_now_ms(scheduler)};
+    const TaskKind *kind = task->task->kind;
+
+    int r = task_run_save(scheduler, task, &running, error);
+    if (r < 0)
+        return r;
+
+    crash_point("task-recorded");
+    if (kind == &condition_task_kind)
+        task->verdict = condition_evaluate(scheduler, task);
+    else if (kind == &run_job_task_kind)
+        task->verdict = task_call_begin(scheduler, task);
+    else if (kind == &for_each_task_kind)
+        task->verdict = task_loop_begin(scheduler, task);
+    else
+        task->verdict = task_process_begin(scheduler, task);
+    crash_point("task-launched");
+    return 0;
+}
+
+static RunState task_run_skipped(const TaskRun *task, RunResult result, const char *culprit) {
+    if (result == RESULT_DISABLED)
+        return run_state_ending(LIFE_SKIPPED, result, "it depends on a disabled task");
+    if (result == RESULT_EXCLUDED)
+        return run_state_ending(LIFE_SKIPPED, result, "its branch was not taken, by %s",
+                                run_if_names[task->task->run_if]);
+    return run_state_ending(LIFE_SKIPPED, result, "task %s did not succeed", culprit);
+}
+
+static int task_run_unblock(Scheduler *scheduler, TaskRun *task, GError **error) {
+    static const RunState disabled = {LIFE_SKIPPED, RESULT_DISABLED};
+    const GArray *depends_on = task->task->depends_on;
+    const char *culprit = "";
+    Tally tally = {0};
+
+    for (guint i = 0; i < depends_on->len; i++) {
+        const Dependency *dependency = &g_array_index(depends_on, Dependency, i);
+        const TaskRecord *other = task->run->latest[dependency->index];
+
+        if (!run_state_ended(&other->state))
+            return 0;
+        if (result_is_failure(other->state.result))
+            culprit = other->key;
+        tally_add(&tally, other, dependency->branch);
+    }
+    if (task->task->disabled)
+        return task_run_end(scheduler, task, &disabled, error);
+
+    RunResult result = tally_decide(&tally, task->task->run_if);
+    if (result == RESULT_NONE)
+        return task_run_begin(scheduler, task, error);
+    RunState skipped = task_run_skipped(task, result, culprit);
+    return task_run_end(scheduler, task, &skipped, error);
+}
+
+/* Ends an attempt that was told to stop before it began. */
+static int task_run_forgo(Scheduler *scheduler, TaskRun *task, GError **error) {
+    RunState ending = task->interruption;
+
+    if (ending.life_cycle == LIFE_TERMINATED && task->record.state.life_cycle == LIFE_BLOCKED &&
+        task->task->depends_on->len > 0) {
+        ending.life_cycle = LIFE_SKIPPED;
+        ending.result = RESULT_UPSTREAM_CANCELED;
+        ending.reason = REASON_NONE;
+    }
+    return task_run_end(scheduler, task, &ending, error);
+}
+
+static int task_run_follow(Scheduler *scheduler, TaskRun *task, GError **error) {
+    const RunState *state = &task->record.state;
+    int64_t timeout_ms = task->task->timeout_ms;
+
+    if (timeout_ms > 0 && !run_state_ended(&task->verdict) &&
+        !run_state_ended(&task->interruption) &&
+        run_time_has_come(scheduler, task->run, state->start_ms + timeout_ms)) {
+        RunState timeout = run_state_timeout(timeout_ms);
+        task_run_stop(scheduler, task, &timeout);
+    }
+
+    int r = task->loop ? task_loop_advance(scheduler, task, error) : 0;
+    if (r < 0)
+        return r;
+    if (run_state_ended(&task->verdict))
+        return task_run_conclude(scheduler, task, error);
+    if (!run_state_should_terminate(state, &task->interruption))
+        return 0;
+
+    RunState terminating = run_state_terminating(state, &task->interruption);
+    return task_run_save(scheduler, task, &terminating, error);
+}
+
+static int task_run_step(Scheduler *scheduler, TaskRun *task, GError **error) {
+    LifeCycle life_cycle = task->record.state.life_cycle;
+
+    if (life_cycle == LIFE_RUNNING || life_cycle == LIFE_TERMINATING)
+        return task_run_follow(scheduler, task, error);
+    if (run_state_ended(&task->interruption))
+        return task_run_forgo(scheduler, task, error);
+    if (life_cycle == LIFE_BLOCKED)
+        return task_run_unblock(scheduler, task, error);
+    if (run_time_has_come(scheduler, task->run, task->due_ms))
+        return task_run_begin(scheduler, task, error);
+    task->run->awaits_retry = true;
+    return 0;
+}
+
+int task_run_advance(Scheduler *scheduler, TaskRun *task, GError **error) {
+    const RunState *state = &task->record.state;
+
+    while (!run_state_ended(state)) {
+        LifeCycle before = state->life_cycle;
+
+        int r = task_run_step(scheduler, task, error);
+        if (r < 0 || state->life_cycle == before)
             return r;
     }
-    if (json_object_size(start->output) == 0)
-        return 0;
-    return journal_set_task_output(scheduler->config.journal, task->record.id, start->output,
-                                   error);
-}
-
-/* A verdict, unless the task now has a process. */
-static RunState task_run_try(Scheduler *scheduler, TaskRun *task) {
-    const Run *run = task->run;
-    const char *state_dir = scheduler->config.state_dir;
-    g_autofree char *files_path = run_folder_files_path(state_dir, run->record.id);
-    g_autofree char *log_path = run_folder_log_path(state_dir, run->record.id, task->record.id);
-    g_autoptr(GError) refusal = NULL;
-    g_autoptr(GError) error = NULL;
-
-    auto_fd int log_fd = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (log_fd < 0)
-        return internal_failure("cannot make %s: %s", log_path, g_strerror(errno));
-
-    const ReferenceScope scope = {run->job, task->task, &run->record};
-    g_auto(TaskStart) start = {
-        .scope = &scope,
-        .config = &scheduler->config,
-        .state_dir = state_dir,
-        .mountpoint = scheduler->config.mountpoint,
-        .files_path = files_path,
-        .log_fd = log_fd,
-        .argv = g_ptr_array_new_null_terminated(0, g_free, TRUE),
-        .environment = environment_for_user(&run->user),
-        .values = json_object(),
-        .output = json_object(),
-    };
-    (void)task->task->kind->prepare(task->task, &start, &refusal);
-    int r = task_run_keep_results(scheduler, task, &start, &error);
-    if (refusal || r == -EINVAL)
-        return task_failure("%s", (refusal ?: error)->message);
-    if (r >= 0 && start.argv->len == 0)
-        return run_state_ending(LIFE_TERMINATED, RESULT_SUCCESS, "%s",
-                                start.mocked ? "mocked" : "");
-    if (r >= 0)
-        r = task_run_start(scheduler, task, &start, &error);
-    return r < 0 ? internal_failure("%s", error->message) : (RunState){0};
-}
-
-void task_run_launch(Scheduler *scheduler, TaskRun *task) {
-    crash_point("task-recorded");
-    task->verdict = task_run_try(scheduler, task);
-    crash_point("task-launched");
-
-    if (!task->launched)
-        run_stir(scheduler, task->run);
-}
-
-static RunState verdict_of_exit(int status) {
-    if (WIFSIGNALED(status))
-        return task_failure("killed by signal %d (%s)", WTERMSIG(status),
-                            sigdescr_np(WTERMSIG(status)) ?: "unknown");
-    if (WEXITSTATUS(status) != 0)
-        return task_failure("exit status %d", WEXITSTATUS(status));
-    return (RunState){LIFE_TERMINATED, RESULT_SUCCESS};
-}
-
-static RunState verdict_of_outcome(const TaskRun *task, Outcome outcome) {
-    const Run *run = task->run;
-    const char *directory = task->directory;
-
-    switch (outcome.kind) {
-    case OUTCOME_EXITED:
-        return verdict_of_exit(outcome.status);
-    case OUTCOME_NO_USER:
-        return task_failure("cannot switch to the user %s: %s", run->user.name,
-                            g_strerror(outcome.status));
-    case OUTCOME_NO_FOLDER:
-        return task_failure("cannot enter %s as the user %s: %s", directory, run->user.name,
-                            g_strerror(outcome.status));
-    case OUTCOME_NO_PROGRAM:
-        return task_failure("cannot run '%s': %s (in %s, as the user %s)", task->program,
-                            g_strerror(outcome.status), directory, run->user.name);
-    case OUTCOME_NO_RESOURCE:
-        return internal_failure("cannot start a process: %s", g_strerror(outcome.status));
-    case OUTCOME_STOPPED:
-    case OUTCOME_LOST:
-        break;
-    }
-    return run_state_ended(&run->interruption) ? run->interruption
-                                               : internal_failure("its supervisor was killed");
-}
-
-void task_runs_collect(Scheduler *scheduler) {
-    struct epoll_event ready;
-
-    while (g_hash_table_size(scheduler->launched) > 0 &&
-           epoll_wait(scheduler->tasks_fd, &ready, 1, 0) == 1) {
-        TaskRun *task = ready.data.ptr;
-
-        (void)epoll_ctl(scheduler->tasks_fd, EPOLL_CTL_DEL, task->launched->done_fd, NULL);
-        g_hash_table_remove(scheduler->launched, GINT_TO_POINTER(task->launched->process));
-        Outcome outcome = scheduler->launcher->finish(g_steal_pointer(&task->launched));
-        crash_point("task-exited");
-        scheduler->progress++;
-        task->verdict = verdict_of_outcome(task, outcome);
-        g_clear_pointer(&task->program, g_free);
-        g_clear_pointer(&task->directory, g_free);
-        run_stir(scheduler, task->run);
-    }
+    return 0;
 }

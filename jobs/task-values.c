@@ -1,7 +1,6 @@
 /* What a running task says of itself: its values and its output. Ancestry tells which task it is.
  */
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "scheduler-private.h"
@@ -48,24 +47,6 @@ int scheduler_set_task_value(Scheduler *scheduler, const Caller *caller, const c
     return r < 0 ? r : task_run_set_value(scheduler, task, key, value, error);
 }
 
-static int run_read_value(Journal *journal, const Run *run, const char *task_key, const char *key,
-                          json_t **value, GError **error) {
-    json_t *found = NULL;
-
-    for (guint i = 0; i < run->job->tasks->len; i++) {
-        const TaskRecord *task = &run->tasks[i].record;
-        if (!g_str_equal(task->key, task_key))
-            continue;
-
-        int r = journal_read_task_value(journal, task->id, key, &found, error);
-        if (r >= 0 && !found)
-            return error_set(error, ENOENT, "task '%s' has set no value '%s'", task_key, key);
-        *value = found;
-        return r;
-    }
-    return error_set(error, ENOENT, "run %" PRId64 " has no task '%s'", run->record.id, task_key);
-}
-
 int scheduler_get_task_value(Scheduler *scheduler, const Caller *caller, const char *task_key,
                              const char *key, json_t **value, GError **error) {
     MUTEX_GUARD(&scheduler->lock);
@@ -74,7 +55,9 @@ int scheduler_get_task_value(Scheduler *scheduler, const Caller *caller, const c
     int r = task_run_of_caller(scheduler, caller, &task, error);
     if (r < 0)
         return r;
-    return run_read_value(scheduler->config.journal, task->run, task_key, key, value, error);
+
+    const ReferenceScope scope = task_run_scope(scheduler, task);
+    return references_task_value(&scope, task_key, key, value, error);
 }
 
 int scheduler_set_task_output(Scheduler *scheduler, const Caller *caller, const json_t *output,

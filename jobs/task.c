@@ -1,18 +1,17 @@
-/* Reads a job's tasks, and puts them in the order of their dependencies. */
+/* Reads a job's tasks: what all kinds have in common, and which kind reads the rest. */
 
 #include "command-task.h"
+#include "flow-tasks.h"
 #include "foreign-task.h"
-#include "job.h"
-#include "landfall/util/spelling.h"
 #include "mock-task.h"
 #include "python/python-task.h"
 #include "references.h"
 
+#define CONTINUOUS_RETRIES 3
+
 static const TaskKind *const kinds[] = {
-    &command_task_kind,
-    &notebook_task_kind,
-    &script_task_kind,
-    &wheel_task_kind,
+    &command_task_kind,   &notebook_task_kind, &script_task_kind,  &wheel_task_kind,
+    &condition_task_kind, &for_each_task_kind, &run_job_task_kind,
 };
 
 static const TaskKind *task_kind_find(const char *key) {
@@ -22,8 +21,9 @@ static const TaskKind *task_kind_find(const char *key) {
     return &foreign_task_kind;
 }
 
-static void task_free(void *data) {
-    Task *task = data;
+void task_free(Task *task) {
+    if (!task)
+        return;
 
     g_array_unref(task->depends_on);
     if (task->data)
@@ -37,7 +37,7 @@ static Task *task_new(const char *key, Place place) {
 
     task->key = g_intern_string(key);
     task->place = place;
-    task->depends_on = g_array_new(FALSE, FALSE, sizeof(guint));
+    task->depends_on = g_array_new(FALSE, FALSE, sizeof(Dependency));
     return task;
 }
 
@@ -92,142 +92,131 @@ static int task_read_kind(TaskSource source, Task *task, GError **error) {
     return task->kind->read(&source, task, error);
 }
 
-static int job_read_task(Reading *reading, Job *job, const Value *job_settings,
-                         const Value *settings, GError **error) {
-    static const char *const important[] = {"task_key", "depends_on", "command_task", "run_if",
-                                            NULL};
+/* Makes a task that has only its key. */
+static int task_open(const Value *settings, Task **result, GError **error) {
+    static const char *const important[] = {
+        "task_key",        "depends_on",  "command_task", "run_if",
+        "timeout_seconds", "max_retries", "disabled",     NULL,
+    };
     static const char *const others[] = {"condition_task", "dashboard_task", NULL};
     static const char *const of_job[] = {"trigger", "landfall", NULL};
-    static const char *const conditions[] = {"ALL_SUCCESS", NULL};
-    static const Unsupported unsupported[] = {
-        {"disabled", NULL},
-        {"max_retries", "a failed task is not tried again"},
-        {"timeout_seconds", "tasks have no time limit"},
-        {"health", "its rules are not checked"},
-        {"webhook_notifications", "none are sent"},
-        {0},
-    };
     const char *key = "";
-    unsigned condition;
 
     int r = settings_check_spelling(settings, important, others, error);
     if (r >= 0)
         r = settings_refuse_strays(settings, of_job, "the job, beside tasks", error);
     if (r >= 0)
-        r = setting_read_text(value_get(settings, "task_key"), &key, error);
+        r = value_read_string(value_get(settings, "task_key"), &key, error);
     if (r >= 0 && !*key)
         r = place_error(settings->place, error, "a task needs a task_key");
     if (r >= 0)
-        r = setting_read_choice(value_get(settings, "run_if"), conditions, &condition, error);
-    if (r >= 0)
-        r = settings_check_support(reading, settings, unsupported, error);
-    if (r < 0)
-        return r;
-
-    Task *task = task_new(key, settings->place);
-    g_ptr_array_add(job->tasks, task);
-    return task_read_kind((TaskSource){reading, job, job_settings, settings}, task, error);
+        *result = task_new(key, settings->place);
+    return r;
 }
 
-/* `keys` holds the interned key of each task, and ends in NULL. */
-static int task_read_dependency(Task *task, const Value *dependency, GPtrArray *keys,
-                                GError **error) {
-    static const char *const members[] = {"task_key", "outcome", NULL};
-    const Value *outcome = value_get(dependency, "outcome");
-    const char *key = "";
-    guint index;
-
-    int r = value_expect_map(dependency, members, error);
+static int task_read_retries(const Job *job, const Value *settings, RetryRules *retry,
+                             GError **error) {
+    int r =
+        value_read_integer(value_get(settings, "max_retries"), -1, INT32_MAX, &retry->most, error);
     if (r >= 0)
-        r = value_read_string(value_get(dependency, "task_key"), &key, error);
-    if (r < 0)
-        return r;
-    if (outcome)
-        return place_error(outcome->key_place, error,
-                           "'outcome' needs a condition_task, and those are not supported");
+        r = value_read_integer(value_get(settings, "min_retry_interval_millis"), 0, INT32_MAX,
+                               &retry->interval_ms, error);
+    if (r >= 0)
+        r = value_read_boolean(value_get(settings, "retry_on_timeout"), &retry->on_timeout, error);
 
-    if (!g_ptr_array_find(keys, g_intern_string(key), &index)) {
-        g_autofree char *hint =
-            spelling_suggest(key, (const char *const *)keys->pdata, "give the task_key of another");
-        return place_error(dependency->place, error,
-                           "task '%s' depends on '%s', and the job has no such task; %s", task->key,
-                           key, hint);
-    }
-    g_array_append_val(task->depends_on, index);
-    return 0;
-}
-
-static int job_read_dependencies(Job *job, const Value *list, GError **error) {
-    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(job->tasks->len, NULL, TRUE);
-    int r = 0;
-
-    for (guint i = 0; i < job->tasks->len; i++)
-        g_ptr_array_add(keys, (void *)((const Task *)job->tasks->pdata[i])->key);
-
-    for (guint i = 0; r >= 0 && i < job->tasks->len; i++) {
-        const Value *dependencies = value_get(value_at(list, i), "depends_on");
-
-        r = value_expect_list(dependencies, error);
-        for (size_t k = 0; r >= 0 && k < value_count(dependencies); k++)
-            r = task_read_dependency(job->tasks->pdata[i], value_at(dependencies, k), keys, error);
+    if (retry->most == 0 && job->calendar.retry_tasks) {
+        retry->most = CONTINUOUS_RETRIES;
+        retry->back_off = true;
     }
     return r;
 }
 
-/* `path` holds the tasks that led here, and `task` is among them. */
-static int cycle_error(const GPtrArray *path, const Task *task, GError **error) {
-    g_autoptr(GString) cycle = g_string_new(NULL);
+static int read_timeout(const Value *settings, int64_t *timeout_ms, GError **error) {
+    int64_t seconds = 0;
 
-    for (guint i = 0; i < path->len; i++)
-        if (cycle->len > 0 || path->pdata[i] == task)
-            g_string_append_printf(cycle, "%s -> ", ((const Task *)path->pdata[i])->key);
-    return place_error(task->place, error,
-                       "the tasks depend on each other in a cycle (%s%s); take one depends_on out",
-                       cycle->str, task->key);
+    int r =
+        value_read_integer(value_get(settings, "timeout_seconds"), 0, INT32_MAX, &seconds, error);
+    *timeout_ms = seconds * 1000;
+    return r;
 }
 
-typedef enum {
-    VISIT_NONE,
-    VISIT_OPEN,
-    VISIT_DONE,
-} Visit;
+static int task_read(TaskSource source, Task *task, GError **error) {
+    static const Unsupported unsupported[] = {
+        {"health", "its rules are not checked"},
+        {"webhook_notifications", "none are sent"},
+        {0},
+    };
+    const Value *settings = source.settings;
+    unsigned run_if = RUN_IF_ALL_SUCCESS;
 
-static int job_order_task(Job *job, guint index, Visit *visits, GPtrArray *path, GError **error) {
-    Task *task = job->tasks->pdata[index];
+    int r = setting_read_choice(value_get(settings, "run_if"), run_if_names, &run_if, error);
+    task->run_if = run_if;
+    if (r >= 0)
+        r = value_read_boolean(value_get(settings, "disabled"), &task->disabled, error);
+    if (r >= 0)
+        r = read_timeout(settings, &task->timeout_ms, error);
+    if (r >= 0)
+        r = task_read_retries(source.job, settings, &task->retry, error);
+    if (r >= 0)
+        r = settings_check_support(source.reading, settings, unsupported, error);
+    return r < 0 ? r : task_read_kind(source, task, error);
+}
 
-    if (visits[index] != VISIT_NONE)
-        return visits[index] == VISIT_OPEN ? cycle_error(path, task, error) : 0;
+int task_read_nested(const TaskSource *loop, const Value *settings, Task **task, GError **error) {
+    int r = task_open(settings, task, error);
+    if (r < 0)
+        return r;
 
-    visits[index] = VISIT_OPEN;
-    g_ptr_array_add(path, task);
-    for (guint i = 0; i < task->depends_on->len; i++) {
-        int r = job_order_task(job, g_array_index(task->depends_on, guint, i), visits, path, error);
-        if (r < 0)
-            return r;
+    (*task)->in_loop = true;
+    return task_read((TaskSource){loop->reading, loop->job, loop->job_settings, settings}, *task,
+                     error);
+}
+
+/* All keys come first, since a reference may name a task further down. */
+static int job_open_tasks(Job *job, const Value *list, GError **error) {
+    int r = value_expect_list(list, error);
+    if (r >= 0 && value_count(list) > JOB_MAX_TASKS)
+        r = place_error(list->place, error, "a job may have at most %d tasks", JOB_MAX_TASKS);
+
+    for (guint i = 0; r >= 0 && i < value_count(list); i++) {
+        Task *task = NULL;
+
+        r = task_open(value_at(list, i), &task, error);
+        if (r >= 0) {
+            g_ptr_array_add(job->tasks, task);
+            g_hash_table_insert(job->task_indexes, (void *)task->key, GUINT_TO_POINTER(i));
+        }
     }
-    g_ptr_array_remove_index(path, path->len - 1);
-    visits[index] = VISIT_DONE;
-    g_array_append_val(job->task_order, index);
+    return r;
+}
+
+static int job_check_defaults(const Job *job, const Value *parameters, GError **error) {
+    for (size_t i = 0; i < value_count(parameters); i++) {
+        const Value *fallback = value_get(value_at(parameters, i), "default");
+
+        if (fallback && references_check_default(job, fallback->text, error) < 0)
+            return place_prefix_error(fallback->place, error);
+    }
     return 0;
 }
 
 int job_read_tasks(Reading *reading, Job *job, const Value *settings, GError **error) {
     const Value *list = value_get(settings, "tasks");
-    g_autofree Visit *visits = g_new0(Visit, value_count(list) + 1);
-    g_autoptr(GPtrArray) path = g_ptr_array_new();
 
-    job->tasks = g_ptr_array_new_with_free_func(task_free);
+    job->tasks = g_ptr_array_new_with_free_func((GDestroyNotify)task_free);
+    job->task_indexes = g_hash_table_new(g_str_hash, g_str_equal);
     job->task_order = g_array_new(FALSE, FALSE, sizeof(guint));
 
-    int r = value_expect_list(list, error);
-    if (r >= 0 && value_count(list) > JOB_MAX_TASKS)
-        r = place_error(list->place, error, "a job may have at most %d tasks", JOB_MAX_TASKS);
-    for (size_t i = 0; r >= 0 && i < value_count(list); i++)
-        r = job_read_task(reading, job, settings, value_at(list, i), error);
+    int r = read_timeout(settings, &job->timeout_ms, error);
+    if (r >= 0)
+        r = job_open_tasks(job, list, error);
+    if (r >= 0)
+        r = job_check_defaults(job, value_get(settings, "parameters"), error);
+    for (guint i = 0; r >= 0 && i < job->tasks->len; i++)
+        r = task_read((TaskSource){reading, job, settings, value_at(list, i)}, job->tasks->pdata[i],
+                      error);
     if (r >= 0)
         r = job_read_dependencies(job, list, error);
-    for (guint i = 0; r >= 0 && i < job->tasks->len; i++)
-        r = job_order_task(job, i, visits, path, error);
 
     if (r >= 0 && job->tasks->len == 0)
         reading_warn(reading, job->place, "job '%s' has no tasks, so its runs succeed at once",

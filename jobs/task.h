@@ -2,6 +2,7 @@
 
 /* One task of a job, and what each kind of task has to provide. task.c lists the kinds. */
 
+#include "graph.h"
 #include "landfall/scheduler.h"
 #include "settings.h"
 
@@ -46,14 +47,30 @@ typedef struct {
     int (*prepare)(const Task *task, TaskStart *start, GError **error);
 } TaskKind;
 
+typedef struct {
+    guint index;   /* of one of the job's tasks */
+    Branch branch; /* the outcome that it must have, if any */
+} Dependency;
+
 struct Task {
     const char *key; /* interned */
     Place place;
-    GArray *depends_on; /* of guint: indexes of the job's tasks */
+    GArray *depends_on; /* of Dependency */
+    bool has_dependents;
+    RunIf run_if;
+    bool disabled;
+    bool in_loop; /* it is the task of a for_each_task */
+    RetryRules retry;
+    int64_t timeout_ms; /* of each attempt; 0 for none */
     const TaskKind *kind;
     void *data;          /* the kind's */
     char *notebook_path; /* as the job has it; NULL unless it is a notebook */
 };
+
+void task_free(Task *task);
+
+/* Reads the task of a for_each_task. Even after a failure, `task` may hold one to be freed. */
+int task_read_nested(const TaskSource *loop, const Value *settings, Task **task, GError **error);
 
 /* Reads a text whose references are replaced in each run, and checks that they can be. */
 int task_read_template(const TaskSource *source, const Task *task, const Value *value,

@@ -85,6 +85,12 @@ int journal_mark_processed(Journal *journal, int64_t run_id, GError **error) {
                         run_id);
 }
 
+int journal_count_unprocessed(Journal *journal, int64_t run_id, int64_t *count, GError **error) {
+    return database_query(journal, row_read_number, count, error,
+                          "SELECT count(*) FROM claims WHERE run_id = ? AND unprocessed", "i",
+                          run_id);
+}
+
 int journal_return_claims(Journal *journal, int64_t run_id, int most_returns, int64_t *kept,
                           GError **error) {
     /* Where an overwrite has made the path pending again, that arrival stands for both. */
@@ -100,11 +106,7 @@ int journal_return_claims(Journal *journal, int64_t run_id, int most_returns, in
                          "UPDATE claims SET unprocessed = 0"
                          "  WHERE run_id = ? AND (size_now IS NULL OR returns < ?)",
                          "id", run_id, most_returns);
-    if (r >= 0)
-        r = database_query(journal, row_read_number, kept, error,
-                           "SELECT count(*) FROM claims WHERE run_id = ? AND unprocessed", "i",
-                           run_id);
-    return r;
+    return r < 0 ? r : journal_count_unprocessed(journal, run_id, kept, error);
 }
 
 static int journal_read_page(Journal *journal, const char *sql, int64_t owner, int64_t after_seq,

@@ -6,14 +6,20 @@
 #include "landfall/run-records.h"
 #include "landfall/util/error.h"
 
-#define STATE_COLUMNS "life_cycle, result, start_ms, end_ms, message"
-#define STATE_TYPES "ddiib"
-#define STATE_VALUES(state) \
-    (state).life_cycle, (state).result, (state).start_ms, (state).end_ms, (state).message
+#define STATE_COLUMNS "life_cycle, result, reason, start_ms, end_ms, message"
+#define STATE_MARKS "?, ?, ?, ?, ?, ?"
+#define STATE_TYPES "dddiib"
+#define STATE_VALUES(state)                                                               \
+    (state).life_cycle, (state).result, (state).reason, (state).start_ms, (state).end_ms, \
+        (state).message
 
 #define SELECT_RUNS                                                                      \
     "SELECT " STATE_COLUMNS ", id, job_id, name, run_as, cause, parameters, file_count," \
-    "  trigger_ms FROM runs"
+    "  trigger_ms, caller_id, repair_count, repair_ms FROM runs"
+
+#define SELECT_TASKS                                                                            \
+    "SELECT " STATE_COLUMNS ", id, key, attempt, repair, loop_id, iteration, settings, mocked," \
+    "  branch, child_run_id FROM tasks"
 
 void run_record_clear(RunRecord *run) {
     g_free(run->name);
@@ -21,29 +27,45 @@ void run_record_clear(RunRecord *run) {
     *run = (RunRecord){0};
 }
 
+void task_record_clear(TaskRecord *task) {
+    json_decref(task->settings);
+    *task = (TaskRecord){0};
+}
+
 static RunState row_state(sqlite3_stmt *row) {
     RunState state = {
         .life_cycle = sqlite3_column_int(row, 0),
         .result = sqlite3_column_int(row, 1),
-        .start_ms = sqlite3_column_int64(row, 2),
-        .end_ms = sqlite3_column_int64(row, 3),
+        .reason = sqlite3_column_int(row, 2),
+        .start_ms = sqlite3_column_int64(row, 3),
+        .end_ms = sqlite3_column_int64(row, 4),
     };
 
-    g_strlcpy(state.message, row_string(row, 4) ?: "", sizeof(state.message));
+    g_strlcpy(state.message, row_string(row, 5) ?: "", sizeof(state.message));
     return state;
+}
+
+static int row_read_state(sqlite3_stmt *row, void *states, GError **error) {
+    RunState state = row_state(row);
+
+    g_array_append_val((GArray *)states, state);
+    return 0;
 }
 
 static int row_read_run(sqlite3_stmt *row, void *runs, GError **error) {
     RunRecord run = {
         .state = row_state(row),
-        .id = sqlite3_column_int64(row, 5),
-        .job_id = sqlite3_column_int64(row, 6),
-        .name = g_strdup(row_string(row, 7)),
-        .run_as = g_intern_string(row_string(row, 8)),
-        .cause = sqlite3_column_int(row, 9),
-        .parameters = json_loads(row_string(row, 10), 0, NULL),
-        .file_count = sqlite3_column_int64(row, 11),
-        .trigger_ms = sqlite3_column_int64(row, 12),
+        .id = sqlite3_column_int64(row, 6),
+        .job_id = sqlite3_column_int64(row, 7),
+        .name = g_strdup(row_string(row, 8)),
+        .run_as = g_intern_string(row_string(row, 9)),
+        .cause = sqlite3_column_int(row, 10),
+        .parameters = json_loads(row_string(row, 11), 0, NULL),
+        .file_count = sqlite3_column_int64(row, 12),
+        .trigger_ms = sqlite3_column_int64(row, 13),
+        .caller_id = sqlite3_column_int64(row, 14),
+        .repair_count = sqlite3_column_int64(row, 15),
+        .repair_ms = sqlite3_column_int64(row, 16),
     };
 
     g_array_append_val((GArray *)runs, run);
@@ -53,9 +75,16 @@ static int row_read_run(sqlite3_stmt *row, void *runs, GError **error) {
 static int row_read_task(sqlite3_stmt *row, void *tasks, GError **error) {
     TaskRecord task = {
         .state = row_state(row),
-        .id = sqlite3_column_int64(row, 5),
-        .key = g_intern_string(row_string(row, 6)),
-        .mocked = sqlite3_column_int(row, 7),
+        .id = sqlite3_column_int64(row, 6),
+        .key = g_intern_string(row_string(row, 7)),
+        .attempt = sqlite3_column_int64(row, 8),
+        .repair = sqlite3_column_int64(row, 9),
+        .loop_id = sqlite3_column_int64(row, 10),
+        .iteration = sqlite3_column_int64(row, 11),
+        .settings = json_loads(row_string(row, 12), 0, NULL),
+        .mocked = sqlite3_column_int(row, 13),
+        .branch = sqlite3_column_int(row, 14),
+        .child_run_id = sqlite3_column_int64(row, 15),
     };
 
     g_array_append_val((GArray *)tasks, task);
@@ -82,32 +111,41 @@ int journal_add_run(Journal *journal, RunRecord *run, GError **error) {
     g_autofree char *parameters = json_dumps(run->parameters, JSON_COMPACT);
 
     return database_query(journal, row_read_number, &run->id, error,
-                          "INSERT INTO runs (job_id, name, run_as, cause, parameters, "
-                          "file_count, trigger_ms, " STATE_COLUMNS ")"
-                          "  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                          "ittdtii" STATE_TYPES, run->job_id, run->name, run->run_as, run->cause,
-                          parameters, run->file_count, run->trigger_ms, STATE_VALUES(run->state));
+                          "INSERT INTO runs (job_id, name, run_as, cause, parameters, file_count,"
+                          "  trigger_ms, caller_id, repair_count, repair_ms, " STATE_COLUMNS ")"
+                          "  VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, 0, " STATE_MARKS ") RETURNING id",
+                          "ittdtiii" STATE_TYPES, run->job_id, run->name, run->run_as, run->cause,
+                          parameters, run->file_count, run->trigger_ms, run->caller_id,
+                          STATE_VALUES(run->state));
 }
 
 int journal_add_task(Journal *journal, int64_t run_id, TaskRecord *task, GError **error) {
+    g_autofree char *settings = json_dumps(task->settings, JSON_COMPACT);
+
     return database_query(journal, row_read_number, &task->id, error,
-                          "INSERT INTO tasks (run_id, key, " STATE_COLUMNS ")"
-                          "  VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                          "it" STATE_TYPES, run_id, task->key, STATE_VALUES(task->state));
+                          "INSERT INTO tasks (run_id, key, attempt, repair, loop_id, iteration,"
+                          "  settings, " STATE_COLUMNS ")"
+                          "  VALUES (?, ?, ?, ?, ?, ?, ?, " STATE_MARKS ") RETURNING id",
+                          "itiiiit" STATE_TYPES, run_id, task->key, task->attempt, task->repair,
+                          task->loop_id, task->iteration, settings, STATE_VALUES(task->state));
 }
 
 int journal_save_run(Journal *journal, const RunRecord *run, GError **error) {
+    g_autofree char *parameters = json_dumps(run->parameters, JSON_COMPACT);
+
     return database_run(journal, error,
-                        "UPDATE runs SET (" STATE_COLUMNS
-                        ", file_count) = (?, ?, ?, ?, ?, ?) WHERE id = ?",
-                        STATE_TYPES "ii", STATE_VALUES(run->state), run->file_count, run->id);
+                        "UPDATE runs SET (run_as, parameters, file_count, repair_count, repair_ms,"
+                        "  " STATE_COLUMNS ") = (?, ?, ?, ?, ?, " STATE_MARKS ") WHERE id = ?",
+                        "ttiii" STATE_TYPES "i", run->run_as, parameters, run->file_count,
+                        run->repair_count, run->repair_ms, STATE_VALUES(run->state), run->id);
 }
 
 int journal_save_task(Journal *journal, const TaskRecord *task, GError **error) {
     return database_run(journal, error,
-                        "UPDATE tasks SET (" STATE_COLUMNS
-                        ", mocked) = (?, ?, ?, ?, ?, ?) WHERE id = ?",
-                        STATE_TYPES "di", STATE_VALUES(task->state), task->mocked, task->id);
+                        "UPDATE tasks SET (mocked, branch, child_run_id, " STATE_COLUMNS ")"
+                        "  = (?, ?, ?, " STATE_MARKS ") WHERE id = ?",
+                        "ddi" STATE_TYPES "i", task->mocked, task->branch, task->child_run_id,
+                        STATE_VALUES(task->state), task->id);
 }
 
 int journal_read_run(Journal *journal, int64_t run_id, RunRecord *run, GError **error) {
@@ -157,20 +195,63 @@ int journal_read_expired_runs(Journal *journal, int64_t before_ms, unsigned limi
     return rows_deliver(r, rows, runs);
 }
 
-int journal_read_tasks(Journal *journal, int64_t run_id, GArray **tasks, GError **error) {
+int journal_read_tasks(Journal *journal, int64_t run_id, bool with_iterations, GArray **tasks,
+                       GError **error) {
+    const char *sql = with_iterations ? SELECT_TASKS " WHERE run_id = ? ORDER BY id"
+                                      : SELECT_TASKS
+                          " WHERE run_id = ? AND loop_id = 0 ORDER BY id";
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(TaskRecord));
 
-    int r = database_query(journal, row_read_task, rows, error,
-                           "SELECT " STATE_COLUMNS
-                           ", id, key, mocked FROM tasks WHERE run_id = ? ORDER BY id",
-                           "i", run_id);
+    g_array_set_clear_func(rows, (GDestroyNotify)task_record_clear);
+    int r = database_query(journal, row_read_task, rows, error, sql, "i", run_id);
     return rows_deliver(r, rows, tasks);
+}
+
+int journal_find_attempt(Journal *journal, int64_t run_id, const TaskRecord *like, int64_t attempt,
+                         int64_t *task_id, GError **error) {
+    *task_id = 0;
+    return database_query(journal, row_read_number, task_id, error,
+                          "SELECT id FROM tasks WHERE run_id = ? AND loop_id = ? AND iteration = ?"
+                          "  AND key = ? AND attempt = ?",
+                          "iiiti", run_id, like->loop_id, like->iteration, like->key, attempt);
+}
+
+int journal_has_task(Journal *journal, int64_t run_id, int64_t task_id, bool *has, GError **error) {
+    int64_t found = 0;
+
+    int r =
+        database_query(journal, row_read_number, &found, error,
+                       "SELECT 1 FROM tasks WHERE id = ? AND run_id = ?", "ii", task_id, run_id);
+    *has = found;
+    return r;
+}
+
+int journal_delete_task(Journal *journal, int64_t task_id, GError **error) {
+    return database_run(journal, error, "DELETE FROM tasks WHERE id = ?", "i", task_id);
+}
+
+int journal_add_ending(Journal *journal, int64_t run_id, const RunState *ending, GError **error) {
+    return database_run(journal, error,
+                        "INSERT INTO endings (run_id, " STATE_COLUMNS ") VALUES (?, " STATE_MARKS
+                        ")",
+                        "i" STATE_TYPES, run_id, STATE_VALUES(*ending));
+}
+
+int journal_read_endings(Journal *journal, int64_t run_id, GArray **endings, GError **error) {
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(RunState));
+
+    int r = database_query(journal, row_read_state, rows, error,
+                           "SELECT " STATE_COLUMNS " FROM endings WHERE run_id = ? ORDER BY rowid",
+                           "i", run_id);
+    return rows_deliver(r, rows, endings);
 }
 
 int journal_delete_run(Journal *journal, int64_t run_id, GError **error) {
     int r = database_run(journal, error, "DELETE FROM claims WHERE run_id = ?", "i", run_id);
     if (r >= 0)
         r = database_run(journal, error, "DELETE FROM tasks WHERE run_id = ?", "i", run_id);
+    if (r >= 0)
+        r = database_run(journal, error, "DELETE FROM endings WHERE run_id = ?", "i", run_id);
     if (r >= 0)
         r = database_run(journal, error, "DELETE FROM runs WHERE id = ?", "i", run_id);
     return r;

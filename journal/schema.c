@@ -11,6 +11,10 @@
 
 #define APPLICATION_ID 0x4c616e64 /* "Land" */
 
+#define RUN_STATE                                                                      \
+    "  life_cycle INTEGER NOT NULL, result INTEGER NOT NULL, reason INTEGER NOT NULL," \
+    "  start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL, message BLOB NOT NULL"
+
 static const char *const steps[] = {
     "CREATE TABLE numbers (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
 
@@ -68,12 +72,14 @@ static const char *const steps[] = {
     "CREATE TABLE runs ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, job_id INTEGER NOT NULL, name TEXT NOT NULL,"
     "  run_as TEXT NOT NULL, cause INTEGER NOT NULL, parameters TEXT NOT NULL,"
-    "  trigger_ms INTEGER NOT NULL,"
-    "  file_count INTEGER NOT NULL, life_cycle INTEGER NOT NULL, result INTEGER NOT NULL,"
-    "  start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL, message BLOB NOT NULL) STRICT;"
+    "  trigger_ms INTEGER NOT NULL, file_count INTEGER NOT NULL, caller_id INTEGER NOT NULL,"
+    "  repair_count INTEGER NOT NULL, repair_ms INTEGER NOT NULL," RUN_STATE ") STRICT;"
     "CREATE INDEX runs_by_job ON runs (job_id);"
     "CREATE INDEX active_runs ON runs (id) WHERE result = 0;"
     "CREATE INDEX ended_runs ON runs (end_ms) WHERE result != 0;"
+
+    "CREATE TABLE endings (run_id INTEGER NOT NULL," RUN_STATE ") STRICT;"
+    "CREATE INDEX endings_by_run ON endings (run_id);"
 
     /* A state below 2 is that of an alert that is still to be sent. */
     "CREATE TABLE alerts ("
@@ -110,9 +116,11 @@ static const char *const steps[] = {
     /* The Jobs API has one range of ids for both. Tasks start far up, so that runs count from 1. */
     "CREATE TABLE tasks ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, run_id INTEGER NOT NULL, key TEXT NOT NULL,"
-    "  life_cycle INTEGER NOT NULL, result INTEGER NOT NULL, start_ms INTEGER NOT NULL,"
-    "  end_ms INTEGER NOT NULL, message BLOB NOT NULL, mocked INTEGER NOT NULL DEFAULT 0) STRICT;"
-    "CREATE INDEX tasks_by_run ON tasks (run_id);"
+    "  attempt INTEGER NOT NULL, repair INTEGER NOT NULL, loop_id INTEGER NOT NULL,"
+    "  iteration INTEGER NOT NULL, settings TEXT NOT NULL, mocked INTEGER NOT NULL DEFAULT 0,"
+    "  branch INTEGER NOT NULL DEFAULT 0, child_run_id INTEGER NOT NULL DEFAULT 0," RUN_STATE
+    ") STRICT;"
+    "CREATE INDEX tasks_by_run ON tasks (run_id, loop_id, iteration, key);"
     "INSERT INTO sqlite_sequence VALUES ('tasks', 1000000000000);"
 
     "CREATE TABLE task_values ("

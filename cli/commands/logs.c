@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "client.h"
@@ -13,15 +14,25 @@ typedef struct {
     const Arguments *arguments;
     Client *client;
     int64_t run_id;
-    const char *task_key;
+    const char *task_key;   /* NULL for all */
+    int64_t attempt_number; /* -1 for all */
+    json_t *printed;        /* an object with the id of each attempt that has been */
+    const json_t *attempt;  /* the one that is being printed */
     int64_t offset;
     GString *line; /* with --json, the start of a line whose end has not come yet */
 } Reader;
 
+static NumberText attempt_id(const json_t *attempt) {
+    return number_text(member_number(attempt, "run_id"));
+}
+
 static void print_json_line(Reader *reader) {
     g_autofree char *text = g_utf8_make_valid(reader->line->str, reader->line->len);
-    g_autoptr(json_t) line = json_pack("{sI ss ss}", "run_id", (json_int_t)reader->run_id,
-                                       "task_key", reader->task_key, "line", text);
+    g_autoptr(json_t) line =
+        json_pack("{sI ss sO sO* ss}", "run_id", (json_int_t)reader->run_id, "task_key",
+                  member_string(reader->attempt, "task_key"), "attempt_number",
+                  json_object_get(reader->attempt, "attempt_number"), "iteration",
+                  json_object_get(reader->attempt, "iteration"), "line", text);
 
     print_as_json(reader->arguments, line);
     g_string_truncate(reader->line, 0);
@@ -48,11 +59,11 @@ static int catch_up(Reader *reader, GError **error) {
     for (;;) {
         g_autoptr(GString) bytes = NULL;
 
-        int r =
-            client_get_bytes(reader->client, "runs/log",
-                             QUERY("run_id", number_text(reader->run_id).text, "task_key",
-                                   reader->task_key, "offset", number_text(reader->offset).text),
-                             &bytes, error);
+        int r = client_get_bytes(reader->client, "runs/log",
+                                 QUERY("run_id", number_text(reader->run_id).text, "task_run_id",
+                                       attempt_id(reader->attempt).text, "offset",
+                                       number_text(reader->offset).text),
+                                 &bytes, error);
         if (r < 0 || bytes->len == 0)
             return r;
 
@@ -64,21 +75,36 @@ static int catch_up(Reader *reader, GError **error) {
     }
 }
 
-static bool task_has_ended(const json_t *job_run, const char *task_key) {
-    const json_t *task;
-    size_t i;
-
-    json_array_foreach(json_object_get(job_run, "tasks"), i, task) {
-        if (g_strcmp0(member_string(task, "task_key"), task_key) == 0 && run_view_has_ended(task))
-            return true;
-    }
-    return run_view_has_ended(job_run);
+/* Waits a moment first if `wait` is set, unless the run ends. */
+static int fetch_run(const Reader *reader, bool wait, json_t **job_run, GError **error) {
+    return client_get(reader->client, "runs/wait",
+                      QUERY("run_id", number_text(reader->run_id).text, "timeout_ms",
+                            wait ? FOLLOW_STEP_MS : "0"),
+                      job_run, error);
 }
 
-static int print_task(Reader *reader, const char *task_key, GError **error) {
-    bool more = arguments_has(reader->arguments, "follow");
+static bool attempt_is_active(const json_t *job_run, const json_t *attempt) {
+    g_autoptr(json_t) attempts = run_view_attempts(job_run);
+    const json_t *other;
+    size_t i;
 
-    reader->task_key = task_key;
+    json_array_foreach(attempts, i, other) {
+        if (member_number(other, "run_id") == member_number(attempt, "run_id"))
+            return !run_view_has_ended(other);
+    }
+    return false;
+}
+
+static int print_attempt(Reader *reader, const json_t *attempt, bool headed, GError **error) {
+    bool more = arguments_has(reader->arguments, "follow") && !run_view_has_ended(attempt);
+    g_autofree char *name = run_view_task_name(attempt);
+    int64_t number = member_number(attempt, "attempt_number");
+
+    if (headed && !arguments_has(reader->arguments, "json"))
+        print_line("==> %s%s%s <==", name, number > 0 ? ", attempt " : "",
+                   number > 0 ? number_text(number).text : "");
+    json_object_set_new(reader->printed, attempt_id(attempt).text, json_true());
+    reader->attempt = attempt;
     reader->offset = 0;
     int r = catch_up(reader, error);
 
@@ -86,11 +112,8 @@ static int print_task(Reader *reader, const char *task_key, GError **error) {
     while (r >= 0 && more) {
         g_autoptr(json_t) job_run = NULL;
 
-        r = client_get(
-            reader->client, "runs/wait",
-            QUERY("run_id", number_text(reader->run_id).text, "timeout_ms", FOLLOW_STEP_MS),
-            &job_run, error);
-        more = !task_has_ended(job_run, task_key);
+        r = fetch_run(reader, true, &job_run, error);
+        more = attempt_is_active(job_run, attempt);
         if (r >= 0)
             r = catch_up(reader, error);
     }
@@ -99,19 +122,47 @@ static int print_task(Reader *reader, const char *task_key, GError **error) {
     return r;
 }
 
-static int print_all_tasks(Reader *reader, GError **error) {
+/* The attempts that were asked for. `open` says whether more of them may come. */
+static json_t *choose_attempts(const Reader *reader, const json_t *job_run, bool *open) {
+    g_autoptr(json_t) attempts = run_view_attempts(job_run);
+    json_t *chosen = json_array();
+    const json_t *top = NULL; /* the attempt itself, or the loop that it is an iteration of */
+    json_t *attempt;
+    size_t i;
+
+    *open = !reader->task_key && !run_view_has_ended(job_run);
+    json_array_foreach(attempts, i, attempt) {
+        top = json_object_get(attempt, "iteration") ? top : attempt;
+        if (reader->task_key &&
+            !g_str_equal(member_string(attempt, "task_key"), reader->task_key) &&
+            !g_str_equal(member_string(top, "task_key"), reader->task_key))
+            continue;
+
+        *open = *open || !run_view_has_ended(top);
+        if (!json_object_get(attempt, "iterations") &&
+            (reader->attempt_number < 0 ||
+             reader->attempt_number == member_number(attempt, "attempt_number")))
+            json_array_append(chosen, attempt);
+    }
+    return chosen;
+}
+
+/* Prints what has not been. When following, that leaves out what has yet to start. */
+static int print_round(Reader *reader, bool wait, bool *more, GError **error) {
+    bool follow = arguments_has(reader->arguments, "follow");
     g_autoptr(json_t) job_run = NULL;
 
-    int r = client_get(reader->client, "runs/get",
-                       QUERY("run_id", number_text(reader->run_id).text), &job_run, error);
-    const json_t *tasks = json_object_get(job_run, "tasks");
+    int r = fetch_run(reader, wait, &job_run, error);
+    g_autoptr(json_t) chosen = choose_attempts(reader, job_run, more);
 
-    for (size_t i = 0; r >= 0 && i < json_array_size(tasks); i++) {
-        const char *task_key = member_string(json_array_get(tasks, i), "task_key");
+    *more = *more && follow;
+    for (size_t i = 0; r >= 0 && i < json_array_size(chosen); i++) {
+        const json_t *attempt = json_array_get(chosen, i);
+        bool headed = json_array_size(chosen) > 1 || json_object_get(attempt, "iteration");
+        bool waiting = !run_view_has_ended(attempt) && member_number(attempt, "start_time") == 0;
 
-        if (json_array_size(tasks) > 1 && !arguments_has(reader->arguments, "json"))
-            print_line("==> %s <==", task_key);
-        r = print_task(reader, task_key, error);
+        if (!json_object_get(reader->printed, attempt_id(attempt).text) && !(follow && waiting))
+            r = print_attempt(reader, attempt, headed, error);
     }
     return r;
 }
@@ -119,13 +170,31 @@ static int print_all_tasks(Reader *reader, GError **error) {
 static int run(const Arguments *arguments, GError **error) {
     g_autoptr(Client) client = client_new(arguments);
     g_autoptr(GString) line = g_string_new(NULL);
-    Reader reader = {.arguments = arguments, .client = client, .line = line};
+    g_autoptr(json_t) printed = json_object();
     const char *task_key = arguments_operand(arguments, 1);
+    const char *attempt = arguments_value(arguments, "attempt");
+    Reader reader = {arguments,          client,      .task_key = task_key, .attempt_number = -1,
+                     .printed = printed, .line = line};
+    bool more = true;
 
     int r = argument_read_number("RUN", arguments_operand(arguments, 0), &reader.run_id, error);
-    if (r < 0)
+    if (r >= 0)
+        r = argument_read_number("--attempt", attempt, &reader.attempt_number, error);
+    for (bool wait = false; r >= 0 && more; wait = true)
+        r = print_round(&reader, wait, &more, error);
+    if (r < 0 || json_object_size(printed) > 0)
         return r;
-    return task_key ? print_task(&reader, task_key, error) : print_all_tasks(&reader, error);
+
+    /* The daemon knows best what a key that it lacks is a slip for. */
+    if (task_key)
+        r = client_get(client, "runs/output",
+                       QUERY("run_id", number_text(reader.run_id).text, "task_key", task_key), NULL,
+                       error);
+    if (r >= 0 && attempt)
+        return error_set(error, ENOENT,
+                         "there is no attempt %s; `landfall tasks %" PRId64 "` lists them", attempt,
+                         reader.run_id);
+    return r;
 }
 
 const Command command_logs = {
@@ -133,10 +202,12 @@ const Command command_logs = {
     .operands = "RUN [TASK]",
     .summary = "Print what a run's tasks wrote",
     .description = "Prints what a run's tasks wrote to standard output and standard error, byte "
-                   "for byte. With several tasks and no TASK, each comes under a heading.",
+                   "for byte. Where there are several tasks, attempts or iterations, each comes "
+                   "under a heading.",
     .options =
         (const Option[]){
             {"follow", NULL, "Keep printing until the task, or with no TASK the run, has ended."},
+            {"attempt", "N", "Print only this attempt. The first is 0."},
             {0},
         },
     .prints_results = true,

@@ -1,7 +1,10 @@
+/* The commands that start a run, stop one, or take one up again. */
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "client.h"
+#include "landfall/util/text.h"
 #include "run-view.h"
 
 /* Short, so that the daemon soon stops waiting on behalf of a command that has been killed. */
@@ -31,37 +34,75 @@ static int await_end(Client *client, const char *run_id, json_t **job_run, GErro
     return 0;
 }
 
-static void print_state(const char *run_id, const json_t *job_run) {
-    const char *message = run_view_message(job_run);
+/* Prints the run, with --wait once it has ended. */
+static int report(const Arguments *arguments, Client *client, int64_t id, bool *succeeded,
+                  GError **error) {
+    g_autoptr(json_t) job_run = NULL;
+    NumberText run_id = number_text(id);
 
-    print_line("Run %s of %s: %s%s%s", run_id, member_string(job_run, "run_name"),
-               run_view_state(job_run), *message ? ", " : "", message);
+    int r = client_get(client, "runs/get", QUERY("run_id", run_id.text), &job_run, error);
+    if (r >= 0 && arguments_has(arguments, "wait"))
+        r = await_end(client, run_id.text, &job_run, error);
+    if (r < 0)
+        return r;
+
+    const char *message = run_view_message(job_run);
+    if (!print_as_json(arguments, job_run))
+        print_line("Run %s of %s: %s%s%s", run_id.text, member_string(job_run, "run_name"),
+                   run_view_state(job_run), *message ? ", " : "", message);
+    *succeeded = g_str_has_prefix(run_view_state(job_run), "SUCCESS");
+    return 0;
+}
+
+static int report_start(const Arguments *arguments, Client *client, int64_t run_id,
+                        GError **error) {
+    bool succeeded = false;
+
+    int r = report(arguments, client, run_id, &succeeded, error);
+    if (r < 0)
+        return r;
+    return succeeded || !arguments_has(arguments, "wait") ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run(const Arguments *arguments, GError **error) {
     g_autoptr(Client) client = client_new(arguments);
     g_autoptr(json_t) body = json_pack("{s{}}", "job_parameters");
     g_autoptr(json_t) started = NULL;
-    g_autoptr(json_t) job_run = NULL;
-    bool wait = arguments_has(arguments, "wait");
 
     int r = read_parameters(arguments, json_object_get(body, "job_parameters"), error);
     if (r >= 0)
         r = client_post(client, "jobs/run", QUERY("job", arguments_operand(arguments, 0)), body,
                         &started, error);
-    if (r < 0)
-        return r;
+    return r < 0 ? r : report_start(arguments, client, member_number(started, "run_id"), error);
+}
 
-    NumberText run_id = number_text(member_number(started, "run_id"));
-    r = client_get(client, "runs/get", QUERY("run_id", run_id.text), &job_run, error);
-    if (r >= 0 && wait)
-        r = await_end(client, run_id.text, &job_run, error);
-    if (r < 0)
-        return r;
+static int repair(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    g_autoptr(json_t) body =
+        json_pack("{s{} so sb}", "job_parameters", "rerun_tasks",
+                  text_list_to_json(arguments_values(arguments, "task")), "rerun_dependent_tasks",
+                  !arguments_has(arguments, "no-dependents"));
+    int64_t run_id = 0;
 
-    if (!print_as_json(arguments, job_run))
-        print_state(run_id.text, job_run);
-    return !wait || g_str_equal(run_view_state(job_run), "SUCCESS") ? EXIT_SUCCESS : EXIT_FAILURE;
+    int r = argument_read_number("RUN", arguments_operand(arguments, 0), &run_id, error);
+    if (r >= 0)
+        r = read_parameters(arguments, json_object_get(body, "job_parameters"), error);
+    if (r >= 0)
+        r = client_post(client, "runs/repair", QUERY("run_id", number_text(run_id).text), body,
+                        NULL, error);
+    return r < 0 ? r : report_start(arguments, client, run_id, error);
+}
+
+static int cancel(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    int64_t run_id = 0;
+    bool succeeded;
+
+    int r = argument_read_number("RUN", arguments_operand(arguments, 0), &run_id, error);
+    if (r >= 0)
+        r = client_post(client, "runs/cancel", QUERY("run_id", number_text(run_id).text), NULL,
+                        NULL, error);
+    return r < 0 ? r : report(arguments, client, run_id, &succeeded, error);
 }
 
 const Command command_run = {
@@ -79,4 +120,40 @@ const Command command_run = {
         },
     .prints_results = true,
     .run = run,
+};
+
+const Command command_repair = {
+    .name = "repair",
+    .operands = "RUN",
+    .summary = "Run the failed tasks of a run again",
+    .description = "Runs the tasks of a finished run that did not succeed again, with all that "
+                   "depend on them. The run keeps its id, its files and its parameters, and takes "
+                   "the job's present settings. If it succeeds, its files are processed.\n\n"
+                   "  landfall repair 7 --param mode=lenient --wait",
+    .options =
+        (const Option[]){
+            {"task", "KEY", "Run this task again, in place of those that failed.", true},
+            {"no-dependents", NULL, "Leave the tasks that depend on them as they are."},
+            {"param", "NAME=VALUE", "Override a job parameter from now on in this run.", true},
+            {"wait", NULL, "Return once the run has ended, and exit 1 unless it succeeded."},
+            {0},
+        },
+    .prints_results = true,
+    .run = repair,
+};
+
+const Command command_cancel = {
+    .name = "cancel",
+    .operands = "RUN",
+    .summary = "Stop a run",
+    .description = "Stops a run, and the runs that its tasks have started. Their processes get "
+                   "SIGTERM, and SIGKILL five seconds later. The run keeps its files, unprocessed. "
+                   "One that has ended stays as it is.",
+    .options =
+        (const Option[]){
+            {"wait", NULL, "Return once the run has ended."},
+            {0},
+        },
+    .prints_results = true,
+    .run = cancel,
 };

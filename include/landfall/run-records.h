@@ -4,7 +4,7 @@
 
 #include "landfall/journal.h"
 
-/* The journal stores the numbers of these three: add at the end. */
+/* The journal stores the numbers of these five: add at the end. */
 typedef enum {
     LIFE_QUEUED,
     LIFE_BLOCKED,
@@ -12,6 +12,8 @@ typedef enum {
     LIFE_TERMINATED,
     LIFE_SKIPPED,
     LIFE_INTERNAL_ERROR,
+    LIFE_WAITING_FOR_RETRY,
+    LIFE_TERMINATING,
 } LifeCycle;
 
 typedef enum {
@@ -21,23 +23,52 @@ typedef enum {
     RESULT_CANCELED,
     RESULT_UPSTREAM_FAILED,
     RESULT_TOO_MANY_RUNS,
+    RESULT_SUCCESS_WITH_FAILURES,
+    RESULT_TIMEDOUT,
+    RESULT_EXCLUDED,
+    RESULT_UPSTREAM_CANCELED,
+    RESULT_DISABLED,
 } RunResult;
+
+/* Why it ended, or is ending, where its result does not say. */
+typedef enum {
+    REASON_NONE,
+    REASON_TIMEOUT,
+    REASON_CALLER_ENDED,
+    REASON_QUEUE_FULL,
+    REASON_UNAUTHORIZED,
+    REASON_NOT_FOUND,
+    REASON_BAD_SETTINGS,
+} EndReason;
+
+/* The outcome of a condition. */
+typedef enum {
+    BRANCH_NONE,
+    BRANCH_TRUE,
+    BRANCH_FALSE,
+} Branch;
 
 typedef enum {
     CAUSE_ONE_TIME,
     CAUSE_FILE_ARRIVAL,
     CAUSE_PERIODIC, /* a cron schedule too */
     CAUSE_CONTINUOUS,
+    CAUSE_RUN_JOB_TASK,
 } RunCause;
 
 /* Of a run or of a task. A plain value, so that undoing a change cannot fail. */
 typedef struct {
     LifeCycle life_cycle;
     RunResult result;
+    EndReason reason;
     int64_t start_ms; /* 0 for a task that has not started */
     int64_t end_ms;
     char message[512]; /* any bytes */
 } RunState;
+
+static inline bool result_is_success(RunResult result) {
+    return result == RESULT_SUCCESS || result == RESULT_SUCCESS_WITH_FAILURES;
+}
 
 static inline bool run_state_ended(const RunState *state) {
     return state->result != RESULT_NONE;
@@ -52,23 +83,35 @@ typedef struct {
     int64_t trigger_ms; /* the time that a calendar ran it for; otherwise when it was asked for */
     json_t *parameters; /* an array of {name, default, value}; `value` only where one was given */
     int64_t file_count;
+    int64_t caller_id; /* the attempt at a run_job_task that started it, or 0 */
+    int64_t repair_count;
+    int64_t repair_ms; /* when the last repair was asked for */
     RunState state;
 } RunRecord;
 
+/* One attempt at a task. */
 typedef struct {
-    int64_t id;      /* never that of a run */
-    const char *key; /* interned */
+    int64_t id;        /* never that of a run */
+    const char *key;   /* interned */
+    int64_t attempt;   /* from 0, over retries and repairs */
+    int64_t repair;    /* the number of the repair that it is part of, or 0 */
+    int64_t loop_id;   /* of an iteration: the attempt at its for_each_task; otherwise 0 */
+    int64_t iteration; /* from 0 */
+    json_t *settings;  /* an object of what is shown with it: depends_on and run_if, or input */
     bool mocked;
+    Branch branch;
+    int64_t child_run_id; /* of a run_job_task, or 0 */
     RunState state;
 } TaskRecord;
 
 void run_record_clear(RunRecord *run);
+void task_record_clear(TaskRecord *task);
 
 /* Both set the record's `id`. */
 int journal_add_run(Journal *journal, RunRecord *run, GError **error);
 int journal_add_task(Journal *journal, int64_t run_id, TaskRecord *task, GError **error);
 
-/* Both save what can change: the state, a run's number of files, and whether a task is mocked. */
+/* Both save what can change after that. */
 int journal_save_run(Journal *journal, const RunRecord *run, GError **error);
 int journal_save_task(Journal *journal, const TaskRecord *task, GError **error);
 
@@ -85,7 +128,18 @@ int journal_read_expired_runs(Journal *journal, int64_t before_ms, unsigned limi
                               GError **error);
 
 /* An array of TaskRecord, in the order in which they were added. */
-int journal_read_tasks(Journal *journal, int64_t run_id, GArray **tasks, GError **error);
+int journal_read_tasks(Journal *journal, int64_t run_id, bool with_iterations, GArray **tasks,
+                       GError **error);
+
+/* `task_id` is 0 if the run has no such attempt; `like` gives the key, loop and iteration. */
+int journal_find_attempt(Journal *journal, int64_t run_id, const TaskRecord *like, int64_t attempt,
+                         int64_t *task_id, GError **error);
+int journal_has_task(Journal *journal, int64_t run_id, int64_t task_id, bool *has, GError **error);
+int journal_delete_task(Journal *journal, int64_t task_id, GError **error);
+
+/* How a run stood before each of its repairs. They are read as an array of RunState, in order. */
+int journal_add_ending(Journal *journal, int64_t run_id, const RunState *ending, GError **error);
+int journal_read_endings(Journal *journal, int64_t run_id, GArray **endings, GError **error);
 
 /* A task's values and its output. The readers leave their result alone if there is none. */
 int journal_set_task_value(Journal *journal, int64_t task_id, const char *key, const json_t *value,

@@ -66,10 +66,33 @@ int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GErr
 int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const json_t *parameters,
                       int64_t *run_id, GError **error);
 
+/* Returns once the run is stopping. One that has ended stays as it is. `by` may be NULL. */
+int scheduler_cancel_run(Scheduler *scheduler, int64_t run_id, const char *by, GError **error);
+
+typedef struct {
+    const char *const *tasks; /* ends in NULL; with none, those that did not succeed */
+    bool dependents;          /* all that depend on these run again too */
+    const json_t *parameters; /* over those that the run was given, or NULL */
+} Repair;
+
+/* Takes up a run that has ended. -EBUSY if it cannot be now. Repairs count from 1 in each run. */
+int scheduler_repair_run(Scheduler *scheduler, int64_t run_id, const Repair *repair,
+                         int64_t *repair_id, GError **error);
+
+/* Interned; NULL for a job that is not in the files. */
+const char *scheduler_job_run_as(Scheduler *scheduler, int64_t job_id);
+
 /* Whether the job's tasks run as the daemon's own OS user. */
 bool scheduler_runs_as_daemon(Scheduler *scheduler, int64_t job_id);
 
-/* Run objects of the Jobs API, each with `run_as_user_name`. A `job_id` of 0 means every job. */
+/* `run_as` is interned. */
+int scheduler_find_run(Scheduler *scheduler, int64_t run_id, int64_t *job_id, const char **run_as,
+                       GError **error);
+
+/*
+ * Run objects of the Jobs API, each with `run_as_user_name`. The list leaves out the iterations of
+ * loops. A `job_id` of 0 means every job.
+ */
 int scheduler_get_run(Scheduler *scheduler, int64_t run_id, json_t **run, GError **error);
 int scheduler_list_runs(Scheduler *scheduler, int64_t job_id, int64_t after_run_id, unsigned limit,
                         json_t **runs, GError **error);
@@ -83,9 +106,17 @@ int scheduler_run_files(Scheduler *scheduler, int64_t run_id, int64_t after_seq,
 int scheduler_unprocessed_files(Scheduler *scheduler, int64_t job_id, int64_t after_seq,
                                 unsigned limit, GPtrArray **events, GError **error);
 
-/* Opens a task's output for reading. `fd` is -1 if the task has not started. */
-int scheduler_open_log(Scheduler *scheduler, int64_t run_id, const char *task_key, int *fd,
+/* The id of the latest attempt at a task. */
+int scheduler_find_task(Scheduler *scheduler, int64_t run_id, const char *key, int64_t *task_id,
+                        GError **error);
+
+/* Opens what an attempt has written, for reading. `fd` is -1 if it has had no process. */
+int scheduler_open_log(Scheduler *scheduler, int64_t run_id, int64_t task_id, int *fd,
                        GError **error);
+
+/* An object of whichever of notebook_output, error and error_trace an attempt has left. */
+int scheduler_get_task_output(Scheduler *scheduler, int64_t run_id, int64_t task_id,
+                              json_t **output, GError **error);
 
 /* These three are for a running task, about itself and its run. Any other caller gets -EACCES. */
 int scheduler_set_task_value(Scheduler *scheduler, const Caller *caller, const char *key,
@@ -97,9 +128,10 @@ int scheduler_set_task_output(Scheduler *scheduler, const Caller *caller, const 
 
 /*
  * Returns once closed files are journalled, due triggers have fired and no task is running; with
- * `drain`, also once the timers of pending arrivals have run out. `held` is an array of
- * {key, pending, reason} for the jobs that still hold arrivals because they are paused or denied.
- * After `timeout_ms` of real time it is -ETIMEDOUT, and the error says what is still going on.
+ * `drain`, also once the timers of pending arrivals and retries have run out. `held` is an array
+ * of {key, pending, reason} for the jobs that still hold arrivals because they are paused or
+ * denied. After `timeout_ms` of real time it is -ETIMEDOUT, and the error says what is still going
+ * on.
  */
 int scheduler_settle(Scheduler *scheduler, bool drain, int64_t timeout_ms, json_t **held,
                      GError **error);

@@ -53,7 +53,7 @@ static void suggest_logs(Notice *notice, const char *task_key) {
 }
 
 static bool is_success(const RunState *state) {
-    return state->result == RESULT_SUCCESS;
+    return result_is_success(state->result);
 }
 
 static bool is_skipped(const RunState *state) {
@@ -79,7 +79,7 @@ static int explain_failure(Scheduler *scheduler, const Subject *subject, const R
     const RunRecord *run = subject->run;
     g_autoptr(GArray) tasks = NULL;
 
-    int r = journal_read_tasks(scheduler->config.journal, run->id, &tasks, error);
+    int r = journal_read_tasks(scheduler->config.journal, run->id, true, &tasks, error);
     if (r < 0)
         return r;
 

@@ -15,7 +15,7 @@ static void check_job(const Job *job) {
         const Task *task = job->tasks->pdata[index];
 
         for (guint k = 0; k < task->depends_on->len; k++)
-            g_assert_true(done[g_array_index(task->depends_on, guint, k)]);
+            g_assert_true(done[g_array_index(task->depends_on, Dependency, k).index]);
         done[index] = true;
     }
 

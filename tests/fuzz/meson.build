@@ -9,6 +9,7 @@ fuzz_targets = {
   'job-file': jobs,
   'policy-file': policy,
   'process-status': util,
+  'references': jobs,
   'source-scan': jobs,
   'timestamp': util,
   'volume-path': policy,

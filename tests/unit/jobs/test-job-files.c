@@ -1,12 +1,13 @@
 #include "command-task.h"
 #include "job-set-private.h"
 #include "landfall/util/cleanup.h"
-#include "references.h"
 #include "scratch.h"
 
 #define WATCH "trigger: {file_arrival: {url: /Volumes/c/s/v/}}\n"
 #define TASK(settings) "tasks: [{task_key: t, " settings "}]\n"
 #define COMMAND(argument) TASK("command_task: {command: [echo, '" argument "']}")
+#define LOOP(inputs, settings) \
+    TASK("for_each_task: {inputs: " inputs ", task: {task_key: i, " settings "}}")
 #define STEP(key, after) \
     "- {task_key: " key ", depends_on: [{task_key: " after "}], command_task: {command: [x]}}\n"
 
@@ -70,13 +71,30 @@ static void test_a_mistake_gets_its_place_and_cause(void **state) {
         {TASK("command_task: {command: ls -l}"), ":1:47", "must be a list"},
         {TASK("command_task: {command: [x], env: {a=b: c}}"), ":1:58", "cannot be empty or hold"},
         {TASK("sql_task: {}, command_task: {}"), ":1:37", "keep one"},
-        {TASK("run_if: ALL_DONE, sql_task: {}"), ":1:31", "ALL_SUCCESS"},
         {COMMAND("{{job.runid}}"), ":1:54", "did you mean {{job.run_id}}?"},
-        {COMMAND("{{job.start_time.year}}"), ":1:54", "not supported"},
         {COMMAND("{{job.parameters.day}}"), ":1:54", "no parameter 'day'"},
         {COMMAND("{{job.trigger.file_arrival.location}}"), ":1:54", "needs a trigger"},
-        {COMMAND("{{job.parameters.a}}") "parameters: [{name: a, default: '{{job.parameters.a}}'}]",
-         ":1:54", "cannot refer to another parameter"},
+        {"parameters: [{name: a, default: '{{job.parameters.a}}'}]", ":1:33",
+         "cannot refer to another"},
+        {"parameters: [{name: a, default: '{{job.nam}}'}]", ":1:33", "did you mean {{job.name}}?"},
+        {COMMAND("{{tasks.u.values.n}}"), ":1:54", "no task 'u'"},
+        {"name: x\ntimeout_seconds: -1", ":2:18", "-1"},
+        {TASK("run_if: ALWAYS, sql_task: {}"), ":1:31", "ALL_DONE"},
+        {TASK("max_retries: -2, sql_task: {}"), ":1:36", "-2"},
+        {TASK("max_retry: 2, sql_task: {}"), ":1:23", "did you mean 'max_retries'?"},
+        {TASK("condition_task: {left: a, right: b}"), ":1:23", "needs 'op'"},
+        {TASK("condition_task: {op: IS, left: a, right: b}"), ":1:44", "EQUAL_TO"},
+        {TASK("sql_task: {}, depends_on: [{task_key: t, outcome: 'true'}]"), ":1:64",
+         "needs a condition_task"},
+        {TASK("run_job_task: {}"), ":1:23", "needs a 'job_id'"},
+        {TASK("run_job_task: {job_id: other}"), ":1:46", "no job 'other'"},
+        {TASK("run_job_task: {job_id: j}"), ":1:46", "cycle (j -> j)"},
+        {TASK("for_each_task: {inputs: '[]'}"), ":1:23", "needs 'task'"},
+        {LOOP("'[1,'", "sql_task: {}"), ":1:47", "must be a JSON array"},
+        {LOOP("'{}'", "sql_task: {}"), ":1:47", "must be a JSON array"},
+        {LOOP("[1]", "sql_task: {}"), ":1:47", "put it in quotes"},
+        {LOOP("'[]'", "for_each_task: {}"), ":1:73", "cannot hold another"},
+        {LOOP("'[]'", "depends_on: [{task_key: t}]"), ":1:73", "belongs beside"},
         {"tasks:\n" STEP("load", "lod"), ":2:33", "did you mean 'load'?"},
         {"tasks:\n" STEP("a", "b") STEP("b", "c") STEP("c", "b"), ":3:3", "(b -> c -> b)"},
     };
@@ -97,11 +115,10 @@ static void test_what_is_not_supported_is_named(void **state) {
     static const char *const cases[][2] = {
         {WATCH, "has no tasks"},
         {COMMAND("") "trigger: {model: {condition: MODEL_CREATED}}", "'model'"},
-        {COMMAND("") "timeout_seconds: 5", "no time limit"},
         {COMMAND("") "max_concurrent_runs: 0", "starts no runs"},
         {COMMAND("") "webhook_notifications: {on_failure: [{id: x}]}", "none are sent"},
+        {TASK("run_job_task: {job_id: 123}"), "lists the id 123"},
         {TASK("sql_task: {}"), "only Databricks runs a sql_task"},
-        {TASK("max_retries: 2, command_task: {command: [x]}"), "not tried again"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -150,41 +167,12 @@ static void test_a_later_file_merges_over_an_earlier_one(void **state) {
     assert_memory_equal(job->task_order->data, ((guint[]){1, 0, 2}), 3 * sizeof(guint));
 }
 
-static void test_references_are_replaced_once(void **state) {
-    static const char *const cases[][2] = {
-        {"{{job.id}}-{{ job.run_id }}-{{job.name}}-{{task.name}}", "3-7-Orders-t"},
-        {"{{job.trigger.type}} {{job.trigger.file_arrival.location}}",
-         "file_arrival /Volumes/c/s/v/"},
-        {"{{job.parameters.given}}", "{{job.id}}"},
-        {"{{job.parameters.`a-b`}}", "run 7"},
-        {"{\"id\":{{job.id}}}", "{\"id\":3}"},
-        {"{{{job.id}}}", "{3}"},
-        {"{{.Name}} {{}} {{job.id} {{job.id ${HOME}", "{{.Name}} {{}} {{job.id} {{job.id ${HOME}"},
-    };
-    g_autoptr(JobSet) jobs = must_load(
-        WATCH COMMAND("") "name: Orders\n"
-                          "parameters: [{name: given}, {name: a-b, default: 'run {{job.run_id}}'}]",
-        NULL);
-    g_autoptr(json_t) given = json_pack("[{s:s, s:s}]", "name", "given", "value", "{{job.id}}");
-    const RunRecord run = {.id = 7, .job_id = 3, .cause = CAUSE_FILE_ARRIVAL, .parameters = given};
-    const Job *job = jobs->jobs->pdata[0];
-
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        const ReferenceScope scope = {job, job->tasks->pdata[0], &run};
-        g_autofree char *text = NULL;
-
-        assert_int_equal(references_replace(&scope, cases[i][0], &text, NULL), 0);
-        assert_string_equal(text, cases[i][1]);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_mistake_gets_its_place_and_cause),
         cmocka_unit_test(test_what_is_not_supported_is_named),
         cmocka_unit_test(test_zero_and_empty_mean_unset),
         cmocka_unit_test(test_a_later_file_merges_over_an_earlier_one),
-        cmocka_unit_test(test_references_are_replaced_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

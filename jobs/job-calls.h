@@ -1,0 +1,18 @@
+#pragma once
+
+/* Jobs that run jobs. They form no cycle, which could wait for itself, and no deep chain. */
+
+#include "flow-tasks.h"
+
+/* How many run_job_tasks may lie between a run and the one that began the chain. */
+#define JOB_MAX_CALL_DEPTH 3
+
+/* The job that a run_job_task names, or NULL. */
+typedef const Job *JobFinder(const char *name, void *data);
+
+/* Follows every call from `job` on. `callers` holds the Jobs that lead to it, outermost first. */
+int job_check_calls(const Job *job, GPtrArray *callers, JobFinder *find, void *data,
+                    GError **error);
+
+/* Checks all calls among `jobs` that can be followed before the jobs have their ids. */
+int jobs_check_calls(Reading *reading, const GPtrArray *jobs, GError **error);

@@ -1,0 +1,359 @@
+#include "reference-names.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/spelling.h"
+#include "landfall/util/text.h"
+#include "run-json.h"
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* There is no workspace, but jobs build names and links from these. */
+#define WORKSPACE_ID "1"
+#define WORKSPACE_URL "http://localhost"
+
+/* One reference, as its words are taken from left to right. */
+typedef struct {
+    Expansion *expansion;
+    const ReferenceScope *scope;
+    const RunRecord *run;      /* a sample, if the reference is only checked */
+    const TaskRecord *attempt; /* likewise */
+    const char *const *words;
+    const char *const *next;
+    const char *name; /* all the words */
+    GError **error;
+} Lookup;
+
+typedef int Resolver(Lookup *lookup);
+
+static const TaskRecord sample_attempt = {.key = "", .state = {LIFE_TERMINATED, RESULT_SUCCESS}};
+
+static bool is(const char *word, const char *other) {
+    return g_str_equal(word, other);
+}
+
+static void lookup_refuse_word(const Lookup *lookup, const char *const *choices) {
+    const char *nearest = *lookup->next ? spelling_nearest(*lookup->next, choices) : NULL;
+    g_autofree char *known = g_strjoinv(", ", (char **)choices);
+    g_autoptr(GString) prefix = g_string_new(NULL);
+
+    for (const char *const *word = lookup->words; word < lookup->next; word++)
+        g_string_append_printf(prefix, "%s.", *word);
+    if (nearest)
+        (void)error_set(lookup->error, EINVAL, "unknown reference {{%s}}; did you mean {{%s%s%s}}?",
+                        lookup->name, prefix->str, nearest, lookup->next[1] ? "..." : "");
+    else
+        (void)error_set(lookup->error, EINVAL,
+                        "unknown reference {{%s}}; after '%s' comes one of %s", lookup->name,
+                        prefix->str, known);
+}
+
+/* The next word, which must be among `choices`. NULL, with the error set, if it is not. */
+static const char *lookup_take(Lookup *lookup, const char *const *choices) {
+    if (*lookup->next && g_strv_contains(choices, *lookup->next))
+        return *lookup->next++;
+    lookup_refuse_word(lookup, choices);
+    return NULL;
+}
+
+/* The remaining words as one name of the user's. NULL, with the error set, if there are none. */
+static char *lookup_take_name(Lookup *lookup) {
+    const char *const *rest = lookup->next;
+
+    if (!*rest) {
+        (void)error_set(lookup->error, EINVAL, "{{%s}} lacks a name; write {{%s.NAME}}",
+                        lookup->name, lookup->name);
+        return NULL;
+    }
+    lookup->next += g_strv_length((char **)rest);
+    return g_strjoinv(".", (char **)rest);
+}
+
+G_GNUC_PRINTF(2, 3) static int lookup_give(Lookup *lookup, const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_string_append_vprintf(lookup->expansion->result, format, arguments);
+    va_end(arguments);
+    return 0;
+}
+
+static int lookup_give_number(Lookup *lookup, int64_t number) {
+    return lookup_give(lookup, "%" PRId64, number);
+}
+
+static int lookup_give_lower_case(Lookup *lookup, const char *text) {
+    g_autofree char *lower = g_ascii_strdown(text, -1);
+
+    return lookup_give(lookup, "%s", lower);
+}
+
+static int lookup_give_json(Lookup *lookup, const json_t *value) {
+    g_autofree char *text = text_from_json(value);
+
+    return lookup_give(lookup, "%s", text);
+}
+
+/* For a name that is right, so that the job loads, and that has no value in this run. */
+static int lookup_lack(const Lookup *lookup, const char *reason) {
+    if (!lookup->scope->run)
+        return 0;
+    return error_set(lookup->error, ENOENT, "{{%s}} has no value: %s", lookup->name, reason);
+}
+
+#define DATE_WORDS \
+    "iso_date", "iso_datetime", "year", "month", "day", "timestamp_ms", "iso_weekday", "is_weekday"
+
+static int resolve_time(Lookup *lookup, int64_t time_ms) {
+    const char *word = lookup_take(lookup, WORDS(DATE_WORDS, "hour", "minute", "second"));
+    struct tm utc = {0};
+
+    if (!word)
+        return -EINVAL;
+    (void)gmtime_r(&(time_t){time_ms / 1000}, &utc);
+    int weekday = utc.tm_wday ?: 7;
+    const struct {
+        const char *word;
+        int64_t value;
+    } numbers[] = {
+        {"year", utc.tm_year + 1900}, {"month", utc.tm_mon + 1}, {"day", utc.tm_mday},
+        {"hour", utc.tm_hour},        {"minute", utc.tm_min},    {"second", utc.tm_sec},
+        {"timestamp_ms", time_ms},    {"iso_weekday", weekday},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        if (is(word, numbers[i].word))
+            return lookup_give_number(lookup, numbers[i].value);
+    if (is(word, "is_weekday"))
+        return lookup_give(lookup, "%s", weekday <= 5 ? "true" : "false");
+
+    (void)lookup_give(lookup, "%04d-%02d-%02d", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday);
+    if (is(word, "iso_date"))
+        return 0;
+    return lookup_give(lookup, "T%02d:%02d:%02d.%03dZ", utc.tm_hour, utc.tm_min, utc.tm_sec,
+                       (int)(time_ms % 1000));
+}
+
+static int resolve_trigger(Lookup *lookup) {
+    const char *word =
+        lookup_take(lookup, WORDS("type", "time", "file_arrival", "table_update", "model"));
+    const Job *job = lookup->scope->job;
+    const RunRecord *run = lookup->run;
+    bool by_cron = run->cause == CAUSE_PERIODIC && job->calendar.kind == CALENDAR_CRON;
+
+    if (!word)
+        return -EINVAL;
+    if (is(word, "type"))
+        return lookup_give_lower_case(lookup, run_cause_name(run->cause));
+    if (is(word, "time"))
+        return resolve_time(lookup, run->trigger_ms - (by_cron ? run->trigger_ms % 60000 : 0));
+    if (is(word, "model"))
+        return lookup_take(lookup, WORDS("updates"))
+                   ? lookup_lack(lookup, "no model started the run")
+                   : -EINVAL;
+    if (is(word, "table_update") || !job->watch)
+        return error_set(lookup->error, EINVAL, "{{%s}} needs a trigger.%s", lookup->name, word);
+    return lookup_take(lookup, WORDS("location")) ? lookup_give(lookup, "%s", job->watch->url)
+                                                  : -EINVAL;
+}
+
+static int resolve_job(Lookup *lookup) {
+    const char *word = lookup_take(lookup, WORDS("id", "name", "run_id", "repair_count",
+                                                 "start_time", "parameters", "trigger"));
+
+    if (!word)
+        return -EINVAL;
+    if (is(word, "id"))
+        return lookup_give_number(lookup, lookup->run->job_id);
+    if (is(word, "name"))
+        return lookup_give(lookup, "%s", lookup->scope->job->name);
+    if (is(word, "run_id"))
+        return lookup_give_number(lookup, lookup->run->id);
+    if (is(word, "repair_count"))
+        return lookup_give_number(lookup, lookup->run->repair_count);
+    if (is(word, "start_time"))
+        return resolve_time(lookup, lookup->run->state.start_ms);
+    if (is(word, "trigger"))
+        return resolve_trigger(lookup);
+
+    g_autofree char *name = lookup_take_name(lookup);
+    return name ? expansion_add_parameter(lookup->expansion, name, lookup->error) : -EINVAL;
+}
+
+#define ATTEMPT_WORDS "run_id", "execution_count", "notebook_path"
+
+static int resolve_attempt(Lookup *lookup, const char *word, const Task *task,
+                           const TaskRecord *attempt) {
+    if (is(word, "run_id"))
+        return lookup_give_number(lookup, attempt->id);
+    if (is(word, "execution_count"))
+        return lookup_give_number(lookup, attempt->attempt + 1);
+    return lookup_give(lookup, "%s", task && task->notebook_path ? task->notebook_path : "");
+}
+
+static int resolve_task(Lookup *lookup) {
+    const char *word = lookup_take(lookup, WORDS("name", ATTEMPT_WORDS));
+
+    if (!word)
+        return -EINVAL;
+    if (is(word, "name"))
+        return lookup_give(lookup, "%s", lookup->attempt->key);
+    return resolve_attempt(lookup, word, lookup->scope->task, lookup->attempt);
+}
+
+static int resolve_retry_count(Lookup *lookup) {
+    return lookup_give_number(lookup, lookup->attempt->attempt);
+}
+
+static int resolve_value(Lookup *lookup, const Task *task) {
+    g_autofree char *key = lookup_take_name(lookup);
+    g_autoptr(json_t) value = NULL;
+
+    if (!key || !lookup->scope->run)
+        return key ? 0 : -EINVAL;
+
+    int r = references_task_value(lookup->scope, task->key, key, &value, lookup->error);
+    return r < 0 ? r : lookup_give_json(lookup, value);
+}
+
+static int resolve_output(Lookup *lookup) {
+    const char *word = lookup_take(
+        lookup, WORDS("rows", "first_row", "alert_state", "catalog_name", "schema_name"));
+
+    if (!word)
+        return -EINVAL;
+    if (is(word, "first_row") && *lookup->next)
+        lookup->next++;
+    return lookup_lack(lookup, "only a task on Databricks has such an output");
+}
+
+/* RUN_EXECUTION_ERROR gives RunExecutionError. */
+static int resolve_error_code(Lookup *lookup, const RunState *state) {
+    const char *code = result_is_failure(state->result) ? run_state_code(state) : "";
+
+    for (const char *letter = code; *letter; letter++) {
+        bool first = letter == code || letter[-1] == '_';
+        if (*letter != '_')
+            (void)lookup_give(lookup, "%c", first ? *letter : g_ascii_tolower(*letter));
+    }
+    return 0;
+}
+
+static int resolve_tasks(Lookup *lookup) {
+    const ReferenceScope *scope = lookup->scope;
+    guint index = 0;
+
+    if (job_find_task(scope->job, *lookup->next++, &index, lookup->error) < 0) {
+        g_prefix_error(lookup->error, "in {{%s}}: ", lookup->name);
+        return -EINVAL;
+    }
+    const Task *task = scope->job->tasks->pdata[index];
+    const TaskRecord *attempt = scope->latest ? scope->latest[index] : &sample_attempt;
+    const char *word =
+        lookup_take(lookup, WORDS(ATTEMPT_WORDS, "result_state", "error_code", "values", "output"));
+
+    if (!word)
+        return -EINVAL;
+    if (is(word, "values"))
+        return resolve_value(lookup, task);
+    if (is(word, "output"))
+        return resolve_output(lookup);
+    if (!is(word, "result_state") && !is(word, "error_code"))
+        return resolve_attempt(lookup, word, task, attempt);
+    if (!run_state_ended(&attempt->state))
+        return lookup_lack(lookup, "that task has not ended; put it under depends_on");
+    if (is(word, "error_code"))
+        return resolve_error_code(lookup, &attempt->state);
+    return lookup_give_lower_case(lookup, run_result_name(attempt->state.result));
+}
+
+static int resolve_workspace(Lookup *lookup) {
+    const char *word = lookup_take(lookup, WORDS("id", "url"));
+
+    return word ? lookup_give(lookup, "%s", is(word, "id") ? WORKSPACE_ID : WORKSPACE_URL)
+                : -EINVAL;
+}
+
+static int resolve_backfill(Lookup *lookup) {
+    return lookup_take(lookup, WORDS(DATE_WORDS)) ? lookup_lack(lookup, "the run is no backfill")
+                                                  : -EINVAL;
+}
+
+static int resolve_input(Lookup *lookup) {
+    const json_t *value = lookup->scope->input;
+
+    while (*lookup->next)
+        value = json_object_get(value, *lookup->next++);
+    return value ? lookup_give_json(lookup, value)
+                 : lookup_lack(lookup, "the input is no object with that key");
+}
+
+/* The words that a deprecated reference stands for; any other's own. */
+static const char *const *words_modernize(const char *const *words) {
+    static const char *const deprecated[][5] = {
+        {"job_id", "job", "id"},
+        {"run_id", "task", "run_id"},
+        {"parent_run_id", "job", "run_id"},
+        {"task_key", "task", "name"},
+        {"start_date", "job", "start_time", "iso_date"},
+        {"start_time", "job", "start_time", "timestamp_ms"},
+    };
+
+    for (size_t i = 0; !words[1] && i < G_N_ELEMENTS(deprecated); i++)
+        if (is(words[0], deprecated[i][0]))
+            return deprecated[i] + 1;
+    return words;
+}
+
+static Resolver *expansion_find_resolver(const Expansion *expansion, const char *const *words) {
+    static const struct {
+        const char *word;
+        Resolver *resolver;
+    } namespaces[] = {
+        {"job", resolve_job},           {"task", resolve_task},
+        {"tasks", resolve_tasks},       {"workspace", resolve_workspace},
+        {"backfill", resolve_backfill},
+    };
+    const Task *task = expansion->scope->task;
+
+    if (is(words[0], "input"))
+        return task && task->in_loop && !expansion->in_default ? resolve_input : NULL;
+    if (!words[1])
+        return is(words[0], "task_retry_count") ? resolve_retry_count : NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(namespaces); i++)
+        if (is(words[0], namespaces[i].word))
+            return namespaces[i].resolver;
+    return NULL;
+}
+
+bool expansion_knows(const Expansion *expansion, const char *const *words) {
+    return expansion_find_resolver(expansion, words_modernize(words)) != NULL;
+}
+
+int expansion_add_reference(Expansion *expansion, const char *const *words, GError **error) {
+    static const RunRecord sample_run;
+    const ReferenceScope *scope = expansion->scope;
+    g_autofree char *name = g_strjoinv(".", (char **)words);
+
+    words = words_modernize(words);
+    Lookup lookup = {
+        .expansion = expansion,
+        .scope = scope,
+        .run = scope->run ?: &sample_run,
+        .attempt = scope->attempt ?: &sample_attempt,
+        .words = words,
+        .next = words + 1,
+        .name = name,
+        .error = error,
+    };
+    Resolver *resolver = expansion_find_resolver(expansion, words);
+
+    g_assert(resolver);
+    int r = resolver(&lookup);
+    if (r >= 0 && *lookup.next)
+        return error_set(error, EINVAL, "unknown reference {{%s}}; nothing comes after '%s'", name,
+                         lookup.next[-1]);
+    return r;
+}

@@ -1,0 +1,147 @@
+/* A run ends in one transaction with what becomes of its arrivals and of its trigger's timer. */
+
+#include <inttypes.h>
+
+#include "landfall/util/crash-point.h"
+#include "landfall/util/log.h"
+#include "run-json.h"
+#include "scheduler-private.h"
+
+/* A file that brings the daemon down must not do so for ever. */
+#define MAX_RETURNS 3
+
+static int run_return_files(Scheduler *scheduler, JobState *state, const RunRecord *run,
+                            int64_t *kept, GError **error) {
+    Journal *journal = scheduler->config.journal;
+    int64_t pending = 0;
+
+    int r = journal_return_claims(journal, run->id, MAX_RETURNS, kept, error);
+    /* The url may have changed while it ran. */
+    if (r >= 0)
+        r = journal_confine_pending(journal, run->job_id,
+                                    state->watch ? state->watch->folder : NULL, error);
+    if (r >= 0)
+        r = journal_count_pending(journal, run->job_id, &pending, error);
+    trigger_recount(&state->record.trigger, pending, run->state.end_ms);
+    return r;
+}
+
+/* `kept` is how many arrivals stay with the run as unprocessed. */
+static int run_save_end(Scheduler *scheduler, JobState *state, const RunRecord *run, int64_t *kept,
+                        GError **error) {
+    Journal *journal = scheduler->config.journal;
+
+    if (run->repair_count == 0)
+        calendar_note_end(scheduler, state, run);
+    if (run_is_triggered(run)) {
+        change_touch(scheduler, state);
+        trigger_run_ended(&state->record.trigger, run->state.end_ms);
+    }
+
+    int r = journal_save_run(journal, run, error);
+    if (r < 0 || run->cause != CAUSE_FILE_ARRIVAL)
+        return r;
+    if (result_is_success(run->state.result))
+        return journal_mark_processed(journal, run->id, error);
+    if (run->state.life_cycle == LIFE_INTERNAL_ERROR && run_is_triggered(run))
+        return run_return_files(scheduler, state, run, kept, error);
+    return journal_count_unprocessed(journal, run->id, kept, error);
+}
+
+static void run_log_end(const JobState *state, const RunRecord *run, int64_t kept) {
+    g_autofree char *ending = run_state_describe(&run->state);
+    RunResult result = run->state.result;
+    bool expected = result == RESULT_SUCCESS || result == RESULT_CANCELED;
+    bool worn_out = run->state.life_cycle == LIFE_INTERNAL_ERROR && run_is_triggered(run);
+
+    log_message(expected ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "%s: run %" PRId64 " ended: %s",
+                state->key, run->id, ending);
+    if (kept > 0)
+        log_warning("%s: %" PRId64 " file%s of run %" PRId64 " stay%s unprocessed%s", state->key,
+                    kept, plural(kept), run->id, kept == 1 ? "s" : "",
+                    worn_out ? ", cut off too often" : "");
+}
+
+static void run_retire(Scheduler *scheduler, Run *run) {
+    JobState *state = run->owner;
+
+    if (!g_queue_remove(&state->queue, run)) {
+        state->running--;
+        state->running_triggered -= run_is_triggered(&run->record);
+    }
+    if (run->caller)
+        task_call_conclude(scheduler, run);
+    if (run->stirred)
+        g_queue_remove(&scheduler->stirred, run);
+    g_hash_table_remove(scheduler->runs, &run->record.id);
+
+    if (state->queue.length > 0)
+        run_stir(scheduler, g_queue_peek_head(&state->queue));
+    job_state_plan(scheduler, state);
+    if (!scheduler->stopping)
+        job_state_announce(scheduler, state);
+}
+
+int run_end(Scheduler *scheduler, Run *run, const RunState *ending, GError **error) {
+    RunRecord record = run->record;
+    int64_t kept = 0;
+
+    record.state = run_state_conclude(&record.state, ending, scheduler_now_ms(scheduler));
+    int r = change_begin(scheduler, error);
+    if (r < 0)
+        return r;
+    r = run_save_end(scheduler, run->owner, &record, &kept, error);
+    crash_point("run-end-written");
+    r = change_end(scheduler, r, error);
+    if (r < 0)
+        return r;
+    crash_point("run-end-committed");
+
+    run->record = record;
+    run_log_end(run->owner, &record, kept);
+    run_retire(scheduler, run);
+    return 0;
+}
+
+static int run_recover(Scheduler *scheduler, RunRecord *run, GError **error) {
+    JobState *state = g_hash_table_lookup(scheduler->by_id, &run->job_id);
+    Journal *journal = scheduler->config.journal;
+    int64_t now_ms = scheduler_now_ms(scheduler);
+    g_autoptr(GArray) tasks = NULL;
+    int64_t kept = 0;
+
+    if (!state)
+        return error_set(error, EIO, "the journal is damaged: run %" PRId64 " has no job", run->id);
+    if (run->state.life_cycle != LIFE_QUEUED)
+        task_processes_sweep(scheduler, run->id);
+
+    int r = change_begin(scheduler, error);
+    if (r < 0)
+        return r;
+    r = journal_read_tasks(journal, run->id, true, &tasks, error);
+    for (guint i = 0; r >= 0 && i < tasks->len; i++) {
+        TaskRecord *task = &g_array_index(tasks, TaskRecord, i);
+        if (!run_state_ended(&task->state)) {
+            task->state = run_state_after_crash(&task->state, now_ms);
+            r = journal_save_task(journal, task, error);
+        }
+    }
+    run->state = run_state_after_crash(&run->state, now_ms);
+    if (r >= 0)
+        r = run_save_end(scheduler, state, run, &kept, error);
+    crash_point("recovery-written");
+    r = change_end(scheduler, r, error);
+
+    if (r >= 0)
+        run_log_end(state, run, kept);
+    return r;
+}
+
+int runs_recover(Scheduler *scheduler, GError **error) {
+    g_autoptr(GArray) runs = NULL;
+
+    int r = journal_read_active_runs(scheduler->config.journal, &runs, error);
+    for (guint i = 0; r >= 0 && i < runs->len; i++)
+        r = run_recover(scheduler, &g_array_index(runs, RunRecord, i), error);
+    return r;
+}
