@@ -108,16 +108,11 @@ def test_writing_and_reading_back_a_thousand_times_is_always_whole(daemon):
 
 # Two siblings: one writes and closes a file, then tells the other, which opens it at once.
 CLOSE_THEN_OPEN = """
-import os, subprocess, sys, threading
-rounds, names, forking = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3] == "forking"
+import os, sys
+rounds, names = map(int, sys.argv[1:])
 (told, tell), (answered, answer) = os.pipe(), os.pipe()
 
 def write():
-    def fork_for_ever():
-        while True:
-            subprocess.call(["/bin/true"])
-    if forking:
-        threading.Thread(target=fork_for_ever, daemon=True).start()
     for i in range(rounds):
         fd = os.open(str(i % names), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         os.write(fd, b"%d" % i)
@@ -151,7 +146,7 @@ ROUNDS = int(os.environ.get("CLOSE_THEN_OPEN_ROUNDS", 3000))
 @pytest.mark.timeout(60 + ROUNDS // 100)
 @pytest.mark.parametrize("names", [ROUNDS, 1], ids=["new names", "one name"])
 def test_close_then_open_from_another_process_never_misses(daemon, names):
-    result = daemon.run(PYTHON, "-c", CLOSE_THEN_OPEN, ROUNDS, names, "", cwd=daemon.volume)
+    result = daemon.run(PYTHON, "-c", CLOSE_THEN_OPEN, ROUNDS, names, cwd=daemon.volume)
     assert result.stdout == "0\n"
     assert [event["seq"] for event in daemon.events("--after", ROUNDS - 1)] == [ROUNDS]
 
