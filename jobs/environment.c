@@ -1,4 +1,5 @@
 #include "environment.h"
+#include "landfall/util/process.h"
 
 #include <grp.h>
 #include <linux/capability.h>
@@ -97,13 +98,14 @@ GStrv environment_inherited(void) {
         "LC_MONETARY", "LC_NUMERIC", "LC_TIME", "TZ",         NULL,
     };
     static const char *const programs[] = {
-        "PATH",         "LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV",
-        "CONDA_PREFIX", "JAVA_HOME",       "SPARK_HOME", NULL,
+        "LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX",
+        "JAVA_HOME",       "SPARK_HOME", NULL,
     };
     static const char *const sanitizers[] = {
         "ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE", NULL,
     };
-    GStrv environment = g_environ_setenv(NULL, "PATH", "/usr/local/bin:/usr/bin:/bin", TRUE);
+    g_autofree char *search_path = search_path_with_self();
+    GStrv environment = g_environ_setenv(NULL, "PATH", search_path, TRUE);
 
     environment = environment_inherit(environment, locale);
     environment = environment_inherit(environment, programs);

@@ -144,6 +144,17 @@ int process_lineage_ascend(ProcessLineage *lineage) {
     return 0;
 }
 
+char *search_path_with_self(void) {
+    const char *search_path = g_getenv("PATH") ?: "/usr/local/bin:/usr/bin:/bin";
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = self ? g_path_get_dirname(self) : NULL;
+    g_auto(GStrv) folders = g_strsplit(search_path, ":", -1);
+
+    if (!folder || strchr(folder, ':') || g_strv_contains((const char *const *)folders, folder))
+        return g_strdup(search_path);
+    return g_strjoin(":", search_path, folder, NULL);
+}
+
 uint64_t process_ticks_now(void) {
     uint64_t per_second = sysconf(_SC_CLK_TCK);
     struct timespec now;

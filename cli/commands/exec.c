@@ -10,6 +10,7 @@
 #include "child.h"
 #include "daemon/background.h"
 #include "daemon/state-folder.h"
+#include "landfall/util/process.h"
 #include "leftovers.h"
 #include "namespace.h"
 #include "paths.h"
@@ -72,6 +73,8 @@ static int run_with_daemon(const Arguments *arguments, const DaemonOptions *opti
         return r;
     }
 
+    g_autofree char *search_path = search_path_with_self();
+    g_setenv("PATH", search_path, TRUE);
     g_setenv("LANDFALL_STATE", options->state_dir, TRUE);
     g_setenv("LANDFALL_MOUNT", options->mountpoint, TRUE);
     r = run_program(arguments, relay, &daemon, error);

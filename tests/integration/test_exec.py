@@ -249,3 +249,11 @@ def test_when_a_namespace_is_refused_the_error_names_the_likely_cause(sandbox, s
         mount -t tmpfs none /proc/sys/kernel; echo {value} >/proc/sys/kernel/{name}
         unshare --user {' '.join(EXEC)} true""", status=125)
     assert advice in result.stderr
+
+
+def test_the_command_and_its_tasks_find_landfall_though_it_is_not_installed(sandbox):
+    jobs = sandbox.write("ask.yaml", job(["landfall", "--version"], url=None))
+    result = sandbox.cli("exec", "--jobs", jobs, "--", "sh", "-ec",
+                         "landfall run ask --wait >/dev/null; landfall logs 1",
+                         env={"PATH": "/usr/bin:/bin"})
+    assert result.stdout == sandbox.cli("--version").stdout

@@ -48,5 +48,9 @@ int process_lineage_start(pid_t thread, ProcessLineage *lineage);
 /* Moves to the parent. -EAGAIN if a death has changed the line, and the walk must start again. */
 int process_lineage_ascend(ProcessLineage *lineage);
 
+/* Our $PATH with this program's own folder at its end, so that `landfall` is found uninstalled too.
+ */
+char *search_path_with_self(void);
+
 /* The present moment, in the unit of `start_ticks`. */
 uint64_t process_ticks_now(void);
