@@ -2,10 +2,14 @@
 
 import json
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
-from harness import ORDERS, job, policy
+from harness import ORDERS, job, policy, system
+
+EXAMPLE = Path(__file__).resolve().parents[2] / "examples/bundle"
 
 ROOT = """
 bundle: {name: shop}
@@ -275,3 +279,16 @@ def test_a_strict_mount_runs_additions_with_timers_of_60_and_0(start):
     (daemon.volume / "a").write_text("x")
     daemon.advance("60s")
     assert len(daemon.runs()) == 1
+
+
+@pytest.mark.parametrize("target", ["dev", "prod"])
+def test_the_example_runs_from_delivery_to_report(sandbox, target):
+    system.need_fuse()
+    folder = shutil.copytree(EXAMPLE, sandbox.path / "example")
+    options = ["--jobs", "databricks.yml", "--jobs", "local.yml", "--target", target, "--unpause"]
+    assert check(sandbox, *options, "--strict", cwd=folder)["warnings"] == []
+
+    output = sandbox.cli("exec", *options, "--clock", "now", "--", "sh", "deliver.sh",
+                         cwd=folder).stdout
+    assert output.count("SUCCESS") == 1
+    assert output.endswith("3 orders\ncocoa,1\ntea,5\n")
