@@ -70,7 +70,7 @@ static int check_required(const Value *map, const char *key, const char *example
 
 static int read_expression(Calendar *calendar, const Value *value, const char **text,
                            GError **error) {
-    int r = setting_read_text(value, text, error);
+    int r = value_read_string(value, text, error);
     if (r < 0 || cron_parse(*text, &calendar->cron, error) >= 0)
         return r;
     g_prefix_error(error, "invalid %s '%.200s': ", value->key, *text);
@@ -93,7 +93,7 @@ static int read_schedule(Reading *reading, Calendar *calendar, const Value *map,
     if (r >= 0)
         r = check_required(map, "timezone_id", "UTC", error);
     if (r >= 0)
-        r = setting_read_text(zone, &id, error);
+        r = value_read_string(zone, &id, error);
     if (r < 0)
         return r;
     if (time_zone_open(id, &calendar->zone, error) < 0)

@@ -162,7 +162,7 @@ static int job_read_run_as(Job *job, const Value *run_as, GError **error) {
         const Value *member = value_at(run_as, i);
         const char *name = "";
 
-        r = setting_read_text(member, &name, error);
+        r = value_read_string(member, &name, error);
         if (r < 0 || !*name)
             continue;
         if (job->run_as)

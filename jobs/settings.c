@@ -19,37 +19,11 @@ int place_prefix_error(Place place, GError **error) {
     return -EINVAL;
 }
 
-int text_check_no_variable(const char *text, GError **error) {
-    /* Any other ${…} is left alone: it may be meant for a shell that the command starts. */
-    static const char *const openings[] = {"${var.", "${variables.", "${bundle.", "${workspace.",
-                                           "${resources."};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
-        if (strstr(text, openings[i]))
-            return error_set(error, EINVAL,
-                             "'%s' holds a bundle variable, and those are not supported; write its "
-                             "value, or pass the output of `databricks bundle validate -o json`",
-                             text);
-    return 0;
-}
-
-int setting_read_text(const Value *value, const char **result, GError **error) {
-    const char *text = NULL;
-
-    int r = value_read_string(value, &text, error);
-    if (r < 0 || !text)
-        return r;
-    if (text_check_no_variable(text, error) < 0)
-        return place_prefix_error(value->place, error);
-    *result = text;
-    return 0;
-}
-
 int setting_read_choice(const Value *value, const char *const *choices, unsigned *index,
                         GError **error) {
     const char *text = NULL;
 
-    int r = setting_read_text(value, &text, error);
+    int r = value_read_string(value, &text, error);
     if (r < 0 || !text)
         return r;
 

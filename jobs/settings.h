@@ -17,12 +17,6 @@ void reading_warn(Reading *reading, Place place, const char *format, ...) G_GNUC
 /* Puts `place` before an error that is set already, and returns -EINVAL. */
 int place_prefix_error(Place place, GError **error);
 
-/* Refuses a text that holds a bundle variable, such as ${var.catalog}. */
-int text_check_no_variable(const char *text, GError **error);
-
-/* A string whose value matters, and which therefore may hold no bundle variable. */
-int setting_read_text(const Value *value, const char **result, GError **error);
-
 /* The index of the value in `choices`, which ends in NULL. Case does not matter. */
 int setting_read_choice(const Value *value, const char *const *choices, unsigned *index,
                         GError **error);

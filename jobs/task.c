@@ -47,7 +47,7 @@ int task_read_template(const TaskSource *source, const Task *task, const Value *
     g_autofree char *sample = NULL;
     const char *text = NULL;
 
-    int r = setting_read_text(value, &text, error);
+    int r = value_read_string(value, &text, error);
     if (r < 0)
         return r;
     if (!text)

@@ -36,7 +36,7 @@ static int watch_read_url(Watch *watch, const Value *file_arrival, GError **erro
     if (!value)
         return place_error(file_arrival->place, error,
                            "file_arrival needs a url, such as /Volumes/main/landing/orders/");
-    int r = setting_read_text(value, &url, error);
+    int r = value_read_string(value, &url, error);
     if (r < 0)
         return r;
     if (strpbrk(url, "*?"))
@@ -82,7 +82,7 @@ static int read_globs(const Value *list, GPtrArray *globs, GError **error) {
         const char *pattern = "";
         Glob *glob;
 
-        r = setting_read_text(item, &pattern, error);
+        r = value_read_string(item, &pattern, error);
         if (r < 0)
             return r;
         if (glob_new(pattern, &glob, error) < 0)

@@ -169,6 +169,16 @@ def test_a_parameter_must_resolve_only_if_a_task_can_read_it(sandbox):
     assert "cannot resolve" in refusal(sandbox, "--jobs", write("{{job.parameters.id}}"))
 
 
+def test_a_run_job_task_finds_its_job_by_a_reference_to_its_id(start, sandbox):
+    call = {"task_key": "call", "run_job_task": {"job_id": "${resources.jobs.child.id}"}}
+    daemon = start(options=["--jobs", sandbox.write("databricks.yml", {
+        "bundle": {"name": "calls"},
+        "resources": {"jobs": {"parent": {"tasks": [call]}, "child": job(url=None)}},
+    })])
+    daemon.cli("run", "parent", "--wait")
+    assert [run["trigger"] for run in daemon.runs("child")] == ["RUN_JOB_TASK"]
+
+
 def test_a_bundles_folder_stands_for_its_root_file_and_no_file_is_read_twice(sandbox, shop):
     sandbox.write("shop/azure-pipelines.yml", "trigger: [main]")
     sandbox.write("shop/databricks.yml", ROOT.replace("*.yml]", "*.yml, ./**/load.yml, d*.yml]"))
