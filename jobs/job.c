@@ -9,8 +9,10 @@
 #define MAX_CONCURRENT_RUNS 1000
 
 static const char *const important_keys[] = {
-    "trigger",  "tasks",      "landfall", "run_as", "parameters", "max_concurrent_runs",
-    "schedule", "continuous", NULL,
+    "trigger",  "tasks",      "landfall",
+    "run_as",   "parameters", "max_concurrent_runs",
+    "schedule", "continuous", "webhook_notifications",
+    NULL,
 };
 
 static const char *const other_keys[] = {
@@ -22,8 +24,6 @@ static const char *const other_keys[] = {
 
 static const Unsupported unsupported_keys[] = {
     {"triggers", BY_HAND},
-    {"health", "its rules are not checked"},
-    {"webhook_notifications", "none are sent"},
     {0},
 };
 

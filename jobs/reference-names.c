@@ -10,10 +10,6 @@
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* There is no workspace, but jobs build names and links from these. */
-#define WORKSPACE_ID "1"
-#define WORKSPACE_URL "http://localhost"
-
 /* One reference, as its words are taken from left to right. */
 typedef struct {
     Expansion *expansion;
@@ -272,7 +268,8 @@ static int resolve_tasks(Lookup *lookup) {
 static int resolve_workspace(Lookup *lookup) {
     const char *word = lookup_take(lookup, WORDS("id", "url"));
 
-    return word ? lookup_give(lookup, "%s", is(word, "id") ? WORKSPACE_ID : WORKSPACE_URL)
+    return word ? lookup_give(lookup, "%s",
+                              is(word, "id") ? G_STRINGIFY(WORKSPACE_ID) : WORKSPACE_URL)
                 : -EINVAL;
 }
 

@@ -4,6 +4,10 @@
 
 #include "job.h"
 
+/* There is no workspace, but jobs build names and links from these. */
+#define WORKSPACE_ID 1
+#define WORKSPACE_URL "http://localhost"
+
 /* With only the first two, references are just checked, and get sample values. */
 struct ReferenceScope {
     const Job *job;

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 
+#include "alerts/alerts.h"
 #include "landfall/util/crash-point.h"
 #include "scheduler-private.h"
 
@@ -113,6 +114,8 @@ static int repair_save(Scheduler *scheduler, Run *run, const RunRecord *before, 
     r = journal_add_ending(journal, before->id, &ending, error);
     if (r >= 0)
         r = journal_save_run(journal, &run->record, error);
+    if (r >= 0)
+        r = alert_run(scheduler, run->owner, &run->record, error);
     if (r >= 0)
         r = run_add_attempts(scheduler, run, error);
     crash_point("repair-written");

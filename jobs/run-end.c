@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "alerts/alerts.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
 #include "run-json.h"
@@ -39,6 +40,8 @@ static int run_save_end(Scheduler *scheduler, JobState *state, const RunRecord *
     }
 
     int r = journal_save_run(journal, run, error);
+    if (r >= 0)
+        r = alert_run(scheduler, state, run, error);
     if (r < 0 || run->cause != CAUSE_FILE_ARRIVAL)
         return r;
     if (result_is_success(run->state.result))
@@ -124,6 +127,8 @@ static int run_recover(Scheduler *scheduler, RunRecord *run, GError **error) {
         if (!run_state_ended(&task->state)) {
             task->state = run_state_after_crash(&task->state, now_ms);
             r = journal_save_task(journal, task, error);
+            if (r >= 0)
+                r = alert_task(scheduler, state, run, task, false, error);
         }
     }
     run->state = run_state_after_crash(&run->state, now_ms);

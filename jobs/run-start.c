@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "alerts/alerts.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
@@ -80,6 +81,8 @@ int run_add_attempts(Scheduler *scheduler, Run *run, GError **error) {
 
 static int run_insert(Scheduler *scheduler, Run *run, GError **error) {
     int r = journal_add_run(scheduler->config.journal, &run->record, error);
+    if (r >= 0)
+        r = alert_run(scheduler, run->owner, &run->record, error);
 
     return r < 0 || run_state_ended(&run->record.state) ? r
                                                         : run_add_attempts(scheduler, run, error);
@@ -166,7 +169,13 @@ int run_dequeue(Scheduler *scheduler, JobState *state, GError **error) {
         RunRecord started = run->record;
 
         started.state = (RunState){.life_cycle = LIFE_RUNNING, .start_ms = started.state.start_ms};
-        int r = journal_save_run(scheduler->config.journal, &started, error);
+        int r = change_begin(scheduler, error);
+        if (r < 0)
+            return r;
+        r = journal_save_run(scheduler->config.journal, &started, error);
+        if (r >= 0)
+            r = alert_run(scheduler, state, &started, error);
+        r = change_end(scheduler, r, error);
         if (r < 0)
             return r;
         run->record = started;

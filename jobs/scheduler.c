@@ -215,6 +215,7 @@ static void scheduler_interrupt(Scheduler *scheduler, StopMode mode) {
     g_autoptr(GList) runs = g_hash_table_get_values(scheduler->runs);
 
     scheduler->stopping = true;
+    alerts_stop(scheduler->alerts);
     for (const GList *item = runs; item; item = item->next)
         run_interrupt(scheduler, item->data, &interruption);
     pthread_cond_broadcast(&scheduler->changed);

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "alerts/alerts.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
@@ -70,12 +71,16 @@ static int task_run_save(Scheduler *scheduler, TaskRun *task, const RunState *st
     TaskRecord record = task->record;
 
     record.state = *state;
-    int r = journal_save_task(scheduler->config.journal, &record, error);
+    int r = change_begin(scheduler, error);
     if (r < 0)
         return r;
-    task->record = record;
-    scheduler->progress++;
-    return 0;
+    r = journal_save_task(scheduler->config.journal, &record, error);
+    if (r >= 0)
+        r = alert_task(scheduler, task->run->owner, &task->run->record, &record, false, error);
+    r = change_end(scheduler, r, error);
+    if (r >= 0)
+        task->record = record;
+    return r;
 }
 
 static void task_run_log_end(const TaskRun *task, const RunState *ending, const char *sequel) {
@@ -135,6 +140,8 @@ static int task_run_retry(Scheduler *scheduler, TaskRun *task, const RunState *f
     if (r < 0)
         return r;
     r = journal_save_task(journal, &failed, error);
+    if (r >= 0)
+        r = alert_task(scheduler, task->run->owner, &task->run->record, &failed, true, error);
     if (r >= 0)
         r = journal_add_task(journal, task->run->record.id, &next, error);
     if (r >= 0)

@@ -141,11 +141,6 @@ static int read_timeout(const Value *settings, int64_t *timeout_ms, GError **err
 }
 
 static int task_read(TaskSource source, Task *task, GError **error) {
-    static const Unsupported unsupported[] = {
-        {"health", "its rules are not checked"},
-        {"webhook_notifications", "none are sent"},
-        {0},
-    };
     const Value *settings = source.settings;
     unsigned run_if = RUN_IF_ALL_SUCCESS;
 
@@ -157,8 +152,6 @@ static int task_read(TaskSource source, Task *task, GError **error) {
         r = read_timeout(settings, &task->timeout_ms, error);
     if (r >= 0)
         r = task_read_retries(source.job, settings, &task->retry, error);
-    if (r >= 0)
-        r = settings_check_support(source.reading, settings, unsupported, error);
     return r < 0 ? r : task_read_kind(source, task, error);
 }
 

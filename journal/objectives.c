@@ -50,14 +50,15 @@ int journal_set_breached(Journal *journal, int64_t job_id, const char *name, con
 
 int journal_count_run(Journal *journal, const RunRecord *run, GError **error) {
     const RunState *state = &run->state;
+    int64_t start_ms = run->repair_count > 0 ? run->repair_ms : state->start_ms;
 
     return database_run(
         journal, error,
         "INSERT INTO run_totals (job_id, result, runs, files, duration_ms, end_ms)"
         "  VALUES (?1, ?2, 1, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET runs = runs + 1,"
         "    files = files + ?3, duration_ms = duration_ms + ?4, end_ms = ?5",
-        "idiii", run->job_id, state->result, run->file_count,
-        MAX(state->end_ms - state->start_ms, 0), state->end_ms);
+        "idiii", run->job_id, state->result, run->file_count, MAX(state->end_ms - start_ms, 0),
+        state->end_ms);
 }
 
 static int row_append_run_totals(sqlite3_stmt *row, void *rows, GError **error) {

@@ -79,6 +79,10 @@ int alerts_open(Scheduler *scheduler, GError **error) {
     return r < 0 ? r : outbox_new(&scheduler->config, &alerts->outbox, error);
 }
 
+void alerts_stop(Alerts *alerts) {
+    outbox_set_impatient(alerts->outbox, true);
+}
+
 void alerts_free(Alerts *alerts) {
     if (!alerts)
         return;

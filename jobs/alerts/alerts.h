@@ -22,6 +22,8 @@ int alert_task(Scheduler *scheduler, const JobState *state, const RunRecord *run
 
 /* Sets `scheduler->alerts`, once the jobs' states are loaded. */
 int alerts_open(Scheduler *scheduler, GError **error);
+/* Ends the calls that wait for receivers. Alerts go on leaving until alerts_free(). */
+void alerts_stop(Alerts *alerts);
 void alerts_free(Alerts *alerts);
 
 /* The first saves a job's rules, inside the change that defines it. The second follows it. */

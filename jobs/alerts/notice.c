@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "../references.h"
 #include "alerts-private.h"
 #include "landfall/util/text.h"
 
@@ -68,9 +69,9 @@ static char *notice_payload(const Notice *notice, int64_t now_ms) {
     const JobState *state = notice->state;
     const RunRecord *run = notice->run;
     const char *name = run ? run->name : state->job ? state->job->name : state->key;
-    g_autoptr(json_t) payload =
-        json_pack("{ss si s{sI so}}", "event_type", notice->event_type, "workspace_id", 0, "job",
-                  "job_id", (json_int_t)state->record.id, "name", text_to_json(name));
+    g_autoptr(json_t) payload = json_pack("{ss si s{sI so}}", "event_type", notice->event_type,
+                                          "workspace_id", WORKSPACE_ID, "job", "job_id",
+                                          (json_int_t)state->record.id, "name", text_to_json(name));
 
     if (run && notice->task_key)
         json_object_update_new(payload, json_pack("{s{sI sI} s{so}}", "run", "run_id",

@@ -66,7 +66,7 @@ static char *describe_breach(const Monitor *monitor, const JobState *state, Obje
     if (objective == OBJECTIVE_ACCESS)
         return g_strdup_printf("the trigger has lost its access to %s, so arrivals will wait: %s",
                                state->watch->url, state->denial);
-    if (objective == OBJECTIVE_ARRIVAL)
+    if (!finding->oldest)
         return g_strdup_printf("no file has arrived in %s since %s, and one is expected every %s",
                                state->watch->url,
                                timestamp_text(silent_since_ms(monitor, state)).text,

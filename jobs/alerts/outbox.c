@@ -41,6 +41,7 @@ struct Outbox {
     pthread_cond_t rested;
     uint64_t flushes;
     uint64_t flushes_served; /* `flushes` as it was before the last round that left nothing to do */
+    bool impatient;          /* no flush waits */
     bool stopping;
 };
 
@@ -248,6 +249,7 @@ void outbox_free(Outbox *outbox) {
         return;
 
     if (outbox->has_thread) {
+        outbox_set_impatient(outbox, false);
         (void)outbox_flush(outbox, PARTING_MS, NULL);
         pthread_mutex_lock(&outbox->lock);
         outbox->stopping = true;
@@ -294,9 +296,19 @@ int outbox_flush(Outbox *outbox, int64_t timeout_ms, GError **error) {
     uint64_t flush = ++outbox->flushes;
 
     outbox_wake(outbox);
-    while (outbox->flushes_served < flush)
+    while (outbox->flushes_served < flush) {
+        if (outbox->impatient)
+            return error_set(error, ECANCELED, "the daemon is stopping");
         if (!condition_wait_until(&outbox->rested, &outbox->lock, deadline_ms))
             return error_set(error, ETIMEDOUT, "alerts are still being sent after %s",
                              duration_text(timeout_ms).text);
+    }
     return 0;
+}
+
+void outbox_set_impatient(Outbox *outbox, bool impatient) {
+    MUTEX_GUARD(&outbox->lock);
+
+    outbox->impatient = impatient;
+    pthread_cond_broadcast(&outbox->rested);
 }

@@ -32,4 +32,7 @@ void outbox_hasten(Outbox *outbox);
 /* Returns once no alert is due or under way, or with -ETIMEDOUT after `timeout_ms` of real time. */
 int outbox_flush(Outbox *outbox, int64_t timeout_ms, GError **error);
 
+/* While this is set, a flush that would wait is -ECANCELED. */
+void outbox_set_impatient(Outbox *outbox, bool impatient);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outbox, outbox_free)

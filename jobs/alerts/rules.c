@@ -81,7 +81,7 @@ static int read_recipients(AlertRules *rules, const Value *list, GArray **recipi
 
     *recipients = g_array_new(FALSE, FALSE, sizeof(Recipient));
     for (size_t i = 0; i < value_count(list); i++) {
-        Recipient recipient;
+        Recipient recipient = {""};
 
         r = read_recipient(value_at(list, i), &recipient, error);
         if (r < 0)

@@ -52,52 +52,55 @@ static void suggest_logs(Notice *notice, const char *task_key) {
                    named ? task_key : "");
 }
 
-static bool is_success(const RunState *state) {
-    return result_is_success(state->result);
-}
-
 static bool is_skipped(const RunState *state) {
     return state->life_cycle == LIFE_SKIPPED;
 }
 
-/* The task whose log explains a failure: the subject itself, or the run's last one to go wrong. */
-static const TaskRecord *find_culprit(const Subject *subject, const GArray *tasks) {
-    const TaskRecord *culprit = NULL;
+/* The attempt that a run's message blames, or else the last to have failed after it had started. */
+static const TaskRecord *find_culprit(const RunRecord *run, const GArray *tasks) {
+    const TaskRecord *last = NULL;
+    const TaskRecord *blamed = NULL;
 
     for (guint i = 0; i < tasks->len; i++) {
         const TaskRecord *task = &g_array_index(tasks, TaskRecord, i);
-        bool wrong = task->state.start_ms && !is_success(&task->state) && !is_skipped(&task->state);
+        if (!task->state.start_ms || result_is_success(task->state.result))
+            continue;
 
-        if (subject->task_key ? task->id == subject->id : wrong)
-            culprit = task;
+        g_autofree char *blame = g_strconcat("task ", task->key, " failed", NULL);
+        /* A loop has no log, but its iterations have. */
+        if (g_str_has_prefix(run->state.message, blame) || (blamed && task->loop_id == blamed->id))
+            blamed = task;
+        last = task;
     }
-    return culprit;
+    return blamed ?: last;
 }
 
-static int explain_failure(Scheduler *scheduler, const Subject *subject, const RunState *ending,
-                           Notice *notice, GError **error) {
-    const RunRecord *run = subject->run;
+static void attach_log(const Scheduler *scheduler, Notice *notice, const char *task_key,
+                       int64_t task_id) {
+    g_autofree char *path =
+        run_folder_log_path(scheduler->config.state_dir, notice->run->id, task_id);
+    g_autofree char *tail = log_tail_read(path);
+
+    json_object_set_new(notice->details, "log_tail", json_string(tail ?: ""));
+    suggest_logs(notice, task_key);
+}
+
+static int explain_run_failure(Scheduler *scheduler, Notice *notice, GError **error) {
+    const RunRecord *run = notice->run;
     g_autoptr(GArray) tasks = NULL;
 
     int r = journal_read_tasks(scheduler->config.journal, run->id, true, &tasks, error);
     if (r < 0)
         return r;
 
-    const TaskRecord *culprit = find_culprit(subject, tasks);
-    json_object_set_new(notice->details, "error", text_to_json(ending->message));
-    if (culprit) {
-        g_autofree char *path =
-            run_folder_log_path(scheduler->config.state_dir, run->id, culprit->id);
-        g_autofree char *tail = log_tail_read(path);
-
-        json_object_set_new(notice->details, "log_tail", json_string(tail ?: ""));
-        suggest_logs(notice, culprit->key);
-    }
-
-    /* The files of a run that was cut off come back by themselves. */
-    if (culprit && !subject->task_key && ending->life_cycle != LIFE_INTERNAL_ERROR)
+    const TaskRecord *culprit = find_culprit(run, tasks);
+    /* The files of a triggered run that was cut off come back by themselves. */
+    bool returns = run->state.life_cycle == LIFE_INTERNAL_ERROR && run_is_triggered(run);
+    if (culprit)
+        attach_log(scheduler, notice, culprit->key, culprit->id);
+    if (culprit && !returns)
         notice_suggest(notice, "landfall repair %" PRId64, run->id);
-    else if (!subject->task_key)
+    else
         notice_suggest_for_job(notice, "runs", "");
     return 0;
 }
@@ -105,7 +108,7 @@ static int explain_failure(Scheduler *scheduler, const Subject *subject, const R
 static char *describe_state(const RunState *state) {
     if (!run_state_ended(state))
         return g_strdup("started");
-    if (is_success(state))
+    if (result_is_success(state->result))
         return g_strdup("succeeded");
     return g_strconcat("ended as ", run_state_name(state), *state->message ? ": " : "",
                        state->message, NULL);
@@ -114,9 +117,9 @@ static char *describe_state(const RunState *state) {
 static int subject_notify(Scheduler *scheduler, const Subject *subject, const RunState *state,
                           GError **error) {
     const Notifications *settings = subject->settings;
-    Occasion occasion = !run_state_ended(state) ? ON_START
-                        : is_success(state)     ? ON_SUCCESS
-                                                : ON_FAILURE;
+    Occasion occasion = !run_state_ended(state)            ? ON_START
+                        : result_is_success(state->result) ? ON_SUCCESS
+                                                           : ON_FAILURE;
 
     if (!settings->recipients[occasion] || (settings->quiet_if_skipped && is_skipped(state)) ||
         (settings->quiet_if_canceled && state->result == RESULT_CANCELED))
@@ -129,11 +132,17 @@ static int subject_notify(Scheduler *scheduler, const Subject *subject, const Ru
     int r = 0;
 
     json_object_set_new(notice.details, "state", json_string(run_state_name(state)));
-    json_object_set_new(notice.details, "file_count", json_integer(subject->run->file_count));
+    if (occasion != ON_START)
+        json_object_set_new(notice.details, "file_count", json_integer(subject->run->file_count));
     if (occasion == ON_FAILURE)
-        r = explain_failure(scheduler, subject, state, &notice, error);
-    else
+        json_object_set_new(notice.details, "error", text_to_json(state->message));
+
+    if (occasion != ON_FAILURE)
         suggest_logs(&notice, subject->task_key);
+    else if (subject->task_key)
+        attach_log(scheduler, &notice, subject->task_key, subject->id);
+    else
+        r = explain_run_failure(scheduler, &notice, error);
     return r < 0 ? r : notice_send(scheduler, &notice, settings->recipients[occasion], NULL, error);
 }
 
@@ -214,8 +223,9 @@ static int duration_end(Scheduler *scheduler, const Subject *subject, const RunS
     g_autofree char *sentence = subject_say(subject, predicate);
 
     g_hash_table_remove(scheduler->alerts->durations, &subject->id);
-    return slow || is_success(ending) ? duration_report(scheduler, subject, slow, sentence, error)
-                                      : 0;
+    return slow || result_is_success(ending->result)
+               ? duration_report(scheduler, subject, slow, sentence, error)
+               : 0;
 }
 
 static int subject_follow(Scheduler *scheduler, const Subject *subject, const RunState *state,
@@ -246,5 +256,8 @@ int alert_task(Scheduler *scheduler, const JobState *state, const RunRecord *run
                const TaskRecord *task, bool will_retry, GError **error) {
     const Subject subject = subject_of(scheduler, state, run, task->key, task->id);
 
+    /* A task that was not meant to run has not failed. */
+    if (task->state.result == RESULT_EXCLUDED || task->state.result == RESULT_DISABLED)
+        return 0;
     return subject_follow(scheduler, &subject, &task->state, will_retry, error);
 }

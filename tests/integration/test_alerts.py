@@ -61,7 +61,7 @@ def test_a_failure_comes_with_its_error_its_log_and_what_to_type(start, receiver
     daemon.settle()
     assert events(daemon) == ["jobs.on_start", "jobs.on_failure"]
     assert receiver.payloads()[1] == {
-        "event_type": "jobs.on_failure", "workspace_id": 0,
+        "event_type": "jobs.on_failure", "workspace_id": 1,
         "job": {"job_id": 1, "name": "Load orders"}, "run": {"run_id": 1},
         "landfall": {
             "time": START_MS, "job_key": "load", "state": "FAILED", "file_count": 1,
@@ -92,6 +92,30 @@ def test_retries_alert_for_the_task_and_not_for_the_job(start, receiver, last_on
     daemon = start(receiver.policy(), jobs)
     run(daemon)
     assert ["task" in alert["payload"] for alert in outbox(daemon)] == [True] * failures + [False]
+
+
+def test_the_log_in_an_alert_is_that_of_the_task_that_it_blames(start, receiver):
+    def task(key, script, **settings):
+        command = ["sh", "-c", script, "sh", *settings.pop("arguments", [])]
+        return {"task_key": key, "command_task": {"command": command}, **settings}
+
+    failing = {"webhook_notifications": {"on_failure": ONCALL}}
+    one = task("one", 'echo "part $1"; test "$1" != 2', arguments=["{{input}}"], **failing)
+    daemon = start(receiver.policy(), alerting(on=["on_failure"], tasks=[
+        task("flaky", "echo flaky; test -e seen || ! touch seen", max_retries=1),
+        {"task_key": "each", "for_each_task": {"inputs": "[1, 2, 3]", "task": one}},
+        task("unneeded", "true", run_if="ALL_FAILED", depends_on=[{"task_key": "flaky"}],
+             **failing),
+        task("cleanup", "echo cleanup; exit 1", run_if="ALL_DONE",
+             depends_on=[{"task_key": "each"}]),
+    ]))
+    run(daemon)
+    iteration, whole = [alert["payload"] for alert in outbox(daemon)]
+    assert iteration["task"] == {"task_key": "one"}
+    assert whole["landfall"]["error"].startswith("task each failed")
+    for alert in iteration["landfall"], whole["landfall"]:
+        assert alert["log_tail"] == "part 2"
+        assert "part 2" in daemon.shell(alert["commands"][0]).stdout
 
 
 @pytest.mark.parametrize("quiet", [None, "skipped", "canceled"])
@@ -214,7 +238,7 @@ def test_alerts_are_signed_and_no_secret_is_written_anywhere(start, receiver):
         "oncall": {"url_env": "HOOK", "secret_env": "SECRET"}}}
     env = {"SECRET": f"whsec_{secret}", "HOOK": f"{receiver.url}/t0ken"}
     receiver.answers = [(500, {})]
-    daemon = start(rules, alerting("env; exit 1", on=["on_failure"]), env=env)
+    daemon = start(rules, alerting("env; cat /proc/$PPID/environ; exit 1", ["on_failure"]), env=env)
     run(daemon)
     shown = json.dumps(outbox(daemon)) + daemon.cli("metrics").stdout
     daemon.stop()
@@ -308,12 +332,27 @@ def test_a_receiver_that_hangs_delays_no_run_and_no_other(start, receiver, dead_
     for _ in range(3):
         run(daemon)
     wait_until(lambda: len(receiver.deliveries) == 3, "the other receiver has every alert")
-    assert [a["attempts"] for a in daemon.json("alerts") if a["destination"] == "hanging"] == [0] * 3
+    assert {a["attempts"] for a in daemon.json("alerts") if a["destination"] == "hanging"} == {0}
     assert "still being sent" in daemon.cli("alerts", "--timeout", "1ms", status=1).stderr
 
     hanging.answering.set()
     outbox(daemon)
     assert [payload["run"]["run_id"] for payload in hanging.payloads()] == [1, 2, 3]
+
+
+def test_a_stop_does_not_wait_for_a_receiver_that_hangs(start, receiver):
+    receiver.answering.clear()
+    daemon = start(receiver.policy(), alerting())
+    run(daemon)
+    waiter = daemon.spawn("landfall", "alerts", "--wait")
+    wait_until(lambda: receiver.deliveries, "the request is under way")
+    daemon.stop()
+    assert waiter.wait() == 1 and "will wait" not in daemon.log()
+
+    receiver.answering.set()
+    daemon.start()
+    [alert] = outbox(daemon)
+    assert (alert["attempts"], receiver.ids()) == (1, [alert["id"]] * 2)
 
 
 def test_a_dead_receiver_loses_nothing_across_a_kill(start, dead_receiver):

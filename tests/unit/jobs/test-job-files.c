@@ -116,7 +116,8 @@ static void test_what_is_not_supported_is_named(void **state) {
         {WATCH, "has no tasks"},
         {COMMAND("") "trigger: {model: {condition: MODEL_CREATED}}", "'model'"},
         {COMMAND("") "max_concurrent_runs: 0", "starts no runs"},
-        {COMMAND("") "webhook_notifications: {on_failure: [{id: x}]}", "none are sent"},
+        {COMMAND("") "health: {rules: [{metric: STREAMING_BACKLOG_FILES, value: 1}]}",
+         "not checked"},
         {TASK("run_job_task: {job_id: 123}"), "lists the id 123"},
         {TASK("sql_task: {}"), "only Databricks runs a sql_task"},
     };
