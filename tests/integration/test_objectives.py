@@ -110,4 +110,5 @@ def test_a_crash_neither_loses_nor_doubles_a_breach(start, receiver, point):
     daemon.cli("clock", "advance", "2m", status=None)
     daemon.wait(-signal.SIGKILL)
     daemon.start()
-    assert heard(daemon, receiver) == [(BREACHED, "arrival_every_seconds")]
+    [alert] = daemon.json("alerts", "--wait")
+    assert (alert["event_type"], set(receiver.ids())) == (BREACHED, {alert["id"]})
