@@ -16,8 +16,18 @@ static const char *const important_keys[] = {
 };
 
 static const char *const other_keys[] = {
-    "name",         "description",  "tags",   "queue",           "triggers",
-    "job_clusters", "environments", "format", "timeout_seconds", NULL,
+    "name",
+    "description",
+    "tags",
+    "queue",
+    "triggers",
+    "job_clusters",
+    "environments",
+    "format",
+    "timeout_seconds",
+    "email_notifications",
+    "notification_settings",
+    NULL,
 };
 
 #define BY_HAND "it starts no runs, so use `landfall run`"
