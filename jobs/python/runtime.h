@@ -6,7 +6,7 @@
 
 /* Puts the archive in the state folder for every user to read, unless it is there as it should be.
  */
-int python_runtime_install(const char *state_dir, char **path, GError **error);
+int python_runtime_install(const char *state_dir, char **result, GError **error);
 
 /* The build makes these. */
 extern const unsigned char python_runtime_bytes[];
