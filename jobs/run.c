@@ -130,11 +130,13 @@ static int failure_rank(const TaskRecord *task) {
 static RunState run_judge(const Run *run) {
     const TaskRecord *culprit = NULL;
     RunResult result = RESULT_SUCCESS;
+    unsigned mocked = 0;
 
     for (guint i = 0; i < run->job->tasks->len; i++) {
         const TaskRun *task = &run->tasks[g_array_index(run->job->task_order, guint, i)];
 
         result = result_combine(result, task->record.state.result, !task->task->has_dependents);
+        mocked += task->record.mocked;
         if (failure_rank(&task->record) > failure_rank(culprit))
             culprit = &task->record;
     }
@@ -142,6 +144,9 @@ static RunState run_judge(const Run *run) {
     if (run_state_ended(&run->interruption) &&
         (culprit || run->record.state.life_cycle == LIFE_QUEUED))
         return run->interruption;
+    if (!culprit && mocked > 0)
+        return run_state_ending(LIFE_TERMINATED, RESULT_SUCCESS, "%u task%s mocked", mocked,
+                                plural(mocked));
     if (!culprit)
         return (RunState){LIFE_TERMINATED, RESULT_SUCCESS};
 
