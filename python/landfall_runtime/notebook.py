@@ -45,14 +45,17 @@ class Python:
         exec(self._compile(), scope.variables)
 
     def _compile(self) -> Any:
-        source = _source(self.cell.lines)
         offset = self.cell.first_line - 1
         try:
-            tree = ast.increment_lineno(_parse(source, self.cell.file), offset)
-        except SyntaxError:
-            tree = None
-        # Blank lines put the error and its message on the right line, but cost too much for all.
-        return compile(tree or "\n" * offset + source, self.cell.file, "exec", dont_inherit=True)
+            tree = ast.increment_lineno(_parse(_source(self.cell.lines)), offset)
+        except SyntaxError as error:
+            error.filename = self.cell.file
+            error.lineno = (error.lineno or 1) + offset
+            if end_line := getattr(error, "end_lineno", None):
+                setattr(error, "end_lineno", end_line + offset)
+            error.msg = re.sub(r"(?<=line )\d+", lambda n: str(int(n[0]) + offset), error.msg)
+            raise
+        return compile(tree, self.cell.file, "exec", dont_inherit=True)
 
 
 @dataclass(frozen=True)
@@ -93,15 +96,16 @@ def _source(lines: list[str]) -> str:
     return textwrap.dedent(text) if first[:1].isspace() else text
 
 
-def _parse(source: str, file: str) -> Any:
-    return compile(source, file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+def _parse(source: str) -> Any:
+    # Given the file's name, the parser would quote from the file, whose lines are not the cell's.
+    return compile(source, "<cell>", "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
 
 
 def _first_magic_line(lines: list[str]) -> int:
     """-1 if there is none. Only the parser can tell a magic from a line of a string or a modulo."""
     if any(MAGIC.match(line) for line in lines):
         try:
-            _parse(_source(lines), "<cell>")
+            _parse(_source(lines))
         except SyntaxError as error:
             index = (error.lineno or 0) - 1
             if 0 <= index < len(lines) and MAGIC.match(lines[index]):
