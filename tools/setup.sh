@@ -42,7 +42,7 @@ install_packages() {
 # With no name there, it comes from Debian after all.
 test_tools=(
     deltalake:deltalake openpyxl:openpyxl pandas:pandas pyarrow:pyarrow python-duckdb:duckdb
-    rclone:
+    pyspark:pyspark rclone:
 )
 # tests/integration/harness/tools.py looks in the same folder.
 test_tools_folder=${XDG_CACHE_HOME:-$HOME/.cache}/landfall/test-tools
