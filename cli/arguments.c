@@ -117,6 +117,11 @@ static int check_operands(const Arguments *arguments, const Command *command, GS
     return optional ? 0 : misuse(error, "%s needs %s", command->name, names[count]);
 }
 
+/* A lone dash is none, and nor is a negative number. */
+static bool word_is_option(const char *word) {
+    return word[0] == '-' && word[1] != '\0' && !g_ascii_isdigit(word[1]);
+}
+
 int arguments_parse(const Command *command, char **words, Arguments **arguments, GError **error) {
     g_auto(GStrv) names = g_strsplit(command->operands ? command->operands : "", " ", -1);
     g_autoptr(Arguments) parsed = g_new0(Arguments, 1);
@@ -133,7 +138,7 @@ int arguments_parse(const Command *command, char **words, Arguments **arguments,
 
         if (!options_ended && g_str_equal(*words, "--"))
             options_ended = true;
-        else if (!options_ended && (*words)[0] == '-' && (*words)[1] != '\0')
+        else if (!options_ended && word_is_option(*words))
             taken = take_option(parsed, command, words, error);
         else if (at_program)
             parsed->program = words;

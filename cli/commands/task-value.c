@@ -55,7 +55,7 @@ const Command command_task_value = {
     .summary = "Inside a task, pass a value to later tasks, or read one",
     .description = "Sets a value of the task that calls it, or prints one that a task of the same "
                    "run has set. Later tasks can also write {{tasks.TASK.values.KEY}}. A value "
-                   "holds at most 48 KiB. Put -- before one that starts with a dash.\n\n"
+                   "holds at most 48 KiB. Put -- before a text that starts with a dash.\n\n"
                    "  landfall task-value set day 2026-01-01\n"
                    "  landfall task-value set --json-value tables '[\"a\", \"b\"]'\n"
                    "  landfall task-value get load day",

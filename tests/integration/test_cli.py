@@ -11,7 +11,8 @@ import pytest
 from harness import ORDERS, START, START_MS, is_running, job, policy, wait_until
 
 COMMANDS = """mount exec check status reload stop can as events recovered audit jobs why
-              pause resume run runs files logs task-value alerts metrics settle clock""".split()
+              pause resume run cancel repair runs tasks files logs task-value alerts metrics
+              settle clock""".split()
 
 
 def table(output):

@@ -8,8 +8,7 @@ import signal
 import pytest
 
 from harness import ALICE, BOB, ORDERS, is_running, job, need_root, policy, wait_until
-
-GATED = "until [ -e go ]; do sleep 0.01; done"
+from harness.graph import GATED, results, run_now, task
 
 # Leaves a child, an orphan and a process in a session of its own, and lists their ids in `pids`.
 FAMILY = """
@@ -21,26 +20,11 @@ mv list pids
 """
 
 
-def run_now(daemon, *arguments):
-    daemon.cli("run", "load", *arguments)
-    daemon.settle()
-    return daemon.runs()[-1]
-
-
 def output_of(start, command, rules=None, env=None, **settings):
     daemon = start(rules, {"load": job(command, **settings)}, env=env)
     run = run_now(daemon)
     assert run["state"]["result_state"] == "SUCCESS", daemon.logs(run)
     return daemon.logs(run)
-
-
-def task(key, script, *after):
-    return {"task_key": key, "command_task": {"command": ["sh", "-c", script]},
-            "depends_on": [{"task_key": other} for other in after]}
-
-
-def results(run):
-    return {item["task_key"]: item["state"]["result_state"] for item in run["tasks"]}
 
 
 def family_of(daemon):
