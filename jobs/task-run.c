@@ -204,12 +204,11 @@ static int task_run_begin(Scheduler *scheduler, TaskRun *task, GError **error) {
     return 0;
 }
 
-static RunState task_run_skipped(const TaskRun *task, RunResult result, const char *culprit) {
+static RunState run_state_skipped(RunResult result, const char *culprit) {
     if (result == RESULT_DISABLED)
         return run_state_ending(LIFE_SKIPPED, result, "it depends on a disabled task");
     if (result == RESULT_EXCLUDED)
-        return run_state_ending(LIFE_SKIPPED, result, "its branch was not taken, by %s",
-                                run_if_names[task->task->run_if]);
+        return run_state_ending(LIFE_SKIPPED, result, "its branch was not taken");
     return run_state_ending(LIFE_SKIPPED, result, "task %s did not succeed", culprit);
 }
 
@@ -235,7 +234,7 @@ static int task_run_unblock(Scheduler *scheduler, TaskRun *task, GError **error)
     RunResult result = tally_decide(&tally, task->task->run_if);
     if (result == RESULT_NONE)
         return task_run_begin(scheduler, task, error);
-    RunState skipped = task_run_skipped(task, result, culprit);
+    RunState skipped = run_state_skipped(result, culprit);
     return task_run_end(scheduler, task, &skipped, error);
 }
 

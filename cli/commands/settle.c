@@ -37,7 +37,7 @@ const Command command_settle = {
     .options =
         (const Option[]){
             {"drain", NULL,
-             "Also wait out the timers of pending arrivals. A manual clock is moved to them."},
+             "Also wait out the timers of arrivals and retries. A manual clock is moved to them."},
             {"timeout", "D", "Give up and exit 1 after this much real time. The default is 60s."},
             {0},
         },
