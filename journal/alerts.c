@@ -66,11 +66,13 @@ int journal_add_alert(Journal *journal, const AlertRecord *alert, int64_t most_u
                            "SELECT unsent FROM destinations WHERE name = ?", "t",
                            alert->destination);
     if (r >= 0 && unsent > most_unsent)
-        r = database_run(journal, error,
-                         "UPDATE alerts SET state = 3, failure = 'the outbox was full' WHERE id IN"
-                         "  (SELECT id FROM alerts WHERE destination = ? AND state < 2"
-                         "    ORDER BY id LIMIT ?)",
-                         "ti", alert->destination, unsent - most_unsent);
+        r = database_run(
+            journal, error,
+            "UPDATE alerts SET state = 3, failure = 'the outbox was full' WHERE id IN"
+            "  (SELECT id FROM alerts WHERE destination = ?1 AND state < 2 AND id IS NOT"
+            "    (SELECT min(id) FROM alerts WHERE destination = ?1 AND state = 0)"
+            "    ORDER BY id LIMIT ?2)",
+            "ti", alert->destination, unsent - most_unsent);
     if (r >= 0 && (unsent > most_unsent || alert->state >= ALERT_SENT))
         r = forget_finished(journal, error);
     return r;

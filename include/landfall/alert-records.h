@@ -37,7 +37,10 @@ typedef struct {
 
 void alert_record_clear(AlertRecord *alert);
 
-/* Of a destination's unsent alerts it keeps the newest `most_unsent`, and drops the others. */
+/*
+ * Past `most_unsent` for the destination, it drops the oldest. The first in the line is spared,
+ * since its back-off is what holds the others back.
+ */
 int journal_add_alert(Journal *journal, const AlertRecord *alert, int64_t most_unsent,
                       GError **error);
 

@@ -112,15 +112,17 @@ static void test_a_flood_drops_the_oldest_of_its_own_destination(void **unused) 
     add_alerts(journal, "flooded", 1, 5);
     assert_int_equal(journal_next_alert(journal, "flooded", &in_hand, NULL), 0);
     add_alerts(journal, "flooded", 10, 5);
+    in_hand.state = ALERT_SENT;
     assert_int_equal(journal_save_alert(journal, &in_hand, NULL), 0);
     assert_int_equal(journal_next_alert(journal, "flooded", &next, NULL), 0);
-    assert_int_equal(next.id, 8);
+    assert_int_equal(next.id, 9);
 
     add_alerts(journal, "flooded", 1100, 5);
     assert_int_equal(journal_read_destinations(journal, &totals, NULL), 0);
     assert_int_equal(g_array_index(totals, DestinationTotals, 0).unsent, 1);
     assert_int_equal(g_array_index(totals, DestinationTotals, 1).unsent, 5);
-    assert_int_equal(g_array_index(totals, DestinationTotals, 1).dropped, 1106);
+    assert_int_equal(g_array_index(totals, DestinationTotals, 1).sent, 1);
+    assert_int_equal(g_array_index(totals, DestinationTotals, 1).dropped, 1105);
     assert_int_equal(journal_read_alerts(journal, 0, 10000, &kept, NULL), 0);
     assert_int_equal(kept->len, 1006);
     journal_free(journal);
