@@ -41,6 +41,7 @@ microhttpd = dependency('libmicrohttpd', include_type: 'system')
 sqlite = dependency('sqlite3', version: '>=3.37', include_type: 'system')
 threads = dependency('threads')
 yaml = dependency('yaml-0.1', include_type: 'system')
+zlib = dependency('zlib', include_type: 'system')
 
 # Each part depends only on parts above it in this list.
 subdir('util')

@@ -50,6 +50,7 @@ static const Route routes[] = {
     {"POST", API_PREFIX "jobs/resume", route_resume_job},
     {"POST", API_PREFIX "jobs/run", route_run_job},
     {"GET", API_PREFIX "jobs/unprocessed", route_list_unprocessed},
+    {"GET", API_PREFIX "deliveries", route_list_deliveries},
 
     {"GET", API_PREFIX "runs", route_list_runs},
     {"GET", API_PREFIX "runs/get", route_get_run},

@@ -8,6 +8,7 @@ api_library = static_library(
     'request.c',
     'routes-alerts.c',
     'routes-daemon.c',
+    'routes-deliveries.c',
     'routes-history.c',
     'routes-jobs.c',
     'routes-runs.c',

@@ -25,6 +25,9 @@ RouteFunction route_list_alerts, route_flush_alerts, route_metrics;
 RouteFunction route_list_jobs, route_pause_job, route_resume_job, route_run_job, route_repair_run,
     route_list_unprocessed;
 
+/* routes-deliveries.c */
+RouteFunction route_list_deliveries;
+
 /* routes-runs.c */
 RouteFunction route_list_runs, route_get_run, route_wait_run, route_list_run_files, route_read_log,
     route_cancel_run, route_get_task_output;

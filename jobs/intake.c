@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "delivery/deliveries.h"
 #include "landfall/util/crash-point.h"
 #include "scheduler-private.h"
 
@@ -33,17 +34,20 @@ static int intake_apply(Scheduler *scheduler, JobState *state, const Event *even
     Journal *journal = scheduler->config.journal;
     int64_t job_id = state->record.id;
     bool pending = false;
-    int r = 0;
 
-    if (event->type == EVENT_DISCARDED)
-        return 0;
+    int r = job_takes_deliveries(state) ? deliveries_observe(scheduler, state, event, error) : 0;
+    bool announces = r > 0;
+    if (r < 0 || event->type == EVENT_DISCARDED)
+        return r;
+
+    r = 0;
     if (event->type != EVENT_CREATED && state->running_triggered > 0)
         r = journal_follow_claims(journal, job_id, event, error);
     if (r >= 0 && state->record.trigger.pending > 0)
         r = journal_is_pending(journal, job_id, event->path, &pending, error);
 
     /* The patterns may have changed since a file became pending, and it must still be followed. */
-    if (r < 0 || !(pending || watch_covers(state->watch, event)))
+    if (r < 0 || !(pending || (!announces && watch_covers(state->watch, event))))
         return r;
 
     change_touch(scheduler, state);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "alerts/alerts.h"
+#include "delivery/deliveries.h"
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
 #include "scheduler-private.h"
@@ -50,6 +51,8 @@ int change_end(Scheduler *scheduler, int result, GError **error) {
         JobRecord *record = &((JobState *)touched->pdata[i])->record;
 
         result = journal_earliest_ready(journal, record->id, &record->trigger.ready_ms, error);
+        if (result >= 0)
+            result = journal_summarize_deliveries(journal, record->id, &record->deliveries, error);
         if (result >= 0)
             result = journal_save_job(journal, record, error);
     }
@@ -118,6 +121,8 @@ void job_state_plan(Scheduler *scheduler, JobState *state) {
     if (state->job->calendar.kind != CALENDAR_NONE)
         state->plan =
             calendar_plan(&state->job->calendar, &state->record.calendar, conditions.full);
+    else if (job_takes_deliveries(state))
+        state->plan = deliveries_plan(state, conditions);
     else if (state->watch)
         state->plan = trigger_plan(&state->watch->rules, &state->record.trigger, conditions);
     if (state->plan.fire_ms != TIME_NONE)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "alerts/alerts.h"
+#include "delivery/deliveries.h"
 #include "landfall/util/log.h"
 #include "landfall/util/spelling.h"
 #include "scheduler-private.h"
@@ -59,6 +60,8 @@ static int job_state_define(Scheduler *scheduler, JobState *state, const Job *jo
     calendar_sync(&job->calendar, &record->calendar, record->paused, scheduler_now_ms(scheduler));
 
     int r = journal_define_job(journal, job->key, watch, &record->id, error);
+    if (r >= 0)
+        r = deliveries_redefine(scheduler, state, job->watch, error);
     if (r < 0 || g_strcmp0(watch_folder(state->watch), watch_folder(job->watch)) == 0)
         return r;
 

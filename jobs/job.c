@@ -130,7 +130,6 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
         {"sql_condition", BY_HAND},
         {0},
     };
-    static const Unsupported extras[] = {{"delivery", NULL}, {0}};
     static const char *const statuses[] = {"UNPAUSED", "PAUSED", NULL};
     const Value *trigger = value_get(settings, "trigger");
     const Value *options = value_get(settings, "landfall");
@@ -142,8 +141,6 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
         r = check_empty_file_arrival(trigger, error);
     if (r >= 0)
         r = settings_check_support(reading, trigger, kinds, error);
-    if (r >= 0)
-        r = settings_check_support(reading, options, extras, error);
     if (r >= 0)
         r = setting_read_choice(value_get(trigger, "pause_status"), statuses, &status, error);
     if (r < 0)

@@ -3,13 +3,11 @@
 #include <inttypes.h>
 
 #include "alerts/alerts.h"
+#include "delivery/deliveries.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
 #include "run-json.h"
 #include "scheduler-private.h"
-
-/* A file that brings the daemon down must not do so for ever. */
-#define MAX_RETURNS 3
 
 static int run_return_files(Scheduler *scheduler, JobState *state, const RunRecord *run,
                             int64_t *kept, GError **error) {
@@ -42,6 +40,8 @@ static int run_save_end(Scheduler *scheduler, JobState *state, const RunRecord *
     int r = journal_save_run(journal, run, error);
     if (r >= 0)
         r = alert_run(scheduler, state, run, error);
+    if (r >= 0)
+        r = deliveries_note_end(scheduler, state, run, error);
     if (r < 0 || run->cause != CAUSE_FILE_ARRIVAL)
         return r;
     if (result_is_success(run->state.result))

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "alerts/alerts.h"
+#include "delivery/deliveries.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
@@ -134,7 +135,7 @@ static int run_claim(Scheduler *scheduler, Run *run, GError **error) {
     return r;
 }
 
-int run_fire(Scheduler *scheduler, JobState *state, GError **error) {
+int run_fire(Scheduler *scheduler, JobState *state, const Shipment *shipment, GError **error) {
     job_state_check_access(scheduler, state);
     if (state->denial)
         return 0;
@@ -145,7 +146,8 @@ int run_fire(Scheduler *scheduler, JobState *state, GError **error) {
         return r;
     r = run_insert(scheduler, run, error);
     if (r >= 0)
-        r = run_claim(scheduler, run, error);
+        r = shipment ? shipment_claim(scheduler, shipment, run, error)
+                     : run_claim(scheduler, run, error);
     crash_point("claim-written");
     r = change_end(scheduler, r, error);
     if (r < 0)

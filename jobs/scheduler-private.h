@@ -17,6 +17,9 @@
 #include "references.h"
 #include "run-state.h"
 
+/* A file that brings the daemon down must not do so for ever. */
+#define MAX_RETURNS 3
+
 /* What was last logged about a job's waiting arrivals. */
 typedef struct {
     TriggerPlan plan;
@@ -40,10 +43,13 @@ typedef struct {
     TriggerPlan plan;
     GSequenceIter *timer; /* its place in `timers`, while the plan has a time */
     Announcement announced;
+    int64_t verified_id; /* the delivery that last had its turn with the verifier */
 } JobState;
 
 typedef struct Alerts Alerts;
 typedef struct Run Run;
+typedef struct Shipment Shipment;
+typedef struct Verification Verification;
 
 typedef struct Loop Loop;
 
@@ -89,6 +95,7 @@ struct Scheduler {
     SchedulerConfig config; /* with its own copies of the strings */
     Launcher *launcher;
     Alerts *alerts;
+    Verification *verification; /* NULL until a delivery has files to be read */
     pthread_mutex_t lock;
     pthread_cond_t changed; /* after each pass that did something */
     pthread_t thread;
@@ -184,7 +191,8 @@ void intake_index_watchers(Scheduler *scheduler);
 int intake_catch_up(Scheduler *scheduler, GError **error);
 
 /* run-start.c */
-int run_fire(Scheduler *scheduler, JobState *state, GError **error);
+/* The run gets the files of `shipment`, or if that is NULL, every arrival that is ready. */
+int run_fire(Scheduler *scheduler, JobState *state, const Shipment *shipment, GError **error);
 /* Starts, queues or skips a calendar's run, and in the same change makes `timer` the job's. */
 int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64_t trigger_ms,
                     const CalendarState *timer, GError **error);

@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 
 #include "alerts/alerts.h"
+#include "delivery/deliveries.h"
 #include "landfall/util/log.h"
 #include "landfall/util/thread.h"
 #include "run-folder.h"
@@ -32,6 +33,13 @@ int scheduler_check_running(const Scheduler *scheduler, GError **error) {
     return scheduler->stopping ? error_set(error, ECANCELED, "the daemon is stopping") : 0;
 }
 
+static int scheduler_fire(Scheduler *scheduler, JobState *state, GError **error) {
+    if (job_takes_deliveries(state))
+        return deliveries_fire(scheduler, state, error);
+    return state->watch ? run_fire(scheduler, state, NULL, error)
+                        : calendar_start_run(scheduler, state, error);
+}
+
 /* Does one thing that is due by `now_ms`. Returns 0 if there was none, and otherwise 1. */
 static int scheduler_step(Scheduler *scheduler, int64_t now_ms, GError **error) {
     Run *run = g_queue_pop_head(&scheduler->stirred);
@@ -47,8 +55,7 @@ static int scheduler_step(Scheduler *scheduler, int64_t now_ms, GError **error) 
         if (r < 0)
             run_stir(scheduler, run);
     } else if (next && next->plan.fire_ms <= now_ms && !scheduler->stopping) {
-        r = next->watch ? run_fire(scheduler, next, error)
-                        : calendar_start_run(scheduler, next, error);
+        r = scheduler_fire(scheduler, next, error);
     } else {
         return alerts_step(scheduler, now_ms, error);
     }
@@ -59,6 +66,7 @@ int64_t scheduler_next_time_ms(const Scheduler *scheduler, const JobState *next)
     const Run *alarmed = alarms_first(scheduler);
     int64_t time_ms = time_earlier(next ? next->plan.fire_ms : TIME_NONE, alerts_due_ms(scheduler));
 
+    time_ms = time_earlier(time_ms, deliveries_next_alarm_ms(scheduler));
     return time_earlier(time_ms, alarmed ? alarmed->alarm_ms : TIME_NONE);
 }
 
@@ -94,11 +102,19 @@ int scheduler_pass(Scheduler *scheduler, GError **error) {
     task_processes_collect(scheduler);
     int r = intake_catch_up(scheduler, &problem);
     if (r >= 0)
+        r = verification_collect(scheduler, &problem);
+    if (r >= 0)
+        r = deliveries_release(scheduler, &problem);
+    if (r >= 0)
         r = calendars_follow_clock(scheduler, &problem);
     /* Read once, or schedules that come faster than they can be served would never end a pass. */
     int64_t now_ms = scheduler_now_ms(scheduler);
     while (r >= 0 && (r = scheduler_step(scheduler, now_ms, &problem)) > 0)
         continue;
+    if (r >= 0)
+        r = deliveries_raise_alarms(scheduler, &problem);
+    if (r >= 0)
+        r = verification_dispatch(scheduler, &problem);
     if (r >= 0 && !scheduler->stopping)
         r = history_prune(scheduler, &problem);
 
@@ -216,6 +232,7 @@ static void scheduler_interrupt(Scheduler *scheduler, StopMode mode) {
 
     scheduler->stopping = true;
     alerts_stop(scheduler->alerts);
+    verification_stop(scheduler);
     for (const GList *item = runs; item; item = item->next)
         run_interrupt(scheduler, item->data, &interruption);
     pthread_cond_broadcast(&scheduler->changed);

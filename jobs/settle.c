@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "alerts/alerts.h"
+#include "delivery/deliveries.h"
 #include "landfall/util/timestamp.h"
 #include "scheduler-private.h"
 
@@ -77,6 +78,8 @@ static int timeout_error(const Scheduler *scheduler, GError **error) {
                                run->owner->key);
     }
 
+    if (!runs && verification_is_busy(scheduler))
+        return error_set(error, ETIMEDOUT, "not settled in time; a delivery is being verified");
     if (runs)
         return error_set(error, ETIMEDOUT, "not settled in time; still running: %s%s", active->str,
                          item ? ", and more" : "");
@@ -139,7 +142,7 @@ static int settling_round(Scheduler *scheduler, Settling *settling, GError **err
         return r;
 
     g_autoptr(GList) awaited = busy_runs(scheduler);
-    bool busy = settling->wait_for_tasks && awaited;
+    bool busy = (settling->wait_for_tasks && awaited) || verification_is_busy(scheduler);
     /* A task that ended since the barrier began may have closed files that it did not cover. */
     bool unsure = settling->wait_for_tasks && scheduler->ended_count != ended_before;
     bool has_more = busy || unsure || (settling->drain && scheduler_has_timers_to_drain(scheduler));

@@ -17,6 +17,7 @@ static void watch_clear(void *data) {
     g_free(watch->volume);
     g_ptr_array_unref(watch->include);
     g_ptr_array_unref(watch->exclude);
+    delivery_rules_free(watch->delivery);
 }
 
 Watch *watch_ref(Watch *watch) {
@@ -94,8 +95,9 @@ static int read_globs(const Value *list, GPtrArray *globs, GError **error) {
 
 static int watch_read_options(Watch *watch, const Value *options, GError **error) {
     static const char *const keys[] = {
-        "include", "exclude", "fire_on_overwrite", "cooldown_from", "max_wait_seconds", "mocks",
-        "slo",     NULL,
+        "include",       "exclude",          "fire_on_overwrite",
+        "cooldown_from", "max_wait_seconds", "mocks",
+        "slo",           "delivery",         NULL,
     };
     static const char *const origins[] = {"run_end", "trigger", NULL};
     TriggerRules *rules = &watch->rules;
@@ -113,7 +115,11 @@ static int watch_read_options(Watch *watch, const Value *options, GError **error
         r = read_timer(options, "max_wait_seconds", &rules->max_wait_ms, error);
     if (r >= 0)
         r = setting_read_choice(value_get(options, "cooldown_from"), origins, &origin, error);
+    if (r >= 0)
+        r = delivery_rules_read(value_get(options, "delivery"), &watch->delivery, error);
     rules->cooldown_from_firing = origin == 1;
+    /* A delivery takes its files as they stand, so a new version waits for one too. */
+    rules->fire_on_overwrite = rules->fire_on_overwrite || watch->delivery;
     return r;
 }
 
@@ -150,10 +156,11 @@ static json_t *globs_to_json(const GPtrArray *globs) {
 }
 
 char *watch_save(const Watch *watch) {
-    g_autoptr(json_t) saved = json_pack(
-        "{s:{s:s}, s:{s:o, s:o, s:b}}", "file_arrival", "url", watch->url, "landfall", "include",
-        globs_to_json(watch->include), "exclude", globs_to_json(watch->exclude),
-        "fire_on_overwrite", watch->rules.fire_on_overwrite);
+    g_autoptr(json_t) saved =
+        json_pack("{s:{s:s}, s:{s:o, s:o, s:b, s:o}}", "file_arrival", "url", watch->url,
+                  "landfall", "include", globs_to_json(watch->include), "exclude",
+                  globs_to_json(watch->exclude), "fire_on_overwrite",
+                  watch->rules.fire_on_overwrite, "delivery", delivery_rules_save(watch->delivery));
 
     return json_dumps(saved, JSON_COMPACT);
 }
@@ -180,6 +187,10 @@ static const Glob *globs_match(const GPtrArray *globs, const char *path) {
 
 const Glob *watch_find_exclusion(const Watch *watch, const char *below) {
     return globs_match(watch->exclude, below);
+}
+
+bool watch_excludes(const Watch *watch, const char *path) {
+    return globs_match(watch->exclude, path + strlen(watch->folder) + 1) != NULL;
 }
 
 bool watch_covers(const Watch *watch, const Event *event) {

@@ -2,6 +2,7 @@
 
 /* A job's file-arrival trigger: which files, and by what rules. Immutable and reference-counted. */
 
+#include "delivery/rules.h"
 #include "landfall/util/document.h"
 #include "landfall/util/glob.h"
 #include "trigger.h"
@@ -14,6 +15,7 @@ typedef struct {
     GPtrArray *include; /* of Glob; with none, every file is included */
     GPtrArray *exclude; /* of Glob */
     TriggerRules rules;
+    DeliveryRules *delivery; /* NULL if each file is an arrival in its own right */
 } Watch;
 
 /* Reads `trigger.file_arrival`, and the job's `landfall` block, which may be NULL. */
@@ -28,6 +30,9 @@ void watch_unref(Watch *watch);
 
 /* The first pattern of `exclude` that matches a path relative to the folder, or NULL. */
 const Glob *watch_find_exclusion(const Watch *watch, const char *below);
+
+/* Whether there is one for a whole path below the folder. */
+bool watch_excludes(const Watch *watch, const char *path);
 
 /* Whether an event below the watched folder is of a file that counts. */
 bool watch_covers(const Watch *watch, const Event *event);

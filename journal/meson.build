@@ -6,6 +6,7 @@ journal_library = static_library(
     'audit-read.c',
     'audit.c',
     'database.c',
+    'deliveries.c',
     'event-search.c',
     'event.c',
     'events.c',

@@ -6,8 +6,8 @@
 
 #include "document-reading.h"
 #include "landfall/util/cleanup.h"
+#include "landfall/util/text.h"
 
-#define BYTE_ORDER_MARK "\ufeff"
 #define MOST_EXPANDED_BYTES (4 * DOCUMENT_MOST_BYTES)
 
 Place place_advance(Place place, const char *start, const char *end) {
@@ -63,51 +63,13 @@ int map_check_unique_keys(const Value *map, GError **error) {
     return 0;
 }
 
-/* By the byte order mark or, without one, by the zeros of a first character that is ASCII. */
-static const char *detect_wide_encoding(const char *bytes, size_t size) {
-    if (size >= 4 && memcmp(bytes, "\xff\xfe\0\0", 4) == 0)
-        return "UTF-32LE";
-    if (size >= 4 && memcmp(bytes, "\0\0\xfe\xff", 4) == 0)
-        return "UTF-32BE";
-    if (size < 2)
-        return NULL;
-    if (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1]))
-        return "UTF-16LE";
-    if (memcmp(bytes, "\xfe\xff", 2) == 0 || (!bytes[0] && bytes[1]))
-        return "UTF-16BE";
-    return NULL;
-}
-
-static GString *clean_line_ends(const char *bytes, size_t size) {
-    const size_t mark_size = strlen(BYTE_ORDER_MARK);
-    GString *text = g_string_sized_new(size);
-    size_t i = 0;
-
-    while (size - i >= mark_size && memcmp(bytes + i, BYTE_ORDER_MARK, mark_size) == 0)
-        i += mark_size;
-    for (; i < size; i++) {
-        if (bytes[i] != '\r')
-            g_string_append_c(text, bytes[i]);
-        else if (i + 1 == size || bytes[i + 1] != '\n')
-            g_string_append_c(text, '\n');
-    }
-    return text;
-}
-
 static int decode(Place start, const char *bytes, size_t size, GString **result, GError **error) {
-    const char *encoding = detect_wide_encoding(bytes, size);
-    g_autofree char *converted = NULL;
-
-    if (encoding) {
-        converted = g_convert(bytes, (gssize)size, "UTF-8", encoding, NULL, &size, NULL);
-        if (!converted)
-            return place_error(start, error,
-                               "the file starts as %s, but is not valid in it; save it as UTF-8",
-                               encoding);
-    }
-
-    g_autoptr(GString) text = clean_line_ends(converted ? converted : bytes, size);
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(GString) text = NULL;
     const char *bad = NULL;
+
+    if (text_decode(bytes, size, &text, &problem) < 0)
+        return place_error(start, error, "%s", problem->message);
     if (g_utf8_validate_len(text->str, text->len, &bad)) {
         *result = g_steal_pointer(&text);
         return 0;

@@ -3,6 +3,10 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "landfall/util/error.h"
+
+#define BYTE_ORDER_MARK "\ufeff"
+
 char *text_escape(const char *text) {
     GString *escaped = g_string_sized_new(strlen(text));
 
@@ -79,4 +83,50 @@ char *text_from_json(const json_t *value) {
             return g_steal_pointer(&text);
     }
     return json_dumps(value, flags);
+}
+
+/* By the byte order mark or, without one, by the zeros of a first character that is ASCII. */
+static const char *detect_wide_encoding(const char *bytes, size_t size) {
+    if (size >= 4 && memcmp(bytes, "\xff\xfe\0\0", 4) == 0)
+        return "UTF-32LE";
+    if (size >= 4 && memcmp(bytes, "\0\0\xfe\xff", 4) == 0)
+        return "UTF-32BE";
+    if (size < 2)
+        return NULL;
+    if (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1]))
+        return "UTF-16LE";
+    if (memcmp(bytes, "\xfe\xff", 2) == 0 || (!bytes[0] && bytes[1]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+static GString *clean_line_ends(const char *bytes, size_t size) {
+    const size_t mark_size = strlen(BYTE_ORDER_MARK);
+    GString *text = g_string_sized_new(size);
+    size_t i = 0;
+
+    while (size - i >= mark_size && memcmp(bytes + i, BYTE_ORDER_MARK, mark_size) == 0)
+        i += mark_size;
+    for (; i < size; i++) {
+        if (bytes[i] != '\r')
+            g_string_append_c(text, bytes[i]);
+        else if (i + 1 == size || bytes[i + 1] != '\n')
+            g_string_append_c(text, '\n');
+    }
+    return text;
+}
+
+int text_decode(const char *bytes, size_t size, GString **text, GError **error) {
+    const char *encoding = detect_wide_encoding(bytes, size);
+    g_autofree char *converted = NULL;
+
+    if (encoding) {
+        converted = g_convert(bytes, (gssize)size, "UTF-8", encoding, NULL, &size, NULL);
+        if (!converted)
+            return error_set(error, EINVAL,
+                             "the file starts as %s, but is not valid in it; save it as UTF-8",
+                             encoding);
+    }
+    *text = clean_line_ends(converted ? converted : bytes, size);
+    return 0;
 }

@@ -32,12 +32,21 @@ typedef struct {
     int64_t failures;    /* of a continuous job, in a row */
 } CalendarState;
 
+/* What a job's deliveries call for. It is worked out from them, and not stored. */
+typedef struct {
+    int64_t ready_ms; /* when the first may run, or TIME_NONE */
+    int64_t alarm_ms; /* when the first is to be reported, or TIME_NONE */
+    bool unverified;  /* whether any has files to be read */
+    bool unfinished;  /* whether any waits for a file that is being written */
+} DeliverySummary;
+
 typedef struct {
     int64_t id;
     bool paused;
     bool paused_in_file; /* as last loaded, to tell an edit from a reload of the same */
     TriggerState trigger;
     CalendarState calendar;
+    DeliverySummary deliveries;
 } JobRecord;
 
 /* `watch` is what journal_define_job() was given. A negative result stops the reading. */

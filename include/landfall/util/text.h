@@ -22,3 +22,9 @@ json_t *text_list_to_json(const char *const *texts);
 
 /* A string's own text, and any other value as JSON, with no more digits than its numbers need. */
 char *text_from_json(const json_t *value);
+
+/*
+ * A file's text however it was saved: UTF-16 and UTF-32 become UTF-8, a byte order mark goes, and
+ * every line ends in LF. Other bytes stay as they are, whether or not they are UTF-8.
+ */
+int text_decode(const char *bytes, size_t size, GString **text, GError **error);

@@ -58,7 +58,7 @@ static void test_a_mistake_gets_its_place_and_cause(void **state) {
         {WATCH "landfall: {exclude: [/tmp]}", ":2:22", "slash"},
         {WATCH "landfall: {max_wait_seconds: -1}", ":2:30", "-1"},
         {WATCH "landfall: {cooldown_from: start}", ":2:27", "run_end or trigger"},
-        {WATCH "landfall: {delivery: {marker: x}}", ":2:12", "not supported"},
+        {WATCH "landfall: {delivery: {}}", ":2:22", "either a marker"},
         {"landfall: {include: [a]}", ":1:1", "need a trigger.file_arrival"},
         {"run_as: {user_name: a, group_name: b}", ":1:24", "two principals"},
         {"parameters: [{name: a b}]", ":1:14", "needs a name"},

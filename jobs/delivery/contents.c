@@ -1,0 +1,170 @@
+#include "contents.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "inspection.h"
+
+int delivery_find_unfinished(Scheduler *scheduler, const JobState *state, const Delivery *delivery,
+                             char **path, GError **error) {
+    const FilesView *view = &scheduler->config.files;
+    g_autoptr(GPtrArray) files =
+        view->list_unfinished(view->data, delivery->scope ?: state->watch->folder);
+    int r = 0;
+
+    for (guint i = 0; r >= 0 && !*path && i < files->len; i++) {
+        const UnfinishedFile *file = files->pdata[i];
+        g_autoptr(Part) part = NULL;
+
+        r = journal_read_part(scheduler->config.journal, delivery->id, file->path, &part, error);
+        if (part || (delivery->scope && !watch_excludes(state->watch, file->path)))
+            *path = g_strdup(file->path);
+    }
+    return r;
+}
+
+static int file_collect(const Event *file, void *files, GError **error) {
+    g_ptr_array_add(files, event_copy(file));
+    return 0;
+}
+
+/* Whether `path`, or a folder above it that is below `top`, is in the set `scopes`. */
+static bool scopes_cover(GHashTable *scopes, const char *top, const char *path) {
+    g_autofree char *scope = g_strdup(path);
+
+    for (; strlen(scope) > strlen(top); *strrchr(scope, '/') = '\0')
+        if (g_hash_table_contains(scopes, scope))
+            return true;
+    return false;
+}
+
+/* What a marker further down covers is that marker's. */
+static int marker_gather(const FilesView *view, const JobState *state, const Delivery *delivery,
+                         GPtrArray *files, GError **error) {
+    g_autoptr(GHashTable) others = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) found = event_array_new();
+    const Watch *watch = state->watch;
+
+    int r = view->walk(view->data, state->run_as, delivery->scope, file_collect, found, error);
+    for (guint i = 0; i < found->len; i++) {
+        const Event *file = found->pdata[i];
+
+        if (delivery_rules_match(watch->delivery, file, strlen(watch->folder) + 1)) {
+            g_hash_table_add(others, marker_scope(watch->delivery, file->path));
+            g_hash_table_add(others, g_strdup(file->path));
+        }
+    }
+    for (guint i = 0; i < found->len; i++) {
+        const Event *file = found->pdata[i];
+
+        if (watch_covers(watch, file) && !scopes_cover(others, delivery->scope, file->path))
+            g_ptr_array_add(files, event_copy(file));
+    }
+    return r;
+}
+
+static int marker_check(const FilesView *view, const JobState *state, const Delivery *delivery,
+                        GPtrArray *files, GError **error) {
+    const char *name = delivery_shorten(delivery, delivery->scope);
+
+    int r = marker_gather(view, state, delivery, files, error);
+    if (r < 0 || files->len > 0)
+        return r;
+    if (name == delivery->scope)
+        return error_set(error, ENOENT, "The marker's folder has no file for the job yet");
+    return error_set(error, ENOENT, "The marker's file '%s' is missing", name);
+}
+
+typedef struct {
+    Journal *journal;
+    const Delivery *delivery;
+} Payload;
+
+static int payload_check_file(const Event *file, void *data, GError **error) {
+    const Payload *payload = data;
+    g_autoptr(Part) part = NULL;
+
+    int r = journal_read_part(payload->journal, payload->delivery->id, file->path, &part, error);
+    if (r < 0 || part || file->temporary_at > strlen(payload->delivery->scope))
+        return r;
+    return error_set(error, EINVAL, "'%s' is in the bag, and in none of its manifests",
+                     delivery_shorten(payload->delivery, file->path));
+}
+
+/* Its information is read only now, so that it may come late without any part being read again. */
+static int bag_check(Scheduler *scheduler, const JobState *state, const Delivery *delivery,
+                     DeliveryTotals *totals, GError **error) {
+    const FilesView *view = &scheduler->config.files;
+    g_autofree char *folder = g_build_filename(delivery->scope, "data", NULL);
+    g_autoptr(Manifest) info = manifest_new(delivery->path, delivery->scope, NULL);
+    Payload payload = {scheduler->config.journal, delivery};
+
+    int r = manifest_load(info, BAG_INFO, view, state->run_as, error);
+    if (r < 0 && r != -ENOENT)
+        return r;
+
+    g_clear_error(error);
+    *totals = info->totals;
+    return view->walk(view->data, state->run_as, folder, payload_check_file, &payload, error);
+}
+
+static int total_check(const char *what, int64_t expected, int64_t found, GError **error) {
+    if (expected == NOT_GIVEN || expected == found)
+        return 0;
+    return error_set(error, EINVAL, "The delivery has %" PRId64 " %s%s in all, not %" PRId64, found,
+                     what, plural(found), expected);
+}
+
+static int manifest_check(Scheduler *scheduler, const JobState *state, const Delivery *delivery,
+                          const GPtrArray *parts, GError **error) {
+    DeliveryTotals expected = delivery->totals;
+    DeliveryTotals found = {.files = parts->len};
+
+    for (guint i = 0; i < parts->len; i++) {
+        const Part *part = parts->pdata[i];
+
+        /* Sparse files and Parquet footers can claim any number. */
+        found.size += MIN(part->found_size, INT64_MAX - found.size);
+        found.records += MIN(part->found_records, INT64_MAX - found.records);
+    }
+
+    int r = delivery->kind == DELIVERY_BAG ? bag_check(scheduler, state, delivery, &expected, error)
+                                           : 0;
+    /* The totals may or may not include an optional file. */
+    if (r < 0 || delivery->parts[PART_ABSENT] > 0)
+        return r;
+
+    r = total_check("file", expected.files, found.files, error);
+    if (r >= 0)
+        r = total_check("byte", expected.size, found.size, error);
+    if (r >= 0 && state->watch->delivery->count_records)
+        r = total_check("record", expected.records, found.records, error);
+    return r;
+}
+
+int delivery_gather(Scheduler *scheduler, const JobState *state, const Delivery *delivery,
+                    GPtrArray *files, char **obstacle, GError **error) {
+    g_autoptr(GPtrArray) parts = NULL;
+    g_autoptr(GError) problem = NULL;
+
+    int r = journal_read_parts(scheduler->config.journal, delivery->id, PART_GOOD,
+                               MANIFEST_MOST_FILES, &parts, error);
+    if (r < 0)
+        return r;
+
+    for (guint i = 0; i < parts->len; i++) {
+        const Part *part = parts->pdata[i];
+        const Event file = {
+            .time_ms = delivery->time_ms, .path = part->path, .size = part->found_size};
+
+        g_ptr_array_add(files, event_copy(&file));
+    }
+
+    /* A folder that cannot be read holds back this delivery, and no other. */
+    r = delivery->kind == DELIVERY_MARKER
+            ? marker_check(&scheduler->config.files, state, delivery, files, &problem)
+            : manifest_check(scheduler, state, delivery, parts, &problem);
+    if (r < 0)
+        *obstacle = g_strdup(problem->message);
+    return 0;
+}

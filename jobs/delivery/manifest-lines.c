@@ -1,0 +1,159 @@
+/*
+ * The manifests that have a file on each line: checksum lists, a bag's, and plain lists of names.
+ * One line with a checksum makes the file a checksum list, so that a damaged line is an error and
+ * is never taken for a name.
+ */
+
+#include <string.h>
+
+#include "landfall/util/digest.h"
+#include "manifest-forms.h"
+
+#define BLANKS " \t"
+
+/* So many digits and two spaces are meant as a checksum, even if no algorithm has that length. */
+#define FEWEST_DIGITS 16
+
+typedef struct {
+    const char *algorithm; /* NULL unless the line names it */
+    size_t algorithm_length;
+    const char *hex;
+    size_t digits;
+    const char *name;
+    size_t name_length;
+    bool escaped;
+} Checksum;
+
+/* "HEX  name" or "HEX *name". Some programs put one space or a tab between them. */
+static bool checksum_split_plain(const char *line, Checksum *sum) {
+    size_t digits = strspn(line, HEX_DIGITS);
+    const char *rest = line + digits;
+    bool has_mode = rest[0] == ' ' && (rest[1] == ' ' || rest[1] == '*');
+
+    if (has_mode ? digits < FEWEST_DIGITS : !digest_name(digits) || !strspn(rest, BLANKS))
+        return false;
+
+    sum->hex = line;
+    sum->digits = digits;
+    sum->name = rest + (has_mode ? 2 : 1);
+    sum->name_length = strlen(sum->name);
+    return true;
+}
+
+/* "SHA256 (name) = HEX", or as OpenSSL writes it, "SHA2-256(name)= HEX". */
+static bool checksum_split_tagged(const char *line, Checksum *sum) {
+    size_t length = strcspn(line, " (");
+    const char *open = line + length + (line[length] == ' ');
+    const char *equals = strrchr(line, '=');
+
+    if (length == 0 || *open != '(' || !equals || equals < open + 2)
+        return false;
+
+    const char *close = equals - 1 - (equals[-1] == ' ');
+    const char *hex = equals + 1 + strspn(equals + 1, BLANKS);
+    size_t digits = strcspn(hex, BLANKS);
+    if (*close != ')' || digits < FEWEST_DIGITS || hex[digits + strspn(hex + digits, BLANKS)])
+        return false;
+
+    *sum = (Checksum){line, length, hex, digits, open + 1, close - open - 1, sum->escaped};
+    return true;
+}
+
+static bool checksum_split(const char *line, Checksum *sum) {
+    line += strspn(line, BLANKS);
+    *sum = (Checksum){.escaped = *line == '\\'};
+    line += sum->escaped;
+    return checksum_split_plain(line, sum) || checksum_split_tagged(line, sum);
+}
+
+/* `pairs` has each escape and then the byte that it stands for. The rest stays as it is. */
+static void name_unescape(char *name, const char *const *pairs) {
+    char *end = name;
+
+    while (*name) {
+        const char *const *pair = pairs;
+
+        while (*pair && g_ascii_strncasecmp(name, *pair, strlen(*pair)) != 0)
+            pair += 2;
+        *end++ = *(*pair ? pair[1] : name);
+        name += *pair ? strlen(*pair) : 1;
+    }
+    *end = '\0';
+}
+
+static int read_checksum_line(Manifest *manifest, const char *line, bool bag, GError **error) {
+    static const char *const gnu_escapes[] = {"\\\\", "\\", "\\n", "\n", "\\r", "\r", NULL};
+    static const char *const bag_escapes[] = {"%25", "%", "%0A", "\n", "%0D", "\r", NULL};
+    g_auto(Part) expected = PART_INIT;
+    Checksum sum;
+
+    if (!checksum_split(line, &sum))
+        return error_set(error, EINVAL, "expected a checksum, two spaces and a name, not '%.80s'",
+                         line);
+
+    g_autofree char *name = g_strndup(sum.name, sum.name_length);
+    g_autofree char *hex = g_strndup(sum.hex, sum.digits);
+    g_autoptr(GString) algorithm = g_string_new_len(sum.algorithm, (gssize)sum.algorithm_length);
+    g_string_replace(algorithm, "SHA2-", "SHA", 1);
+    if (sum.escaped || bag)
+        name_unescape(bag ? g_strchug(name) : name, sum.escaped ? gnu_escapes : bag_escapes);
+
+    int r = part_expect_digest(&expected, sum.algorithm ? algorithm->str : NULL, hex, error);
+    return r < 0 ? r : manifest_add(manifest, name, &expected, error);
+}
+
+static bool line_is_empty(const char *line) {
+    char first = line[strspn(line, BLANKS)];
+
+    return first == '\0' || first == '#';
+}
+
+int manifest_read_lines(Manifest *manifest, char *text, bool bag, GError **error) {
+    const char *end = text + strlen(text);
+    bool has_checksums = bag;
+    unsigned number = 1;
+    char *next;
+
+    g_strdelimit(text, "\n", '\0');
+    for (const char *line = text; line < end && !has_checksums; line += strlen(line) + 1)
+        has_checksums = !line_is_empty(line) && checksum_split(line, &(Checksum){0});
+
+    for (char *line = text; line < end; line = next, number++) {
+        next = line + strlen(line) + 1;
+        if (line_is_empty(line))
+            continue;
+
+        int r = has_checksums ? read_checksum_line(manifest, line, bag, error)
+                              : manifest_add(manifest, g_strstrip(line), &PART_INIT, error);
+        if (r < 0) {
+            g_prefix_error(error, "line %u: ", number);
+            return r;
+        }
+    }
+
+    /* A failed `sha256sum * > SUMS` leaves an empty file, which must not pass for a delivery. */
+    if (g_tree_nnodes(manifest->parts) == 0)
+        return error_set(error, EINVAL, "it names no file; write it again");
+    return 0;
+}
+
+int manifest_read_bag_info(Manifest *manifest, char *text, GError **error) {
+    static const char label[] = "Payload-Oxum:";
+    DeliveryTotals *totals = &manifest->totals;
+
+    for (unsigned number = 1; text; number++) {
+        char *line = strsep(&text, "\n");
+        if (g_ascii_strncasecmp(line, label, strlen(label)) != 0)
+            continue;
+
+        char *files = g_strstrip(line + strlen(label));
+        const char *size = strsep(&files, ".");
+        if (!files || !g_ascii_string_to_signed(size, 10, 0, INT64_MAX, &totals->size, NULL) ||
+            !g_ascii_string_to_signed(files, 10, 0, INT64_MAX, &totals->files, NULL))
+            return error_set(error, EINVAL,
+                             "line %u: Payload-Oxum must be the bytes, a period and the number of "
+                             "files",
+                             number);
+    }
+    return 0;
+}

@@ -1,0 +1,94 @@
+#include "rules.h"
+
+#include <string.h>
+
+#include "../settings.h"
+
+#define MOST_HEADER_LINES 1000
+
+static int rules_read_pattern(DeliveryRules *rules, const Value *settings, GError **error) {
+    const Value *marker = value_get(settings, "marker");
+    const Value *manifest = value_get(settings, "manifest");
+    const char *pattern = "";
+
+    if (!marker == !manifest)
+        return place_error(settings->place, error,
+                           "delivery needs either a marker, such as \"**/_SUCCESS\", or a "
+                           "manifest, such as \"**/SHA256SUMS\"");
+
+    rules->by_marker = marker != NULL;
+    int r = value_read_string(marker ?: manifest, &pattern, error);
+    if (r >= 0 && glob_new(pattern, &rules->pattern, error) < 0)
+        return place_prefix_error((marker ?: manifest)->place, error);
+    return r;
+}
+
+int delivery_rules_read(const Value *settings, DeliveryRules **result, GError **error) {
+    static const char *const keys[] = {
+        "marker", "manifest", "timeout_seconds", "header_lines", "count_records", NULL,
+    };
+    if (!settings)
+        return 0;
+
+    g_autoptr(DeliveryRules) rules = g_new0(DeliveryRules, 1);
+    int64_t seconds = 0;
+
+    rules->count_records = true;
+    int r = value_expect_map(settings, keys, error);
+    if (r >= 0)
+        r = rules_read_pattern(rules, settings, error);
+    if (r >= 0)
+        r = value_read_integer(value_get(settings, "timeout_seconds"), 0, INT32_MAX, &seconds,
+                               error);
+    if (r >= 0)
+        r = value_read_integer(value_get(settings, "header_lines"), 0, MOST_HEADER_LINES,
+                               &rules->header_lines, error);
+    if (r >= 0)
+        r = value_read_boolean(value_get(settings, "count_records"), &rules->count_records, error);
+    if (r < 0)
+        return r;
+
+    rules->timeout_ms = seconds * 1000;
+    *result = g_steal_pointer(&rules);
+    return 0;
+}
+
+void delivery_rules_free(DeliveryRules *rules) {
+    if (rules)
+        glob_free(rules->pattern);
+    g_free(rules);
+}
+
+json_t *delivery_rules_save(const DeliveryRules *rules) {
+    if (!rules)
+        return json_null();
+    return json_pack("{s:s}", rules->by_marker ? "marker" : "manifest",
+                     glob_pattern(rules->pattern));
+}
+
+static const char *last_component(const char *path) {
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+bool delivery_rules_match(const DeliveryRules *rules, const Event *file, size_t below) {
+    const char *name = last_component(file->path);
+    bool is_bare = strrchr(name, '.') == name;
+    bool is_spelt_out = !strchr(last_component(glob_pattern(rules->pattern)), '*');
+
+    /* A wildcard must not catch a manifest under the temporary name that it is written to. */
+    if (file->temporary_at >= below &&
+        (file->path + file->temporary_at != name || !(is_bare || is_spelt_out)))
+        return false;
+    return glob_match(rules->pattern, file->path + below);
+}
+
+char *marker_scope(const DeliveryRules *rules, const char *path) {
+    const char *name = last_component(path);
+    const char *extension = strrchr(name, '.');
+
+    if (extension && extension > name && strstr(last_component(glob_pattern(rules->pattern)), "*."))
+        return g_strndup(path, extension - path);
+    return g_strndup(path, name - 1 - path);
+}

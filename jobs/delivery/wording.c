@@ -1,0 +1,86 @@
+/* The one sentence that says where a delivery stands. */
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "deliveries.h"
+
+#define MOST_NAMED_FILES 5
+
+static int64_t delivery_count_parts(const Delivery *delivery) {
+    int64_t count = 0;
+
+    for (int status = 0; status < PART_STATUS_COUNT; status++)
+        count += delivery->parts[status];
+    return count;
+}
+
+const char *delivery_shorten(const Delivery *delivery, const char *path) {
+    size_t length = strrchr(delivery->path, '/') + 1 - delivery->path;
+
+    return strncmp(path, delivery->path, length) == 0 ? path + length : path;
+}
+
+/* Such as "2 of 9 files are missing: 'a', 'b'". */
+static int sentence_add_parts(GString *sentence, Journal *journal, const Delivery *delivery,
+                              PartStatus status, GError **error) {
+    int64_t total = delivery_count_parts(delivery);
+    int64_t count = delivery->parts[status];
+    bool wrong = status == PART_WRONG;
+    g_autoptr(GPtrArray) parts = NULL;
+
+    int r = journal_read_parts(journal, delivery->id, status, MOST_NAMED_FILES, &parts, error);
+    if (r < 0 || count == 0)
+        return r;
+
+    g_string_append_printf(
+        sentence, "%s%" PRId64 " of %" PRId64 " file%s %s %s: ", sentence->len ? "; and " : "",
+        count, total, plural(total), count == 1 ? "is" : "are", wrong ? "wrong" : "missing");
+    for (guint i = 0; i < parts->len; i++) {
+        const Part *part = parts->pdata[i];
+
+        if (i > 0)
+            g_string_append(sentence, wrong ? "; " : ", ");
+        g_string_append_printf(sentence, "'%s'", delivery_shorten(delivery, part->path));
+        if (wrong)
+            g_string_append_printf(sentence, " %s", part->problem);
+    }
+    if (count > parts->len)
+        g_string_append_printf(sentence, "%s and %" PRId64 " more", wrong ? ";" : "",
+                               count - parts->len);
+    return 0;
+}
+
+/* Of a delivery with no missing or wrong part. */
+static char *delivery_describe_progress(const Delivery *delivery) {
+    int64_t unchecked = delivery->parts[PART_UNCHECKED];
+    int64_t total = delivery_count_parts(delivery);
+
+    if (delivery->fault || delivery->obstacle)
+        return g_strconcat(delivery->fault ?: delivery->obstacle, ".", NULL);
+    if (delivery->unread)
+        return g_strdup("The manifest has not been read yet.");
+    if (unchecked > 0)
+        return g_strdup_printf("%" PRId64 " of %" PRId64 " file%s %s still to be checked.",
+                               unchecked, total, plural(total), unchecked == 1 ? "is" : "are");
+    if (delivery->unfinished)
+        return g_strdup_printf("'%s' is still being written.",
+                               delivery_shorten(delivery, delivery->unfinished));
+    if (!delivery_is_complete(delivery))
+        return g_strdup("The bag has no manifest yet, such as manifest-sha256.txt.");
+    return g_strdup_printf("%s, and it waits for the job's trigger.",
+                           delivery->kind == DELIVERY_MARKER ? "The marker has come"
+                                                             : "It is complete");
+}
+
+int delivery_describe(Journal *journal, const Delivery *delivery, char **sentence, GError **error) {
+    g_autoptr(GString) faults = g_string_new(NULL);
+
+    int r = sentence_add_parts(faults, journal, delivery, PART_WRONG, error);
+    if (r >= 0)
+        r = sentence_add_parts(faults, journal, delivery, PART_MISSING, error);
+    if (r >= 0)
+        *sentence = faults->len > 0 ? g_strconcat(faults->str, ".", NULL)
+                                    : delivery_describe_progress(delivery);
+    return r;
+}

@@ -1,0 +1,322 @@
+/* Deliveries and their parts. Every query that an event leads to goes by an index. */
+
+#include "database.h"
+#include "landfall/delivery-records.h"
+
+#define DELIVERY_COLUMNS                                                                         \
+    "id, job_id, run_id, kind, path, scope, time_ms, last_ms, hold_ms, unread, replaced, fault," \
+    " total_files, total_size, total_records, unchecked, good, absent, missing, wrong,"          \
+    " unfinished, obstacle, alerted, returns, ready_ms, alarm_ms, seq"
+#define SELECT_DELIVERIES "SELECT " DELIVERY_COLUMNS " FROM deliveries"
+
+#define PART_COLUMNS                                                                               \
+    "delivery_id, path, size, records, digests, optional, status, seq, found_size, found_records," \
+    " problem"
+#define SELECT_PARTS "SELECT " PART_COLUMNS " FROM parts"
+
+void part_clear(Part *part) {
+    g_free(part->path);
+    g_free(part->digests);
+    g_free(part->problem);
+}
+
+void part_free(Part *part) {
+    if (part)
+        part_clear(part);
+    g_free(part);
+}
+
+void delivery_free(Delivery *delivery) {
+    if (!delivery)
+        return;
+
+    g_free(delivery->path);
+    g_free(delivery->scope);
+    g_free(delivery->fault);
+    g_free(delivery->unfinished);
+    g_free(delivery->obstacle);
+    g_free(delivery);
+}
+
+static int row_read_delivery(sqlite3_stmt *row, void *found, GError **error) {
+    Delivery *delivery = g_new(Delivery, 1);
+
+    *delivery = (Delivery){
+        .id = sqlite3_column_int64(row, 0),
+        .job_id = sqlite3_column_int64(row, 1),
+        .run_id = sqlite3_column_int64(row, 2),
+        .kind = sqlite3_column_int(row, 3),
+        .path = g_strdup(row_string(row, 4)),
+        .scope = g_strdup(row_string(row, 5)),
+        .time_ms = sqlite3_column_int64(row, 6),
+        .last_ms = sqlite3_column_int64(row, 7),
+        .hold_ms = sqlite3_column_int64(row, 8),
+        .unread = sqlite3_column_int(row, 9),
+        .replaced = sqlite3_column_int(row, 10),
+        .fault = g_strdup(row_string(row, 11)),
+        .totals.files = sqlite3_column_int64(row, 12),
+        .totals.size = sqlite3_column_int64(row, 13),
+        .totals.records = sqlite3_column_int64(row, 14),
+        .unfinished = g_strdup(row_string(row, 20)),
+        .obstacle = g_strdup(row_string(row, 21)),
+        .alerted = sqlite3_column_int(row, 22),
+        .returns = sqlite3_column_int(row, 23),
+        .ready_ms = sqlite3_column_int64(row, 24),
+        .alarm_ms = sqlite3_column_int64(row, 25),
+        .seq = sqlite3_column_int64(row, 26),
+    };
+    for (int status = 0; status < PART_STATUS_COUNT; status++)
+        delivery->parts[status] = sqlite3_column_int64(row, 15 + status);
+    *(Delivery **)found = delivery;
+    return 0;
+}
+
+static int row_add_delivery(sqlite3_stmt *row, void *deliveries, GError **error) {
+    Delivery *delivery = NULL;
+
+    int r = row_read_delivery(row, &delivery, error);
+    g_ptr_array_add(deliveries, delivery);
+    return r;
+}
+
+static int row_read_part(sqlite3_stmt *row, void *found, GError **error) {
+    Part *part = g_new(Part, 1);
+
+    *part = (Part){
+        .delivery_id = sqlite3_column_int64(row, 0),
+        .path = g_strdup(row_string(row, 1)),
+        .size = sqlite3_column_int64(row, 2),
+        .records = sqlite3_column_int64(row, 3),
+        .digests = g_strdup(row_string(row, 4)),
+        .optional = sqlite3_column_int(row, 5),
+        .status = sqlite3_column_int(row, 6),
+        .seq = sqlite3_column_int64(row, 7),
+        .found_size = sqlite3_column_int64(row, 8),
+        .found_records = sqlite3_column_int64(row, 9),
+        .problem = g_strdup(row_string(row, 10)),
+    };
+    *(Part **)found = part;
+    return 0;
+}
+
+static int row_add_part(sqlite3_stmt *row, void *parts, GError **error) {
+    Part *part = NULL;
+
+    int r = row_read_part(row, &part, error);
+    g_ptr_array_add(parts, part);
+    return r;
+}
+
+static GPtrArray *delivery_array_new(void) {
+    return g_ptr_array_new_with_free_func((GDestroyNotify)delivery_free);
+}
+
+static GPtrArray *part_array_new(void) {
+    return g_ptr_array_new_with_free_func((GDestroyNotify)part_free);
+}
+
+static int array_deliver(int result, GPtrArray *rows, GPtrArray **found) {
+    if (result < 0)
+        g_ptr_array_unref(rows);
+    else
+        *found = rows;
+    return result;
+}
+
+int journal_save_delivery(Journal *journal, Delivery *delivery, GError **error) {
+    const int64_t *parts = delivery->parts;
+
+    return database_query(
+        journal, row_read_number, &delivery->id, error,
+        "REPLACE INTO deliveries (" DELIVERY_COLUMNS ") VALUES (nullif(?, 0), ?,"
+        "  ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        "iiidbbiiiddbiiiiiiiibbddiii", delivery->id, delivery->job_id, delivery->run_id,
+        delivery->kind, delivery->path, delivery->scope, delivery->time_ms, delivery->last_ms,
+        delivery->hold_ms, delivery->unread, delivery->replaced, delivery->fault,
+        delivery->totals.files, delivery->totals.size, delivery->totals.records,
+        parts[PART_UNCHECKED], parts[PART_GOOD], parts[PART_ABSENT], parts[PART_MISSING],
+        parts[PART_WRONG], delivery->unfinished, delivery->obstacle, delivery->alerted,
+        delivery->returns, delivery->ready_ms, delivery->alarm_ms, delivery->seq);
+}
+
+int journal_delete_delivery(Journal *journal, int64_t delivery_id, GError **error) {
+    int r =
+        database_run(journal, error, "DELETE FROM parts WHERE delivery_id = ?", "i", delivery_id);
+    if (r >= 0)
+        r = database_run(journal, error, "DELETE FROM deliveries WHERE id = ?", "i", delivery_id);
+    return r;
+}
+
+int journal_read_delivery(Journal *journal, int64_t delivery_id, Delivery **found, GError **error) {
+    return database_query(journal, row_read_delivery, found, error,
+                          SELECT_DELIVERIES " WHERE id = ?", "i", delivery_id);
+}
+
+int journal_read_run_delivery(Journal *journal, int64_t run_id, Delivery **found, GError **error) {
+    return database_query(journal, row_read_delivery, found, error,
+                          SELECT_DELIVERIES " WHERE run_id = ? AND run_id != 0 LIMIT 1", "i",
+                          run_id);
+}
+
+#define READY " WHERE job_id = ?1 AND ready_ms >= 0 ORDER BY ready_ms, id LIMIT 1"
+#define ALARM " WHERE job_id = ?1 AND alarm_ms >= 0 ORDER BY alarm_ms, id LIMIT 1"
+#define UNVERIFIED                                                                                 \
+    " INDEXED BY unverified_deliveries WHERE job_id = ?1 AND run_id = 0 AND unread + unchecked > " \
+    "0"
+#define UNFINISHED " INDEXED BY unfinished_deliveries WHERE job_id = ?1 AND unfinished IS NOT NULL"
+
+int journal_read_ready_delivery(Journal *journal, int64_t job_id, Delivery **found,
+                                GError **error) {
+    return database_query(journal, row_read_delivery, found, error, SELECT_DELIVERIES READY, "i",
+                          job_id);
+}
+
+int journal_read_alarm_delivery(Journal *journal, int64_t job_id, Delivery **found,
+                                GError **error) {
+    return database_query(journal, row_read_delivery, found, error, SELECT_DELIVERIES ALARM, "i",
+                          job_id);
+}
+
+int journal_read_unverified_delivery(Journal *journal, int64_t job_id, int64_t after_id,
+                                     Delivery **found, GError **error) {
+    return database_query(journal, row_read_delivery, found, error,
+                          SELECT_DELIVERIES UNVERIFIED " AND id > ?2 ORDER BY id LIMIT 1", "ii",
+                          job_id, after_id);
+}
+
+int journal_read_deliveries(Journal *journal, int64_t job_id, int64_t after_id, unsigned limit,
+                            GPtrArray **found, GError **error) {
+    GPtrArray *rows = delivery_array_new();
+
+    int r = database_query(journal, row_add_delivery, rows, error,
+                           SELECT_DELIVERIES " WHERE id > ? AND ? IN (0, job_id) AND run_id = 0"
+                                             "  ORDER BY id LIMIT ?",
+                           "iii", after_id, job_id, (int64_t)limit);
+    return array_deliver(r, rows, found);
+}
+
+int journal_read_deliveries_at(Journal *journal, int64_t job_id, const char *path,
+                               GPtrArray **found, GError **error) {
+    GPtrArray *rows = delivery_array_new();
+
+    int r = database_query(journal, row_add_delivery, rows, error,
+                           SELECT_DELIVERIES " WHERE job_id = ? AND path = ? ORDER BY id", "ib",
+                           job_id, path);
+    return array_deliver(r, rows, found);
+}
+
+int journal_read_deliveries_over(Journal *journal, int64_t job_id, const char *scope,
+                                 GPtrArray **found, GError **error) {
+    GPtrArray *rows = delivery_array_new();
+
+    int r = database_query(journal, row_add_delivery, rows, error,
+                           SELECT_DELIVERIES " WHERE job_id = ? AND scope = ? ORDER BY id", "ib",
+                           job_id, scope);
+    return array_deliver(r, rows, found);
+}
+
+int journal_read_unfinished_deliveries(Journal *journal, int64_t job_id, GPtrArray **found,
+                                       GError **error) {
+    GPtrArray *rows = delivery_array_new();
+
+    int r = database_query(journal, row_add_delivery, rows, error,
+                           SELECT_DELIVERIES UNFINISHED " ORDER BY id", "i", job_id);
+    return array_deliver(r, rows, found);
+}
+
+static int row_read_summary(sqlite3_stmt *row, void *summary, GError **error) {
+    *(DeliverySummary *)summary = (DeliverySummary){
+        .ready_ms = sqlite3_column_int64(row, 0),
+        .alarm_ms = sqlite3_column_int64(row, 1),
+        .unverified = sqlite3_column_int(row, 2),
+        .unfinished = sqlite3_column_int(row, 3),
+    };
+    return 0;
+}
+
+int journal_summarize_deliveries(Journal *journal, int64_t job_id, DeliverySummary *summary,
+                                 GError **error) {
+    return database_query(journal, row_read_summary, summary, error,
+                          "SELECT coalesce((SELECT ready_ms FROM deliveries" READY "), -1),"
+                          "  coalesce((SELECT alarm_ms FROM deliveries" ALARM "), -1),"
+                          "  EXISTS (SELECT 1 FROM deliveries" UNVERIFIED "),"
+                          "  EXISTS (SELECT 1 FROM deliveries" UNFINISHED ")",
+                          "i", job_id);
+}
+
+int journal_save_part(Journal *journal, const Part *part, GError **error) {
+    return database_run(journal, error,
+                        "REPLACE INTO parts (" PART_COLUMNS ")"
+                        "  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        "ibiitddiiib", part->delivery_id, part->path, part->size, part->records,
+                        part->digests, part->optional, part->status, part->seq, part->found_size,
+                        part->found_records, part->problem);
+}
+
+int journal_read_part(Journal *journal, int64_t delivery_id, const char *path, Part **found,
+                      GError **error) {
+    return database_query(journal, row_read_part, found, error,
+                          SELECT_PARTS " WHERE path = ? AND delivery_id = ?", "bi", path,
+                          delivery_id);
+}
+
+int journal_read_parts(Journal *journal, int64_t delivery_id, PartStatus status, unsigned limit,
+                       GPtrArray **found, GError **error) {
+    GPtrArray *rows = part_array_new();
+
+    int r = database_query(journal, row_add_part, rows, error,
+                           SELECT_PARTS " WHERE delivery_id = ? AND status = ?"
+                                        "  ORDER BY path LIMIT ?",
+                           "idi", delivery_id, status, (int64_t)limit);
+    return array_deliver(r, rows, found);
+}
+
+int journal_read_parts_at(Journal *journal, const char *path, GPtrArray **found, GError **error) {
+    GPtrArray *rows = part_array_new();
+
+    int r = database_query(journal, row_add_part, rows, error, SELECT_PARTS " WHERE path = ?", "b",
+                           path);
+    return array_deliver(r, rows, found);
+}
+
+int journal_uncheck_wrong_parts(Journal *journal, int64_t delivery_id, GError **error) {
+    return database_run(journal, error,
+                        "UPDATE parts SET status = ? WHERE delivery_id = ? AND status = ?", "did",
+                        PART_UNCHECKED, delivery_id, PART_WRONG);
+}
+
+/* A run's files are ordered by `seq`, so one with no event takes a number that no event will. */
+static int claim_without_arrival(Journal *journal, int64_t job_id, int64_t run_id,
+                                 const Event *file, GError **error) {
+    int64_t seq = 0;
+
+    int r = database_query(journal, row_read_number, &seq, error,
+                           "UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'events'"
+                           "  RETURNING seq",
+                           "");
+    if (r < 0)
+        return r;
+    return database_run(
+        journal, error,
+        "INSERT INTO claims (run_id, job_id, unprocessed, returns, size_now, " EVENT_COLUMNS ")"
+        "  VALUES (?, ?, 1, 0, ?, ?, ?, ?, ?, ?, ?3, NULL, 0, 0)",
+        "iiiiiddb", run_id, job_id, file->size, seq, file->time_ms, file->type, file->via,
+        file->path);
+}
+
+int journal_claim_file(Journal *journal, int64_t job_id, int64_t run_id, const Event *file,
+                       int64_t *pending, GError **error) {
+    int64_t seq = 0;
+
+    int r = database_query(
+        journal, row_read_number, &seq, error,
+        "INSERT INTO claims (run_id, job_id, unprocessed, returns, size_now, " EVENT_COLUMNS ")"
+        "  SELECT ?, job_id, 1, returns, size, " EVENT_COLUMNS " FROM pending"
+        "  WHERE job_id = ? AND path = ? RETURNING seq",
+        "iib", run_id, job_id, file->path);
+    if (r < 0 || seq == 0)
+        return r < 0 ? r : claim_without_arrival(journal, job_id, run_id, file, error);
+
+    (*pending)--;
+    return journal_drop_pending(journal, job_id, file->path, error);
+}
