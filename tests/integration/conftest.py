@@ -16,10 +16,6 @@ from producers import make_inputs  # noqa: E402
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
-def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
-
-
 def pytest_configure(config):
     system.isolate_mounts()
 

@@ -15,8 +15,9 @@
 
 #define DOCUMENT_MOST_BYTES ((size_t)16 << 20)
 #define DOCUMENT_MOST_DEPTH 100
-#define DOCUMENT_MOST_VALUES 1000000 /* keys count, and an alias counts as all that it stands for \
-                                      */
+
+/* Keys count, and an alias counts as all that it stands for. */
+#define DOCUMENT_MOST_VALUES 1000000
 
 typedef enum {
     VALUE_NULL,

@@ -1,0 +1,5 @@
+"""Options. pytest 7 reads this file before its arguments, and integration/conftest.py after."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
