@@ -308,3 +308,37 @@ def test_the_scheduler_sleeps_between_firings(start):
         return switches() == before
 
     wait_until(sleeps_through_a_second, "the scheduler sleeps")
+
+
+def test_the_trigger_time_is_the_time_that_a_run_is_for(start):
+    tick = scheduled("30 0 * * * ?", ["echo", "{{job.trigger.time.timestamp_ms}}"])
+    daemon = start(jobs={"tick": tick, "other": job()})
+    daemon.reload(jobs={"other": job()})
+    daemon.advance("150m")
+    daemon.reload(jobs={"tick": tick})
+    daemon.settle()
+    [run] = daemon.runs()
+    assert int(daemon.logs(run)) == START_MS + 2 * HOUR * 1000
+
+
+def test_a_cancelled_continuous_run_is_followed_by_another(start):
+    daemon = start(jobs={"tick": continuous(GATED)})
+    daemon.cli("cancel", daemon.runs()[0]["run_id"])
+    wait_for_states(daemon, "CANCELED")
+    daemon.advance("1s")
+    assert states(daemon) == ["CANCELED", "RUNNING"]
+
+
+def test_on_failure_retries_a_task_three_times_before_its_run_fails(start):
+    daemon = start(jobs={"tick": continuous(["false"], task_retry_mode="ON_FAILURE")})
+
+    def failed_attempts():
+        tasks = daemon.runs()[0]["tasks"]
+        return [t["start_time"] for t in tasks if t["state"].get("result_state") == "FAILED"]
+
+    for count, delay in enumerate([10, 20, 40], 1):
+        wait_until(lambda: len(failed_attempts()) == count, "the attempt has failed")
+        assert states(daemon) == ["RUNNING"]
+        daemon.advance(delay)
+    wait_for_states(daemon, "FAILED")
+    assert failed_attempts() == [START_MS + seconds * 1000 for seconds in (0, 10, 30, 70)]
