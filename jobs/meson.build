@@ -86,6 +86,7 @@ jobs_library = static_library(
     'time-zone.c',
     'trigger.c',
     'watch.c',
+    'why/delivery.c',
     'why/inquiry.c',
     'why/job.c',
     'why/path.c',

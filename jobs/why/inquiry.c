@@ -43,6 +43,13 @@ void job_copy_free(JobCopy *copy) {
     g_free(copy);
 }
 
+bool job_is_announced_by(const JobCopy *job, const Event *file) {
+    const Watch *watch = job->watch;
+
+    return watch->delivery &&
+           delivery_rules_match(watch->delivery, file, strlen(watch->folder) + 1);
+}
+
 int inquiry_say(Inquiry *inquiry, const JobCopy *job, const char *reason, const char *format, ...) {
     va_list arguments;
 

@@ -30,6 +30,9 @@ void inquiry_clear(Inquiry *inquiry);
 JobCopy *job_copy_new(const JobState *state);
 void job_copy_free(JobCopy *copy);
 
+/* Whether the file is one of the job's markers or manifests. */
+bool job_is_announced_by(const JobCopy *job, const Event *file);
+
 /* Adds a sentence. `reason` is its name for programs, and `job` may be NULL. Returns 0. */
 int inquiry_say(Inquiry *inquiry, const JobCopy *job, const char *reason, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
@@ -42,6 +45,14 @@ int inquiry_explain_wait(Inquiry *inquiry, const JobCopy *job, GError **error);
 
 /* What the job is doing, and what it has passed over lately. */
 int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error);
+
+/* The job's deliveries that have not run: all, or those around `path`. `count` says how many. */
+int inquiry_explain_deliveries(Inquiry *inquiry, const JobCopy *job, const char *path,
+                               unsigned *count, GError **error);
+
+/* The same for files that are waiting, which may be for a marker or a manifest to come at all. */
+int inquiry_explain_shortfall(Inquiry *inquiry, const JobCopy *job, const char *path,
+                              GError **error);
 
 /* Who is still writing the files at or below `path`. `count` says how many there are. */
 void inquiry_explain_unfinished(Inquiry *inquiry, const JobCopy *job, const char *path,

@@ -34,6 +34,10 @@ static int explain_timer(Inquiry *inquiry, const JobCopy *job) {
                            "%s: the file was made as a scratch file is, so a rename may follow.",
                            when);
     default:
+        if (job->watch->delivery)
+            return inquiry_say(inquiry, job, "debounce",
+                               "%s, when a complete delivery has been quiet for %s.", when,
+                               duration_text(rules->quiet_ms).text);
         return inquiry_say(inquiry, job, "debounce",
                            "%s, after %s of quiet since the last arrival at %s. Another arrival "
                            "starts that wait again.",
@@ -115,7 +119,8 @@ static int explain_passed_over(Inquiry *inquiry, const JobCopy *job, GError **er
         const Event *event = events->pdata[i];
         bool pending = false;
 
-        if (!g_hash_table_add(seen, event->path) || event->type == EVENT_DELETED)
+        if (!g_hash_table_add(seen, event->path) || event->type == EVENT_DELETED ||
+            job_is_announced_by(job, event))
             continue;
         if (event->type == EVENT_DISCARDED)
             r = inquiry_explain_discard(inquiry, job, event, error);
@@ -138,7 +143,11 @@ int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error) {
         inquiry_say(inquiry, job, "no_arrival", "No new file in %s is waiting for a run.",
                     job->watch->url);
 
-    int r = inquiry_explain_wait(inquiry, job, error);
+    int r = job->watch && job->watch->delivery && !job->denial
+                ? inquiry_explain_shortfall(inquiry, job, NULL, error)
+                : 0;
+    if (r >= 0)
+        r = inquiry_explain_wait(inquiry, job, error);
     if (r >= 0)
         r = explain_runs(inquiry, job, error);
 

@@ -69,6 +69,20 @@ static int history_find_run(const History *history, Inquiry *inquiry, const JobC
     return r;
 }
 
+/* A marker or manifest or, with no `event`, a file that a manifest may be waiting for. */
+static int explain_announcer(Inquiry *inquiry, const JobCopy *job, const char *path,
+                             const Event *event, GError **error) {
+    unsigned count = 0;
+
+    int r = inquiry_explain_deliveries(inquiry, job, path, &count, error);
+    if (r >= 0 && count == 0 && event)
+        inquiry_say(inquiry, job, "announcer",
+                    "The file is a %s, and no delivery of it is waiting. Ask about one of its "
+                    "files to learn which run had them.",
+                    job->watch->delivery->by_marker ? "marker" : "manifest");
+    return r;
+}
+
 static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *history,
                           GError **error) {
     const Event *event = history->last ?: history->found;
@@ -78,9 +92,14 @@ static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *h
 
     int r = journal_is_pending(inquiry->journal, job->record.id, history->path, &pending, error);
     if (r >= 0 && pending) {
-        inquiry_say(inquiry, job, "pending", "The file is waiting for the next run.");
-        return inquiry_explain_wait(inquiry, job, error);
+        inquiry_say(inquiry, job, "pending", "The file is waiting for %s.",
+                    job->watch->delivery ? "its delivery to run" : "the next run");
+        r = job->watch->delivery ? inquiry_explain_shortfall(inquiry, job, history->path, error)
+                                 : 0;
+        return r < 0 ? r : inquiry_explain_wait(inquiry, job, error);
     }
+    if (r >= 0 && job->watch->delivery && (!event || job_is_announced_by(job, event)))
+        return explain_announcer(inquiry, job, history->path, event, error);
     if (r >= 0)
         r = history_find_run(history, inquiry, job, &run_id, error);
     if (r >= 0 && run_id > 0)

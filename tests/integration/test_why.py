@@ -118,6 +118,22 @@ def test_a_paused_denied_or_busy_job_says_so(start, sandbox):
     assert "Run 2 left files unprocessed" in why(daemon, "load")["unprocessed"]
 
 
+def test_a_delivery_that_is_short_names_the_file_that_has_not_come(start):
+    daemon = start(policy(), {"load": job(landfall={"delivery": {"manifest": "**/LIST"}})})
+    part = arrive(daemon, "d/a.csv")
+    for subject in "load", part:
+        assert "no manifest that matches '**/LIST' has come" in why(daemon, subject)["no_delivery"]
+
+    manifest = arrive(daemon, "d/LIST", "a.csv\nlate.csv\n")
+    for subject in "load", part, manifest, f"{ORDERS}/d/late.csv":
+        text = why(daemon, subject)["delivery"]
+        assert text.startswith(f"The delivery of {manifest} is waiting: ") and "late.csv" in text
+
+    arrive(daemon, "d/late.csv")
+    daemon.settle()
+    assert "taken" in why(daemon, part) and "announcer" in why(daemon, manifest)
+
+
 def test_jobs_with_a_schedule_or_no_trigger_say_what_starts_them(start):
     nightly = {"quartz_cron_expression": "0 30 2 * * ?", "timezone_id": "UTC"}
     daemon = start(policy(), {"nightly": job(url=None, schedule=nightly), "manual": job(url=None)})
