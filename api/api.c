@@ -51,6 +51,13 @@ static const Route routes[] = {
     {"POST", API_PREFIX "jobs/run", route_run_job},
     {"GET", API_PREFIX "jobs/unprocessed", route_list_unprocessed},
     {"GET", API_PREFIX "deliveries", route_list_deliveries},
+    {"POST", API_PREFIX "jobs/rerun", route_rerun_job},
+
+    {"GET", API_PREFIX "backfills", route_list_backfills},
+    {"GET", API_PREFIX "backfills/get", route_get_backfill},
+    {"GET", API_PREFIX "backfills/slices", route_list_slices},
+    {"POST", API_PREFIX "backfills/start", route_start_backfill},
+    {"POST", API_PREFIX "backfills/cancel", route_cancel_backfill},
 
     {"GET", API_PREFIX "runs", route_list_runs},
     {"GET", API_PREFIX "runs/get", route_get_run},

@@ -7,6 +7,7 @@ api_library = static_library(
     'http-server.c',
     'request.c',
     'routes-alerts.c',
+    'routes-backfills.c',
     'routes-daemon.c',
     'routes-deliveries.c',
     'routes-history.c',

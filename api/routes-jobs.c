@@ -43,7 +43,7 @@ int route_resume_job(Request *request, GError **error) {
     return set_paused(request, false, error);
 }
 
-static int check_parameters(const Request *request, int64_t job_id, json_t *parameters,
+int routes_check_parameters(const Request *request, int64_t job_id, json_t *parameters,
                             GError **error) {
     const char *name;
     json_t *value;
@@ -72,7 +72,7 @@ int route_run_job(Request *request, GError **error) {
 
     int r = access_find_job(request, &job_id, error);
     if (r >= 0 && parameters)
-        r = check_parameters(request, job_id, parameters, error);
+        r = routes_check_parameters(request, job_id, parameters, error);
     if (r >= 0)
         r = scheduler_run_now(request->daemon->scheduler, job_id, parameters, &run_id, error);
     if (r < 0)
@@ -99,7 +99,7 @@ int route_repair_run(Request *request, GError **error) {
     if (r >= 0)
         r = access_check_job(request, job_id, error);
     if (r >= 0 && parameters)
-        r = check_parameters(request, job_id, parameters, error);
+        r = routes_check_parameters(request, job_id, parameters, error);
     if (r >= 0)
         r = read_task_keys(json_object_get(request->body, "rerun_tasks"), keys, error);
     if (r >= 0)

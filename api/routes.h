@@ -32,11 +32,19 @@ RouteFunction route_list_deliveries;
 RouteFunction route_list_runs, route_get_run, route_wait_run, route_list_run_files, route_read_log,
     route_cancel_run, route_get_task_output;
 
+/* routes-backfills.c */
+RouteFunction route_rerun_job, route_start_backfill, route_cancel_backfill, route_get_backfill,
+    route_list_backfills, route_list_slices;
+
 /* routes-tasks.c */
 RouteFunction route_set_task_value, route_get_task_value, route_set_task_output;
 
 /* The parameter `path`. */
 int routes_read_path_in_volume(const Request *request, VolumePath *path, GError **error);
+
+/* Whether the caller may give these parameters to a run of the job. */
+int routes_check_parameters(const Request *request, int64_t job_id, json_t *parameters,
+                            GError **error);
 
 /* Replies with a page of events, as the scheduler gave them, under the key `files`. */
 int routes_reply_files(const Request *request, const Page *page, const GPtrArray *events);

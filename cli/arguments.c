@@ -199,6 +199,19 @@ char *arguments_state_dir(const Arguments *arguments) {
     return g_build_filename(g_get_user_data_dir(), "landfall", NULL);
 }
 
+int arguments_read_parameters(const Arguments *arguments, json_t *parameters, GError **error) {
+    for (const char *const *pair = arguments_values(arguments, "param"); *pair; pair++) {
+        const char *equals = strchr(*pair, '=');
+
+        if (!equals || equals == *pair)
+            return misuse(error, "--param takes NAME=VALUE, not '%s'", *pair);
+        if (!g_utf8_validate(*pair, -1, NULL))
+            return misuse(error, "--param takes UTF-8 text, which '%s' is not", *pair);
+        json_object_setn_new(parameters, *pair, equals - *pair, json_string(equals + 1));
+    }
+    return 0;
+}
+
 int argument_read_duration(const char *what, const char *text, int64_t *duration_ms,
                            GError **error) {
     g_autoptr(GError) cause = NULL;

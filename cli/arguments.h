@@ -37,6 +37,9 @@ char **arguments_program(const Arguments *arguments);
 /* --state, or else its default. Absolute. */
 char *arguments_state_dir(const Arguments *arguments);
 
+/* Adds each --param NAME=VALUE to a JSON object. */
+int arguments_read_parameters(const Arguments *arguments, json_t *parameters, GError **error);
+
 /* These leave their result alone if `text` is NULL. `what` names the option or the operand. */
 int argument_read_duration(const char *what, const char *text, int64_t *duration_ms,
                            GError **error);

@@ -21,6 +21,7 @@ static const CommandGroup groups[] = {
                       &command_cancel, &command_repair, &command_runs, &command_tasks,
                       &command_files, &command_deliveries, &command_logs, &command_task_value)},
     {"Monitoring", COMMANDS(&command_alerts, &command_metrics)},
+    {"Catching up", COMMANDS(&command_rerun, &command_backfill, &command_backfills)},
     {"Time", COMMANDS(&command_settle, &command_clock)},
     {0},
 };

@@ -7,6 +7,7 @@ cli_library = static_library(
     'commands/alerts.c',
     'commands/as.c',
     'commands/audit.c',
+    'commands/backfill.c',
     'commands/can.c',
     'commands/check.c',
     'commands/clock.c',

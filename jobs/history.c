@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "landfall/audit.h"
+#include "landfall/backfill.h"
 #include "landfall/util/log.h"
 #include "landfall/util/spelling.h"
 #include "run-folder.h"
@@ -186,6 +187,8 @@ int history_prune(Scheduler *scheduler, GError **error) {
     int r = journal_prune_events(journal, before_ms, scheduler->cursor, error);
     if (r >= 0)
         r = journal_prune_audit(journal, before_ms, error);
+    if (r >= 0)
+        r = journal_prune_backfills(journal, before_ms, error);
     if (r >= 0)
         r = journal_read_expired_runs(journal, before_ms, RUNS_PER_PRUNING, &runs, error);
     if (r >= 0)

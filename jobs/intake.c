@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "delivery/deliveries.h"
+#include "landfall/backfill.h"
 #include "landfall/util/crash-point.h"
 #include "scheduler-private.h"
 
@@ -30,6 +31,14 @@ void intake_index_watchers(Scheduler *scheduler) {
     }
 }
 
+/* An overwrite or a deletion also concerns a file that is no longer pending. */
+static int intake_follow(Journal *journal, int64_t job_id, const Event *event, GError **error) {
+    int r = journal_follow_claims(journal, job_id, event, error);
+    if (r >= 0)
+        r = journal_follow_processed(journal, job_id, event, error);
+    return r < 0 ? r : journal_follow_slice_files(journal, job_id, event, error);
+}
+
 static int intake_apply(Scheduler *scheduler, JobState *state, const Event *event, GError **error) {
     Journal *journal = scheduler->config.journal;
     int64_t job_id = state->record.id;
@@ -41,8 +50,8 @@ static int intake_apply(Scheduler *scheduler, JobState *state, const Event *even
         return r;
 
     r = 0;
-    if (event->type != EVENT_CREATED && state->running_triggered > 0)
-        r = journal_follow_claims(journal, job_id, event, error);
+    if (event->type != EVENT_CREATED)
+        r = intake_follow(journal, job_id, event, error);
     if (r >= 0 && state->record.trigger.pending > 0)
         r = journal_is_pending(journal, job_id, event->path, &pending, error);
 

@@ -204,6 +204,25 @@ static int job_table_find_name(Scheduler *scheduler, const char *name, JobState 
     return error_set(error, ENOENT, "there is no job '%s'; %s", name, hint);
 }
 
+int job_table_find_runnable(Scheduler *scheduler, int64_t job_id, JobState **result,
+                            GError **error) {
+    JobState *state;
+
+    int r = scheduler_check_running(scheduler, error);
+    if (r >= 0)
+        r = scheduler_pass(scheduler, error);
+    if (r >= 0)
+        r = job_table_find(scheduler, job_id, &state, error);
+    if (r < 0)
+        return r;
+
+    job_state_check_access(scheduler, state);
+    if (state->denial)
+        return error_set(error, EBUSY, "%s may not read its files: %s", state->key, state->denial);
+    *result = state;
+    return 0;
+}
+
 int job_table_find_named(Scheduler *scheduler, const char *name, JobState **result,
                          GError **error) {
     JobState *state = g_hash_table_lookup(scheduler->by_key, name);

@@ -274,8 +274,14 @@ static int resolve_workspace(Lookup *lookup) {
 }
 
 static int resolve_backfill(Lookup *lookup) {
-    return lookup_take(lookup, WORDS(DATE_WORDS)) ? lookup_lack(lookup, "the run is no backfill")
-                                                  : -EINVAL;
+    const char *word = lookup_take(lookup, WORDS(DATE_WORDS));
+
+    if (!word)
+        return -EINVAL;
+    if (lookup->run->cause != CAUSE_BACKFILL)
+        return lookup_lack(lookup, "the run is no backfill");
+    lookup->next--;
+    return resolve_time(lookup, lookup->run->trigger_ms);
 }
 
 static int resolve_input(Lookup *lookup) {
@@ -315,6 +321,8 @@ static Resolver *expansion_find_resolver(const Expansion *expansion, const char 
     };
     const Task *task = expansion->scope->task;
 
+    if (expansion->only_backfill && !is(words[0], "backfill"))
+        return NULL;
     if (is(words[0], "input"))
         return task && task->in_loop && !expansion->in_default ? resolve_input : NULL;
     if (!words[1])

@@ -7,7 +7,8 @@
 typedef struct {
     const ReferenceScope *scope;
     GString *result;
-    bool in_default; /* of a parameter, which may not refer to another */
+    bool in_default;    /* of a parameter, which may not refer to another */
+    bool only_backfill; /* any other reference stays text */
 } Expansion;
 
 /* Whether a reference of these words, which end in NULL, is one that Databricks would replace. */

@@ -130,6 +130,17 @@ int references_replace(const ReferenceScope *scope, const char *text, char **res
     return expand(expansion_add_text, scope, text, result, error);
 }
 
+static int expansion_add_backfill_text(Expansion *expansion, const char *text, GError **error) {
+    expansion->only_backfill = true;
+    return expansion_add_text(expansion, text, error);
+}
+
+int references_replace_backfill(int64_t start_ms, const char *text, char **result, GError **error) {
+    const RunRecord run = {.cause = CAUSE_BACKFILL, .trigger_ms = start_ms};
+
+    return expand(expansion_add_backfill_text, &(ReferenceScope){.run = &run}, text, result, error);
+}
+
 int references_check_default(const Job *job, const char *text, GError **error) {
     g_autoptr(GString) sample = g_string_new(NULL);
     const ReferenceScope scope = {.job = job};

@@ -27,6 +27,9 @@ struct ReferenceScope {
 int references_replace(const ReferenceScope *scope, const char *text, char **result,
                        GError **error);
 
+/* The same for {{backfill.*}} alone, in a value given to the slice that starts at `start_ms`. */
+int references_replace_backfill(int64_t start_ms, const char *text, char **result, GError **error);
+
 /* Whether `text` has anything of the form of a reference. */
 bool references_occur(const char *text);
 

@@ -4,6 +4,7 @@
 
 #include "alerts/alerts.h"
 #include "delivery/deliveries.h"
+#include "landfall/backfill.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
 #include "run-json.h"
@@ -42,7 +43,9 @@ static int run_save_end(Scheduler *scheduler, JobState *state, const RunRecord *
         r = alert_run(scheduler, state, run, error);
     if (r >= 0)
         r = deliveries_note_end(scheduler, state, run, error);
-    if (r < 0 || run->cause != CAUSE_FILE_ARRIVAL)
+    if (r >= 0 && run->cause == CAUSE_BACKFILL)
+        r = backfill_note_end(scheduler, run, MAX_RETURNS, error);
+    if (r < 0 || run->file_count == 0)
         return r;
     if (result_is_success(run->state.result))
         return journal_mark_processed(journal, run->id, error);
@@ -70,6 +73,7 @@ static void run_retire(Scheduler *scheduler, Run *run) {
 
     if (!g_queue_remove(&state->queue, run)) {
         state->running--;
+        state->running_slices -= run->record.cause == CAUSE_BACKFILL;
         state->running_triggered -= run_is_triggered(&run->record);
     }
     if (run->caller)

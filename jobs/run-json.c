@@ -35,9 +35,13 @@ static const struct {
 
 const char *run_cause_name(RunCause cause) {
     static const char *const names[] = {
-        [CAUSE_ONE_TIME] = "ONE_TIME",         [CAUSE_FILE_ARRIVAL] = "FILE_ARRIVAL",
-        [CAUSE_PERIODIC] = "PERIODIC",         [CAUSE_CONTINUOUS] = "CONTINUOUS",
+        [CAUSE_ONE_TIME] = "ONE_TIME",
+        [CAUSE_FILE_ARRIVAL] = "FILE_ARRIVAL",
+        [CAUSE_PERIODIC] = "PERIODIC",
+        [CAUSE_CONTINUOUS] = "CONTINUOUS",
         [CAUSE_RUN_JOB_TASK] = "RUN_JOB_TASK",
+        [CAUSE_RERUN] = "ONE_TIME", /* the Jobs API has no names for these two */
+        [CAUSE_BACKFILL] = "ONE_TIME",
     };
 
     return names[cause];
@@ -208,6 +212,8 @@ json_t *run_to_json(const RunRecord *run, const GArray *tasks, const GArray *end
     if (run->caller_id)
         json_object_set_new(object, "trigger_info",
                             json_pack("{s:I}", "run_id", (json_int_t)run->caller_id));
+    if (run->cause == CAUSE_BACKFILL)
+        json_object_set_new(object, "backfill_time", json_integer(run->trigger_ms));
     if (run->repair_count > 0)
         json_object_set_new(object, "repair_history", repair_history_to_json(run, tasks, endings));
     for (guint i = 0; i < tasks->len; i++)

@@ -80,7 +80,7 @@ int run_add_attempts(Scheduler *scheduler, Run *run, GError **error) {
     return r;
 }
 
-static int run_insert(Scheduler *scheduler, Run *run, GError **error) {
+int run_insert(Scheduler *scheduler, Run *run, GError **error) {
     int r = journal_add_run(scheduler->config.journal, &run->record, error);
     if (r >= 0)
         r = alert_run(scheduler, run->owner, &run->record, error);
@@ -97,7 +97,11 @@ static char *run_explain_start(const Run *run) {
     if (run->caller)
         return g_strdup_printf("by task %s of run %" PRId64, run->caller->task->key,
                                run->caller->run->record.id);
-    if (record->cause == CAUSE_FILE_ARRIVAL)
+    if (record->cause == CAUSE_BACKFILL)
+        return g_strdup_printf("to backfill %s with %" PRId64 " file%s",
+                               timestamp_text(record->trigger_ms).text, record->file_count,
+                               plural(record->file_count));
+    if (record->cause == CAUSE_FILE_ARRIVAL || record->cause == CAUSE_RERUN)
         return g_strdup_printf("with %" PRId64 " file%s", record->file_count,
                                plural(record->file_count));
     if (record->cause == CAUSE_PERIODIC || record->cause == CAUSE_CONTINUOUS)
@@ -114,6 +118,7 @@ static void run_begin(Scheduler *scheduler, Run *run) {
              run->record.run_as);
     run->began_ms = scheduler_now_ms(scheduler);
     state->running++;
+    state->running_slices += run->record.cause == CAUSE_BACKFILL;
     state->running_triggered += run_is_triggered(&run->record);
     job_state_plan(scheduler, state);
     run_stir(scheduler, run);
@@ -209,9 +214,11 @@ int parameters_check(const Job *job, const json_t *given, GError **error) {
 void run_defer_if_full(Run *run) {
     RunState *state = &run->record.state;
     unsigned most = run->job->max_concurrent_runs;
-    bool queue = run->job->queue && most > 0;
+    unsigned active = run->owner->running + run->owner->queue.length;
+    /* A backfill may delay a run, but must not be why it is skipped. */
+    bool queue = most > 0 && (run->job->queue || active - run->owner->running_slices < most);
 
-    if (run->owner->running + run->owner->queue.length < most)
+    if (active < most)
         return;
     if (queue && run->owner->queue.length < MAX_QUEUED_RUNS) {
         state->life_cycle = LIFE_QUEUED;

@@ -39,6 +39,7 @@ typedef struct {
     char *denial;       /* why `run_as` cannot read what it watches, or NULL */
     unsigned running;
     unsigned running_triggered;
+    unsigned running_slices;
     GQueue queue; /* of Run */
     TriggerPlan plan;
     GSequenceIter *timer; /* its place in `timers`, while the plan has a time */
@@ -123,6 +124,9 @@ struct Scheduler {
     GHashTable *launched; /* from its supervisor to each TaskRun that has processes */
     uint64_t ended_count; /* of the awaited runs' tasks that had processes */
     uint64_t progress;    /* counts the changes, so that a waiter can tell whether there were any */
+
+    bool no_slice_waits; /* as far as is known; it saves asking the journal in every pass */
+    bool slices_started; /* by the last pass, for the next to take on */
 };
 
 static inline int64_t scheduler_now_ms(const Scheduler *scheduler) {
@@ -181,7 +185,10 @@ void job_state_announce_restart(JobState *state);
 int job_table_load(Scheduler *scheduler, GError **error);
 /* Only a job that is in the files. */
 int job_table_find(Scheduler *scheduler, int64_t job_id, JobState **result, GError **error);
-/* The same, by a key, an id or a unique name. */
+/* The same after a pass, and only if the job may read its files now. */
+int job_table_find_runnable(Scheduler *scheduler, int64_t job_id, JobState **result,
+                            GError **error);
+/* The same as the first, by a key, an id or a unique name. */
 int job_table_find_named(Scheduler *scheduler, const char *name, JobState **result, GError **error);
 
 /* intake.c */
@@ -206,6 +213,7 @@ int parameters_check(const Job *job, const json_t *given, GError **error);
 /* The steps of every start. A run that was skipped is freed by the last. */
 Run *run_new(Scheduler *scheduler, JobState *state, RunCause cause, const json_t *given);
 void run_defer_if_full(Run *run);
+int run_insert(Scheduler *scheduler, Run *run, GError **error);
 int run_add_attempts(Scheduler *scheduler, Run *run, GError **error);
 void run_admit(Scheduler *scheduler, Run *run);
 void run_free(Run *run);
@@ -263,6 +271,12 @@ bool run_is_awaited(const Run *run);
 /* task-values.c */
 int task_run_set_value(Scheduler *scheduler, const TaskRun *task, const char *key,
                        const json_t *value, GError **error);
+
+/* backfill/drive.c */
+/* Starts the slices for which their jobs have room. Call it when nothing else is due. */
+int backfills_advance(Scheduler *scheduler, GError **error);
+/* Call it in the change that ends a slice's run. */
+int backfill_note_end(Scheduler *scheduler, const RunRecord *run, int most_returns, GError **error);
 
 /* history.c */
 int history_prune(Scheduler *scheduler, GError **error);

@@ -7,6 +7,7 @@
 
 #include "alerts/alerts.h"
 #include "delivery/deliveries.h"
+#include "landfall/backfill.h"
 #include "landfall/util/log.h"
 #include "landfall/util/thread.h"
 #include "run-folder.h"
@@ -115,6 +116,8 @@ int scheduler_pass(Scheduler *scheduler, GError **error) {
         r = deliveries_raise_alarms(scheduler, &problem);
     if (r >= 0)
         r = verification_dispatch(scheduler, &problem);
+    if (r >= 0)
+        r = backfills_advance(scheduler, &problem);
     if (r >= 0 && !scheduler->stopping)
         r = history_prune(scheduler, &problem);
 
@@ -212,6 +215,8 @@ int scheduler_new(const SchedulerConfig *config, Scheduler **result, GError **er
         r = alerts_open(scheduler, error);
     if (r >= 0)
         r = runs_recover(scheduler, error);
+    if (r >= 0)
+        r = journal_delete_drafts(config->journal, 0, error);
     if (r < 0)
         return r;
 

@@ -39,7 +39,7 @@ int scheduler_wait_run(Scheduler *scheduler, int64_t run_id, int64_t timeout_ms,
 bool run_is_awaited(const Run *run) {
     while (run->caller)
         run = run->caller->run;
-    return run->job->calendar.kind != CALENDAR_CONTINUOUS;
+    return run->job->calendar.kind != CALENDAR_CONTINUOUS || run->record.cause == CAUSE_BACKFILL;
 }
 
 /* The awaited runs that have processes. After a pass, any other waits for these or for a time. */
@@ -142,7 +142,8 @@ static int settling_round(Scheduler *scheduler, Settling *settling, GError **err
         return r;
 
     g_autoptr(GList) awaited = busy_runs(scheduler);
-    bool busy = (settling->wait_for_tasks && awaited) || verification_is_busy(scheduler);
+    bool running = awaited || scheduler->slices_started;
+    bool busy = (settling->wait_for_tasks && running) || verification_is_busy(scheduler);
     /* A task that ended since the barrier began may have closed files that it did not cover. */
     bool unsure = settling->wait_for_tasks && scheduler->ended_count != ended_before;
     bool has_more = busy || unsure || (settling->drain && scheduler_has_timers_to_drain(scheduler));

@@ -201,3 +201,9 @@ bool watch_covers(const Watch *watch, const Event *event) {
            (watch->include->len == 0 || globs_match(watch->include, path)) &&
            !globs_match(watch->exclude, path);
 }
+
+bool watch_announces(const Watch *watch, const Event *file) {
+    return watch->delivery &&
+           delivery_rules_match(watch->delivery, file, strlen(watch->folder) + 1) &&
+           !watch_excludes(watch, file->path);
+}

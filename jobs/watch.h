@@ -37,4 +37,7 @@ bool watch_excludes(const Watch *watch, const char *path);
 /* Whether an event below the watched folder is of a file that counts. */
 bool watch_covers(const Watch *watch, const Event *event);
 
+/* Whether a file below the watched folder is a delivery's marker or manifest. */
+bool watch_announces(const Watch *watch, const Event *file);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Watch, watch_unref)

@@ -80,11 +80,6 @@ int journal_follow_claims(Journal *journal, int64_t job_id, const Event *event, 
                         "diib", event->type == EVENT_DELETED, event->size, job_id, event->path);
 }
 
-int journal_mark_processed(Journal *journal, int64_t run_id, GError **error) {
-    return database_run(journal, error, "UPDATE claims SET unprocessed = 0 WHERE run_id = ?", "i",
-                        run_id);
-}
-
 int journal_count_unprocessed(Journal *journal, int64_t run_id, int64_t *count, GError **error) {
     return database_query(journal, row_read_number, count, error,
                           "SELECT count(*) FROM claims WHERE run_id = ? AND unprocessed", "i",
@@ -131,9 +126,10 @@ int journal_read_claims(Journal *journal, int64_t run_id, int64_t after_seq, uns
 int journal_read_unprocessed(Journal *journal, int64_t job_id, int64_t after_seq, unsigned limit,
                              GPtrArray **events, GError **error) {
     return journal_read_page(journal,
-                             "SELECT " EVENT_COLUMNS " FROM pending WHERE job_id = ?1 AND seq > ?2"
-                             "  UNION ALL SELECT " EVENT_COLUMNS " FROM claims"
-                             "    WHERE job_id = ?1 AND seq > ?2 AND unprocessed"
+                             "SELECT " EVENT_COLUMNS " FROM pending AS arrival"
+                             "    WHERE job_id = ?1 AND seq > ?2 AND " NOT_PROCESSED
+                             "  UNION ALL SELECT " EVENT_COLUMNS " FROM claims AS arrival"
+                             "    WHERE job_id = ?1 AND seq > ?2 AND unprocessed AND " NOT_PROCESSED
                              "  ORDER BY seq LIMIT ?3",
                              job_id, after_seq, limit, events, error);
 }

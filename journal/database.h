@@ -34,6 +34,23 @@ static inline const char *row_string(sqlite3_stmt *row, int column) {
     return (const char *)sqlite3_column_text(row, column);
 }
 
+/* Hands over the rows of a query that gave `result`, or frees them if it failed. */
+static inline int rows_deliver(int result, GArray *rows, GArray **destination) {
+    if (result < 0)
+        g_array_unref(rows);
+    else
+        *destination = rows;
+    return result;
+}
+
+/* A `seq` that no event will have, for giving a run a file whose event is not known. */
+int database_take_seq(Journal *journal, int64_t *seq, GError **error);
+
+/* For a query whose pending or claimed arrivals are called `arrival`. */
+#define NOT_PROCESSED                                                                 \
+    "NOT EXISTS (SELECT 1 FROM processed_files AS done WHERE done.seq >= arrival.seq" \
+    "  AND done.job_id = arrival.job_id AND done.path = arrival.path)"
+
 /* A RowReader that adds an Event to a GPtrArray. The query selects EVENT_COLUMNS. */
 #define EVENT_COLUMNS "seq, time_ms, type, via, path, size, principal, temporary_at, provisional"
 int row_read_event(sqlite3_stmt *row, void *events, GError **error);

@@ -290,10 +290,7 @@ static int claim_without_arrival(Journal *journal, int64_t job_id, int64_t run_i
                                  const Event *file, GError **error) {
     int64_t seq = 0;
 
-    int r = database_query(journal, row_read_number, &seq, error,
-                           "UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'events'"
-                           "  RETURNING seq",
-                           "");
+    int r = database_take_seq(journal, &seq, error);
     if (r < 0)
         return r;
     return database_run(

@@ -52,13 +52,29 @@ int journal_last_seq(Journal *journal, int64_t *seq, GError **error) {
     return journal_end(journal, r, error);
 }
 
+int database_take_seq(Journal *journal, int64_t *seq, GError **error) {
+    return database_query(
+        journal, row_read_number, seq, error,
+        "UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'events' RETURNING seq", "");
+}
+
 int journal_prune_events(Journal *journal, int64_t before_ms, int64_t through_seq, GError **error) {
+    int64_t dropped = 0;
+
+    int r = journal_begin(journal, error);
+    if (r < 0)
+        return r;
     /* Stops at the first event to keep, so that the cost is that of the events dropped. */
-    return database_run(journal, error,
-                        "DELETE FROM events WHERE seq <= min(?2, coalesce("
-                        "  (SELECT seq - 1 FROM events WHERE time_ms >= ?1 ORDER BY seq LIMIT 1),"
-                        "  ?2))",
-                        "ii", before_ms, through_seq);
+    r = database_run(journal, error,
+                     "DELETE FROM events WHERE seq <= min(?2, coalesce("
+                     "  (SELECT seq - 1 FROM events WHERE time_ms >= ?1 ORDER BY seq LIMIT 1),"
+                     "  ?2))",
+                     "ii", before_ms, through_seq);
+    if (r >= 0)
+        r = database_query(journal, row_read_number, &dropped, error, "SELECT changes()", "");
+    if (r >= 0 && dropped > 0)
+        r = journal_set_number(journal, PRUNED_BEFORE_NUMBER, before_ms, error);
+    return journal_end(journal, r, error);
 }
 
 void journal_watch(Journal *journal, void (*wake)(void *data), void *data) {

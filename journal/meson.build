@@ -5,6 +5,8 @@ journal_library = static_library(
     'arrivals.c',
     'audit-read.c',
     'audit.c',
+    'backfills.c',
+    'control-table.c',
     'database.c',
     'deliveries.c',
     'event-search.c',

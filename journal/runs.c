@@ -98,15 +98,6 @@ static GArray *run_array_new(void) {
     return runs;
 }
 
-/* Hands over the rows of a query that gave `result`, or frees them if it failed. */
-static int rows_deliver(int result, GArray *rows, GArray **destination) {
-    if (result < 0)
-        g_array_unref(rows);
-    else
-        *destination = rows;
-    return result;
-}
-
 int journal_add_run(Journal *journal, RunRecord *run, GError **error) {
     g_autofree char *parameters = json_dumps(run->parameters, JSON_COMPACT);
 

@@ -23,6 +23,7 @@ static const char *const steps[] = {
     "  seq INTEGER PRIMARY KEY AUTOINCREMENT, time_ms INTEGER NOT NULL, type INTEGER NOT NULL,"
     "  via INTEGER NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL, principal TEXT,"
     "  temporary_at INTEGER NOT NULL, provisional INTEGER NOT NULL, reason TEXT) STRICT;"
+    "INSERT INTO sqlite_sequence VALUES ('events', 0);"
 
     /* A flood of equal denials is one row a minute. An unknown principal is '', as NULLs differ. */
     "CREATE TABLE audit ("
@@ -93,6 +94,33 @@ static const char *const steps[] = {
     "  found_records INTEGER, problem BLOB,"
     "  PRIMARY KEY (path, delivery_id)) STRICT, WITHOUT ROWID;"
     "CREATE INDEX parts_by_status ON parts (delivery_id, status, path);"
+
+    /* The files that a successful run has had. That covers their arrivals up to `seq`. */
+    "CREATE TABLE processed_files ("
+    "  job_id INTEGER NOT NULL, path BLOB NOT NULL, seq INTEGER NOT NULL,"
+    "  PRIMARY KEY (job_id, path)) STRICT, WITHOUT ROWID;"
+
+    "CREATE TABLE backfills ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, job_id INTEGER NOT NULL, run_as TEXT NOT NULL,"
+    "  from_ms INTEGER NOT NULL, to_ms INTEGER NOT NULL, every_ms INTEGER NOT NULL,"
+    "  parameters TEXT NOT NULL, parallel INTEGER NOT NULL, created_ms INTEGER NOT NULL,"
+    "  changed_ms INTEGER NOT NULL) STRICT;"
+    "CREATE TABLE slices ("
+    "  backfill_id INTEGER NOT NULL, number INTEGER NOT NULL, start_ms INTEGER NOT NULL,"
+    "  end_ms INTEGER NOT NULL, file_count INTEGER NOT NULL, run_id INTEGER NOT NULL,"
+    "  status INTEGER NOT NULL, returns INTEGER NOT NULL,"
+    "  PRIMARY KEY (backfill_id, number)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX slices_by_status ON slices (backfill_id, status);"
+    "CREATE INDEX slices_by_run ON slices (run_id);"
+    "CREATE TABLE slice_files ("
+    "  backfill_id INTEGER NOT NULL, number INTEGER NOT NULL, job_id INTEGER NOT NULL,"
+    "  seq INTEGER NOT NULL, time_ms INTEGER NOT NULL, type INTEGER NOT NULL, via INTEGER NOT NULL,"
+    "  path BLOB NOT NULL, size INTEGER NOT NULL, principal TEXT, temporary_at INTEGER NOT NULL,"
+    "  provisional INTEGER NOT NULL, PRIMARY KEY (backfill_id, number, seq)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX slice_files_by_path ON slice_files (job_id, path);"
+    "CREATE TRIGGER backfill_deleted AFTER DELETE ON backfills BEGIN"
+    "  DELETE FROM slices WHERE backfill_id = old.id;"
+    "  DELETE FROM slice_files WHERE backfill_id = old.id; END;"
 
     "CREATE TABLE runs ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, job_id INTEGER NOT NULL, name TEXT NOT NULL,"

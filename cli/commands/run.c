@@ -1,7 +1,7 @@
 /* The commands that start a run, stop one, or take one up again. */
 
+#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "client.h"
 #include "landfall/util/text.h"
@@ -9,19 +9,6 @@
 
 /* Short, so that the daemon soon stops waiting on behalf of a command that has been killed. */
 #define WAIT_STEP_MS "10000"
-
-static int read_parameters(const Arguments *arguments, json_t *parameters, GError **error) {
-    for (const char *const *pair = arguments_values(arguments, "param"); *pair; pair++) {
-        const char *equals = strchr(*pair, '=');
-
-        if (!equals || equals == *pair)
-            return misuse(error, "--param takes NAME=VALUE, not '%s'", *pair);
-        if (!g_utf8_validate(*pair, -1, NULL))
-            return misuse(error, "--param takes UTF-8 text, which '%s' is not", *pair);
-        json_object_setn_new(parameters, *pair, equals - *pair, json_string(equals + 1));
-    }
-    return 0;
-}
 
 static int await_end(Client *client, const char *run_id, json_t **job_run, GError **error) {
     while (!run_view_has_ended(*job_run)) {
@@ -69,7 +56,7 @@ static int run(const Arguments *arguments, GError **error) {
     g_autoptr(json_t) body = json_pack("{s{}}", "job_parameters");
     g_autoptr(json_t) started = NULL;
 
-    int r = read_parameters(arguments, json_object_get(body, "job_parameters"), error);
+    int r = arguments_read_parameters(arguments, json_object_get(body, "job_parameters"), error);
     if (r >= 0)
         r = client_post(client, "jobs/run", QUERY("job", arguments_operand(arguments, 0)), body,
                         &started, error);
@@ -86,11 +73,38 @@ static int repair(const Arguments *arguments, GError **error) {
 
     int r = argument_read_number("RUN", arguments_operand(arguments, 0), &run_id, error);
     if (r >= 0)
-        r = read_parameters(arguments, json_object_get(body, "job_parameters"), error);
+        r = arguments_read_parameters(arguments, json_object_get(body, "job_parameters"), error);
     if (r >= 0)
         r = client_post(client, "runs/repair", QUERY("run_id", number_text(run_id).text), body,
                         NULL, error);
     return r < 0 ? r : report_start(arguments, client, run_id, error);
+}
+
+static void print_left_out(const json_t *reply, const char *key, const char *reason) {
+    int64_t count = member_number(reply, key);
+
+    if (count > 0)
+        print_notice("left out %" PRId64 " file%s: %s", count, plural(count), reason);
+}
+
+static int rerun(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    g_autoptr(json_t) reply = NULL;
+
+    if (!arguments_has(arguments, "unprocessed"))
+        return misuse(error, "rerun needs --unprocessed, which says what to run again");
+    int r = client_post(client, "jobs/rerun", QUERY("job", arguments_operand(arguments, 0)), NULL,
+                        &reply, error);
+    if (r < 0)
+        return r;
+
+    print_left_out(reply, "gone", "deleted since");
+    print_left_out(reply, "active", "in a run that has not ended");
+    print_left_out(reply, "pending", "still waiting for the trigger");
+    if (member_number(reply, "run_id") != 0)
+        return report_start(arguments, client, member_number(reply, "run_id"), error);
+    print_notice("there is nothing to run again");
+    return EXIT_SUCCESS;
 }
 
 static int cancel(const Arguments *arguments, GError **error) {
@@ -140,6 +154,25 @@ const Command command_repair = {
         },
     .prints_results = true,
     .run = repair,
+};
+
+const Command command_rerun = {
+    .name = "rerun",
+    .operands = "JOB",
+    .summary = "Run the files that failed runs have left, in one new run",
+    .description = "Starts one run with the arrivals that failed or cancelled runs have left "
+                   "unprocessed, and prints it. It leaves out files that have been deleted, are "
+                   "in an active run or still wait for the trigger, whose timers it leaves alone. "
+                   "With no files, it starts no run and exits 0.\n\n"
+                   "  landfall rerun orders --unprocessed --wait",
+    .options =
+        (const Option[]){
+            {"unprocessed", NULL, "Take the arrivals that no successful run has had. Required."},
+            {"wait", NULL, "Return once the run has ended, and exit 1 unless it succeeded."},
+            {0},
+        },
+    .prints_results = true,
+    .run = rerun,
 };
 
 const Command command_cancel = {

@@ -83,7 +83,6 @@ int journal_claim(Journal *journal, int64_t job_id, int64_t run_id, int64_t now_
 /* Notes what has become of a claimed file, in case it has to be given back. */
 int journal_follow_claims(Journal *journal, int64_t job_id, const Event *event, GError **error);
 
-int journal_mark_processed(Journal *journal, int64_t run_id, GError **error);
 int journal_count_unprocessed(Journal *journal, int64_t run_id, int64_t *count, GError **error);
 
 /*

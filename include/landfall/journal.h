@@ -36,6 +36,9 @@ int journal_read_events(Journal *journal, int64_t after_seq, unsigned limit, GPt
 /* The highest `seq` ever given, or 0. */
 int journal_last_seq(Journal *journal, int64_t *seq, GError **error);
 
+/* The number that says since when the events are complete, once any have been dropped. */
+#define PRUNED_BEFORE_NUMBER "pruned_before_ms"
+
 /* Drops the events that are both older than `before_ms` and no later than `through_seq`. */
 int journal_prune_events(Journal *journal, int64_t before_ms, int64_t through_seq, GError **error);
 

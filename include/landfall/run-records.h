@@ -54,6 +54,8 @@ typedef enum {
     CAUSE_PERIODIC, /* a cron schedule too */
     CAUSE_CONTINUOUS,
     CAUSE_RUN_JOB_TASK,
+    CAUSE_RERUN,
+    CAUSE_BACKFILL,
 } RunCause;
 
 /* Of a run or of a task. A plain value, so that undoing a change cannot fail. */
@@ -80,7 +82,7 @@ typedef struct {
     char *name;
     const char *run_as; /* interned */
     RunCause cause;
-    int64_t trigger_ms; /* the time that a calendar ran it for; otherwise when it was asked for */
+    int64_t trigger_ms; /* a calendar's time, or a slice's start; otherwise when it was asked for */
     json_t *parameters; /* an array of {name, default, value}; `value` only where one was given */
     int64_t file_count;
     int64_t caller_id; /* the attempt at a run_job_task that started it, or 0 */

@@ -15,11 +15,6 @@ typedef struct {
     const Event *event;
 } Tracking;
 
-static bool watch_announces(const Watch *watch, const Event *file) {
-    return delivery_rules_match(watch->delivery, file, strlen(watch->folder) + 1) &&
-           !watch_excludes(watch, file->path);
-}
-
 static int tracking_touch(const Tracking *tracking, Delivery *delivery, GError **error) {
     const Event *event = tracking->event;
 

@@ -1,0 +1,145 @@
+/* Routes that run a job over what is past. Whoever may run a job may use them. */
+
+#include <inttypes.h>
+
+#include "landfall/backfill.h"
+#include "routes.h"
+
+int route_rerun_job(Request *request, GError **error) {
+    UnprocessedCounts counts = {0};
+    int64_t job_id = 0;
+    int64_t run_id = 0;
+
+    int r = access_find_job(request, &job_id, error);
+    if (r >= 0)
+        r = scheduler_rerun(request->daemon->scheduler, job_id, &run_id, &counts, error);
+    if (r < 0)
+        return r;
+    return request_reply(
+        request, json_pack("{s:o*, s:I, s:I, s:I}", "run_id", run_id ? json_integer(run_id) : NULL,
+                           "gone", (json_int_t)counts.gone, "active", (json_int_t)counts.active,
+                           "pending", (json_int_t)counts.pending));
+}
+
+static int read_scope(const Request *request, BackfillRequest *wanted, GError **error) {
+    BackfillRange *range = &wanted->range;
+
+    int r = request_read_boolean(request, "existing", &wanted->existing, error);
+    if (r < 0)
+        return r;
+    if (wanted->existing) {
+        if (request_has(request, "from") || request_has(request, "to") ||
+            request_has(request, "every_ms"))
+            return error_set(error, EINVAL, "'existing' takes no 'from', 'to' or 'every_ms'");
+        return request_read_number(request, "files_per_run", &wanted->files_per_run, error);
+    }
+
+    r = request_require_number(request, "from", &range->from_ms, error);
+    if (r >= 0)
+        r = request_require_number(request, "to", &range->to_ms, error);
+    return r < 0 ? r : request_require_number(request, "every_ms", &range->every_ms, error);
+}
+
+int route_start_backfill(Request *request, GError **error) {
+    json_t *parameters = json_object_get(request->body, "job_parameters");
+    BackfillRequest wanted = {.parameters = parameters};
+    json_t *reply = NULL;
+
+    int r = access_find_job(request, &wanted.job_id, error);
+    if (r >= 0 && parameters)
+        r = routes_check_parameters(request, wanted.job_id, parameters, error);
+    if (r >= 0)
+        r = read_scope(request, &wanted, error);
+    if (r >= 0)
+        r = request_read_number(request, "parallel", &wanted.parallel, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "again", &wanted.again, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "dry_run", &wanted.dry_run, error);
+    if (r >= 0)
+        r = scheduler_backfill(request->daemon->scheduler, &wanted, &reply, error);
+    return r < 0 ? r : request_reply(request, reply);
+}
+
+/* The backfill that the parameter `backfill_id` names, if the caller sees it. */
+static int find_backfill(const Request *request, int64_t *id, json_t **backfill, GError **error) {
+    bool admin = access_is_admin(request);
+    g_autoptr(json_t) found = NULL;
+
+    int r = request_require_number(request, "backfill_id", id, error);
+    if (r < 0)
+        return r;
+
+    r = scheduler_get_backfill(request->daemon->scheduler, *id, &found, admin ? error : NULL);
+    const char *run_as = json_string_value(json_object_get(found, "run_as"));
+    if (!admin && g_strcmp0(run_as, request->caller.principal) != 0)
+        return error_set(error, EACCES,
+                         "no backfill %" PRId64 " runs as '%s'; only its run-as and admins may use "
+                         "a backfill",
+                         *id, request->caller.principal);
+    if (r >= 0 && backfill)
+        *backfill = g_steal_pointer(&found);
+    return r;
+}
+
+int route_get_backfill(Request *request, GError **error) {
+    json_t *backfill = NULL;
+    int64_t id = 0;
+
+    int r = find_backfill(request, &id, &backfill, error);
+    return r < 0 ? r : request_reply(request, backfill);
+}
+
+int route_cancel_backfill(Request *request, GError **error) {
+    int64_t id = 0;
+
+    int r = find_backfill(request, &id, NULL, error);
+    if (r >= 0)
+        r = scheduler_cancel_backfill(request->daemon->scheduler, id, error);
+    return r < 0 ? r : route_get_backfill(request, error);
+}
+
+int route_list_backfills(Request *request, GError **error) {
+    g_autoptr(json_t) backfills = NULL;
+    int64_t job_id = 0;
+    Page page = {0};
+
+    int r = request_read_page(request, &page, error);
+    if (r >= 0 && request_has(request, "job"))
+        r = access_find_job(request, &job_id, error);
+    if (r >= 0)
+        r = scheduler_list_backfills(request->daemon->scheduler, job_id, page.after_id, page.limit,
+                                     &backfills, error);
+    if (r < 0)
+        return r;
+
+    const json_t *last = json_array_get(backfills, page.limit - 1);
+    return request_reply_page(request, "backfills",
+                              access_filter_by_run_as(request, backfills, "run_as"), last != NULL,
+                              json_integer_value(json_object_get(last, "backfill_id")));
+}
+
+/* With `timeout_ms`, it first waits that long for the first slice of the page to end. */
+int route_list_slices(Request *request, GError **error) {
+    Scheduler *scheduler = request->daemon->scheduler;
+    json_t *slices = NULL;
+    int64_t timeout_ms = 0;
+    int64_t id = 0;
+    Page page = {0};
+
+    int r = find_backfill(request, &id, NULL, error);
+    if (r >= 0)
+        r = request_read_page(request, &page, error);
+    if (r >= 0)
+        r = request_read_number(request, "timeout_ms", &timeout_ms, error);
+    if (r >= 0 && timeout_ms > 0)
+        r = scheduler_wait_slice(scheduler, id, page.after_id, timeout_ms, error);
+    if (r >= 0)
+        r = scheduler_list_slices(scheduler, id, page.after_id, page.limit, &slices, error);
+    if (r < 0)
+        return r;
+
+    const json_t *last = json_array_get(slices, page.limit - 1);
+    return request_reply_page(request, "slices", slices, last != NULL,
+                              json_integer_value(json_object_get(last, "slice")));
+}

@@ -1,0 +1,317 @@
+/*
+ * Backfills and their slices. A slice's files are copies of their events, so pruning takes nothing
+ * from a backfill that is under way. Its run's claims are never `unprocessed`: what a slice fails
+ * on is the backfill's to try again.
+ */
+
+#include <inttypes.h>
+
+#include "database.h"
+#include "landfall/backfill-records.h"
+#include "landfall/util/error.h"
+
+#define WAITING "0"
+#define RUNNING "1"
+#define FAILED "3"
+#define CANCELED "4"
+
+#define ITS_SLICES "SELECT 1 FROM slices WHERE backfill_id = id"
+#define SELECT_BACKFILLS                                                                    \
+    "SELECT id, job_id, run_as, from_ms, to_ms, every_ms, parameters, parallel, created_ms" \
+    "  FROM backfills WHERE EXISTS (" ITS_SLICES ")"
+#define SELECT_SLICES \
+    "SELECT backfill_id, number, start_ms, end_ms, file_count, run_id, status FROM slices"
+
+void backfill_clear(Backfill *backfill) {
+    json_decref(backfill->parameters);
+    *backfill = (Backfill){0};
+}
+
+static int row_read_backfill(sqlite3_stmt *row, void *backfill, GError **error) {
+    *(Backfill *)backfill = (Backfill){
+        .id = sqlite3_column_int64(row, 0),
+        .job_id = sqlite3_column_int64(row, 1),
+        .run_as = g_intern_string(row_string(row, 2)),
+        .range = {sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4),
+                  sqlite3_column_int64(row, 5)},
+        .parameters = json_loads(row_string(row, 6), 0, NULL),
+        .parallel = sqlite3_column_int64(row, 7),
+        .created_ms = sqlite3_column_int64(row, 8),
+    };
+    return 0;
+}
+
+static int row_read_slice(sqlite3_stmt *row, void *slice, GError **error) {
+    *(Slice *)slice = (Slice){
+        .backfill_id = sqlite3_column_int64(row, 0),
+        .number = sqlite3_column_int64(row, 1),
+        .start_ms = sqlite3_column_int64(row, 2),
+        .end_ms = sqlite3_column_int64(row, 3),
+        .file_count = sqlite3_column_int64(row, 4),
+        .run_id = sqlite3_column_int64(row, 5),
+        .status = sqlite3_column_int(row, 6),
+    };
+    return 0;
+}
+
+static int row_append_backfill(sqlite3_stmt *row, void *backfills, GError **error) {
+    Backfill backfill;
+
+    int r = row_read_backfill(row, &backfill, error);
+    g_array_append_val((GArray *)backfills, backfill);
+    return r;
+}
+
+static int row_append_slice(sqlite3_stmt *row, void *slices, GError **error) {
+    Slice slice;
+
+    int r = row_read_slice(row, &slice, error);
+    g_array_append_val((GArray *)slices, slice);
+    return r;
+}
+
+static GArray *backfill_array_new(void) {
+    GArray *backfills = g_array_new(FALSE, FALSE, sizeof(Backfill));
+
+    g_array_set_clear_func(backfills, (GDestroyNotify)backfill_clear);
+    return backfills;
+}
+
+/* Sorted, so that equal parameters are equal text. */
+static char *parameters_text(const Backfill *backfill) {
+    return json_dumps(backfill->parameters, JSON_COMPACT | JSON_SORT_KEYS);
+}
+
+int journal_add_backfill(Journal *journal, Backfill *backfill, GError **error) {
+    g_autofree char *parameters = parameters_text(backfill);
+    const BackfillRange *range = &backfill->range;
+
+    return database_query(
+        journal, row_read_number, &backfill->id, error,
+        "INSERT INTO backfills (job_id, run_as, from_ms, to_ms, every_ms, parameters, parallel,"
+        "  created_ms, changed_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?8, ?8) RETURNING id",
+        "itiiitii", backfill->job_id, backfill->run_as, range->from_ms, range->to_ms,
+        range->every_ms, parameters, backfill->parallel, backfill->created_ms);
+}
+
+int journal_add_slice_file(Journal *journal, const Backfill *backfill, int64_t slice_number,
+                           const Event *file, GError **error) {
+    int64_t seq = file->seq;
+
+    int r = seq ? 0 : database_take_seq(journal, &seq, error);
+    if (r < 0)
+        return r;
+    return database_run(journal, error,
+                        "INSERT INTO slice_files (backfill_id, number, job_id, " EVENT_COLUMNS ")"
+                        "  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        "iiiiiddbitdd", backfill->id, slice_number, backfill->job_id, seq,
+                        file->time_ms, file->type, file->via, file->path, file->size,
+                        file->principal, file->temporary_at, file->provisional);
+}
+
+int journal_add_slices(Journal *journal, int64_t backfill_id, const GArray *slices,
+                       int64_t known_seq, GError **error) {
+    int r = database_run(journal, error,
+                         "DELETE FROM slice_files WHERE +backfill_id = ?1"
+                         "  AND job_id = (SELECT job_id FROM backfills WHERE id = ?1)"
+                         "  AND path IN (SELECT path FROM events WHERE seq > ?2 AND type = ?3)",
+                         "iid", backfill_id, known_seq, EVENT_DELETED);
+
+    for (guint i = 0; r >= 0 && i < slices->len; i++) {
+        const Slice *slice = &g_array_index(slices, Slice, i);
+
+        r = database_run(journal, error,
+                         "INSERT INTO slices (backfill_id, number, start_ms, end_ms, file_count,"
+                         "  run_id, status, returns) VALUES (?, ?, ?, ?, ?, 0, " WAITING ", 0)",
+                         "iiiii", backfill_id, slice->number, slice->start_ms, slice->end_ms,
+                         slice->file_count);
+    }
+    return r;
+}
+
+int journal_delete_drafts(Journal *journal, int64_t backfill_id, GError **error) {
+    return database_run(journal, error,
+                        "DELETE FROM backfills WHERE ? IN (0, id) AND NOT EXISTS (" ITS_SLICES ")",
+                        "i", backfill_id);
+}
+
+int journal_prune_backfills(Journal *journal, int64_t before_ms, GError **error) {
+    return database_run(journal, error,
+                        "DELETE FROM backfills WHERE changed_ms < ? AND EXISTS (" ITS_SLICES ")"
+                        "  AND NOT EXISTS (" ITS_SLICES " AND status <= " RUNNING ")",
+                        "i", before_ms);
+}
+
+int journal_read_backfill(Journal *journal, int64_t backfill_id, Backfill *backfill,
+                          GError **error) {
+    Backfill found = {0};
+
+    int r = database_query(journal, row_read_backfill, &found, error,
+                           SELECT_BACKFILLS " AND id = ?", "i", backfill_id);
+    if (r >= 0 && !found.id)
+        return error_set(error, ENOENT,
+                         "there is no backfill %" PRId64 "; `landfall backfills` lists them",
+                         backfill_id);
+    *backfill = found;
+    return r;
+}
+
+int journal_find_backfill(Journal *journal, const Backfill *like, int64_t *backfill_id,
+                          GError **error) {
+    g_autofree char *parameters = parameters_text(like);
+
+    return database_query(journal, row_read_number, backfill_id, error,
+                          "SELECT coalesce(max(id), 0) FROM backfills"
+                          "  WHERE (job_id, from_ms, to_ms, every_ms, parameters) = (?, ?, ?, ?, ?)"
+                          "  AND EXISTS (" ITS_SLICES ")",
+                          "iiiit", like->job_id, like->range.from_ms, like->range.to_ms,
+                          like->range.every_ms, parameters);
+}
+
+int journal_read_backfills(Journal *journal, int64_t job_id, int64_t after_id, unsigned limit,
+                           GArray **backfills, GError **error) {
+    GArray *rows = backfill_array_new();
+
+    int r = database_query(journal, row_append_backfill, rows, error,
+                           SELECT_BACKFILLS " AND ? IN (0, job_id) AND id > ? ORDER BY id LIMIT ?",
+                           "iii", job_id, after_id, (int64_t)limit);
+    return rows_deliver(r, rows, backfills);
+}
+
+int journal_read_waiting_backfills(Journal *journal, GArray **backfills, GError **error) {
+    GArray *rows = backfill_array_new();
+
+    int r = database_query(
+        journal, row_append_backfill, rows, error,
+        SELECT_BACKFILLS " AND EXISTS (" ITS_SLICES " AND status = " WAITING ") ORDER BY id", "");
+    return rows_deliver(r, rows, backfills);
+}
+
+int journal_read_slices(Journal *journal, int64_t backfill_id, int64_t after_number, unsigned limit,
+                        GArray **slices, GError **error) {
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Slice));
+
+    int r = database_query(journal, row_append_slice, rows, error,
+                           SELECT_SLICES
+                           " WHERE backfill_id = ? AND number > ? ORDER BY number LIMIT ?",
+                           "iii", backfill_id, after_number, (int64_t)limit);
+    return rows_deliver(r, rows, slices);
+}
+
+static int row_read_slice_count(sqlite3_stmt *row, void *counts, GError **error) {
+    unsigned status = sqlite3_column_int(row, 0);
+
+    if (status < SLICE_STATUS_COUNT)
+        ((SliceCounts *)counts)->slices[status] = sqlite3_column_int64(row, 1);
+    return 0;
+}
+
+int journal_count_slices(Journal *journal, int64_t backfill_id, SliceCounts *counts,
+                         GError **error) {
+    *counts = (SliceCounts){0};
+    return database_query(
+        journal, row_read_slice_count, counts, error,
+        "SELECT status, count(*) FROM slices WHERE backfill_id = ? GROUP BY status", "i",
+        backfill_id);
+}
+
+int journal_next_slice(Journal *journal, const Backfill *backfill, Slice *slice, GError **error) {
+    *slice = (Slice){0};
+    return database_query(journal, row_read_slice, slice, error,
+                          SELECT_SLICES " INDEXED BY slices_by_status"
+                                        "  WHERE backfill_id = ?1 AND status = " WAITING
+                                        "  AND ?2 > (SELECT count(*) FROM slices"
+                                        "    WHERE backfill_id = ?1 AND status = " RUNNING ")"
+                                        "  ORDER BY number LIMIT 1",
+                          "ii", backfill->id, backfill->parallel);
+}
+
+int journal_start_slice(Journal *journal, const Slice *slice, RunRecord *run, GError **error) {
+    int r = database_run(
+        journal, error,
+        "INSERT INTO claims (run_id, job_id, unprocessed, returns, size_now, " EVENT_COLUMNS ")"
+        "  SELECT ?, job_id, 0, 0, size, " EVENT_COLUMNS " FROM slice_files"
+        "  WHERE backfill_id = ? AND number = ?",
+        "iii", run->id, slice->backfill_id, slice->number);
+    if (r >= 0)
+        r = database_query(journal, row_read_number, &run->file_count, error, "SELECT changes()",
+                           "");
+    if (r < 0)
+        return r;
+    return database_run(journal, error,
+                        "UPDATE slices SET status = " RUNNING ", run_id = ?, file_count = ?"
+                        "  WHERE backfill_id = ? AND number = ?",
+                        "iiii", run->id, run->file_count, slice->backfill_id, slice->number);
+}
+
+/* Leaves in the run's claims which of its files have gone meanwhile, as for any other run. */
+static int slice_release_files(Journal *journal, const Slice *slice, GError **error) {
+    int r = database_run(journal, error,
+                         "UPDATE claims SET size_now = NULL WHERE run_id = ? AND seq NOT IN"
+                         "  (SELECT seq FROM slice_files WHERE backfill_id = ? AND number = ?)",
+                         "iii", slice->run_id, slice->backfill_id, slice->number);
+    if (r < 0)
+        return r;
+    return database_run(journal, error,
+                        "DELETE FROM slice_files WHERE backfill_id = ? AND number = ?", "ii",
+                        slice->backfill_id, slice->number);
+}
+
+static int backfill_touch(Journal *journal, int64_t backfill_id, int64_t now_ms, GError **error) {
+    return database_run(journal, error, "UPDATE backfills SET changed_ms = ? WHERE id = ?", "ii",
+                        now_ms, backfill_id);
+}
+
+int journal_end_slice(Journal *journal, const RunRecord *run, int most_returns, GError **error) {
+    const RunState *end = &run->state;
+    bool succeeded = result_is_success(end->result);
+    SliceStatus failure = end->result == RESULT_CANCELED ? SLICE_CANCELED : SLICE_FAILED;
+    Slice slice = {0};
+
+    /* A repair ends a run once more, when its slice may be waiting or may have had another. */
+    int r = database_query(journal, row_read_slice, &slice, error,
+                           SELECT_SLICES " WHERE run_id = ?", "i", run->id);
+    if (r < 0 || !slice.number || (slice.status != SLICE_RUNNING && !succeeded))
+        return r;
+
+    r = database_run(journal, error,
+                     "UPDATE slices SET status = iif(?1 AND returns < ?2, " WAITING ", ?3),"
+                     "  returns = returns + ?1 WHERE run_id = ?4",
+                     "dddi", end->life_cycle == LIFE_INTERNAL_ERROR, most_returns,
+                     succeeded ? SLICE_SUCCEEDED : failure, run->id);
+    if (r >= 0 && succeeded)
+        r = slice_release_files(journal, &slice, error);
+    return r < 0 ? r : backfill_touch(journal, slice.backfill_id, end->end_ms, error);
+}
+
+int journal_resume_backfill(Journal *journal, const Backfill *backfill, GError **error) {
+    int r = database_run(journal, error,
+                         "UPDATE slices SET status = " WAITING ", returns = 0"
+                         "  WHERE backfill_id = ? AND status IN (" FAILED ", " CANCELED ")",
+                         "i", backfill->id);
+    if (r < 0)
+        return r;
+    return database_run(journal, error,
+                        "UPDATE backfills SET run_as = ?, parallel = ? WHERE id = ?", "tii",
+                        backfill->run_as, backfill->parallel, backfill->id);
+}
+
+int journal_cancel_backfill(Journal *journal, int64_t backfill_id, int64_t now_ms, GError **error) {
+    int r = database_run(journal, error,
+                         "UPDATE slices SET status = iif(status = " WAITING ", " CANCELED
+                         ", status), returns = ? WHERE backfill_id = ? AND status <= " RUNNING,
+                         "di", G_MAXINT, backfill_id);
+    return r < 0 ? r : backfill_touch(journal, backfill_id, now_ms, error);
+}
+
+int journal_follow_slice_files(Journal *journal, int64_t job_id, const Event *event,
+                               GError **error) {
+    /* A backfill may have been planned from events that the scheduler has yet to take in. */
+    if (event->type == EVENT_DELETED)
+        return database_run(journal, error,
+                            "DELETE FROM slice_files WHERE job_id = ? AND path = ? AND seq < ?",
+                            "ibi", job_id, event->path, event->seq);
+    return database_run(journal, error,
+                        "UPDATE slice_files SET size = ? WHERE job_id = ? AND path = ? AND seq < ?",
+                        "iibi", event->size, job_id, event->path, event->seq);
+}

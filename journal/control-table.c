@@ -1,0 +1,96 @@
+/*
+ * The control table. Of the claims on one arrival, only that of the last run to take it over is
+ * `unprocessed`; the others stay as the record of what their runs were given.
+ */
+
+#include "landfall/control-table.h"
+
+#include "database.h"
+
+#define RUN_HAS_ENDED "(SELECT result != 0 FROM runs WHERE id = run_id)"
+#define UNPROCESSED_CLAIMS "claims AS arrival WHERE job_id = ?1 AND unprocessed AND " NOT_PROCESSED
+
+static int row_read_counts(sqlite3_stmt *row, void *counts, GError **error) {
+    *(UnprocessedCounts *)counts = (UnprocessedCounts){
+        .left = sqlite3_column_int64(row, 0),
+        .gone = sqlite3_column_int64(row, 1),
+        .active = sqlite3_column_int64(row, 2),
+        .pending = sqlite3_column_int64(row, 3),
+    };
+    return 0;
+}
+
+int journal_tally_unprocessed(Journal *journal, int64_t job_id, UnprocessedCounts *counts,
+                              GError **error) {
+    return database_query(
+        journal, row_read_counts, counts, error,
+        "SELECT count(DISTINCT path) FILTER (WHERE ended AND size_now IS NOT NULL),"
+        "  count(*) FILTER (WHERE ended AND size_now IS NULL), count(*) FILTER (WHERE NOT ended),"
+        "  (SELECT count(*) FROM pending AS arrival WHERE job_id = ?1 AND " NOT_PROCESSED ")"
+        "  FROM (SELECT path, size_now, " RUN_HAS_ENDED " AS ended FROM " UNPROCESSED_CLAIMS ")",
+        "i", job_id);
+}
+
+int journal_claim_unprocessed(Journal *journal, int64_t job_id, int64_t run_id, GError **error) {
+    /* Beside max(), SQLite takes the other columns from the row that has the maximum. */
+    int r = database_run(
+        journal, error,
+        "INSERT INTO claims (run_id, job_id, unprocessed, returns, size_now, " EVENT_COLUMNS ")"
+        "  SELECT ?2, job_id, 1, 0, size_now, max(seq), time_ms, type, via, path, size_now,"
+        "    principal, temporary_at, provisional FROM " UNPROCESSED_CLAIMS
+        "  AND ?2 != 0 AND size_now IS NOT NULL AND " RUN_HAS_ENDED " GROUP BY path",
+        "ii", job_id, run_id);
+    if (r < 0)
+        return r;
+    return database_run(journal, error,
+                        "UPDATE claims SET unprocessed = 0"
+                        "  WHERE job_id = ? AND unprocessed AND " RUN_HAS_ENDED,
+                        "i", job_id);
+}
+
+int journal_mark_processed(Journal *journal, int64_t run_id, GError **error) {
+    int r = database_run(journal, error,
+                         "INSERT INTO processed_files SELECT job_id, path, seq FROM claims"
+                         "  WHERE run_id = ? AND size_now IS NOT NULL"
+                         "  ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq)",
+                         "i", run_id);
+    if (r >= 0)
+        r = database_run(journal, error, "UPDATE claims SET unprocessed = 0 WHERE run_id = ?", "i",
+                         run_id);
+    if (r < 0)
+        return r;
+
+    /* An active run's claims stay as they are, since it may yet have to give them back. */
+    return database_run(
+        journal, error,
+        "UPDATE claims SET unprocessed = 0 WHERE (run_id, seq) IN"
+        "  (SELECT other.run_id, other.seq FROM claims AS own"
+        "    CROSS JOIN claims AS other INDEXED BY unprocessed_by_path"
+        "    WHERE own.run_id = ? AND other.job_id = own.job_id AND"
+        "      other.path = own.path AND other.unprocessed AND +other.seq <= own.seq)"
+        "  AND " RUN_HAS_ENDED,
+        "i", run_id);
+}
+
+int journal_follow_processed(Journal *journal, int64_t job_id, const Event *event, GError **error) {
+    /* An overwrite keeps a pending arrival's `seq`, but no run has had what the file now holds. */
+    const char *sql = event->type == EVENT_DELETED
+                          ? "DELETE FROM processed_files WHERE job_id = ? AND path = ?"
+                          : "UPDATE processed_files SET seq = 0 WHERE job_id = ? AND path = ?";
+
+    return database_run(journal, error, sql, "ib", job_id, event->path);
+}
+
+int journal_is_baseline(Journal *journal, int64_t job_id, const char *path, bool *baseline,
+                        GError **error) {
+    int64_t known = 0;
+
+    int r = database_query(journal, row_read_number, &known, error,
+                           "SELECT 1 FROM processed_files WHERE job_id = ?1 AND path = ?2"
+                           "  UNION ALL SELECT 1 FROM pending WHERE job_id = ?1 AND path = ?2"
+                           "  UNION ALL SELECT 1 FROM claims INDEXED BY unprocessed_by_path"
+                           "    WHERE job_id = ?1 AND path = ?2 AND unprocessed LIMIT 1",
+                           "ib", job_id, path);
+    *baseline = !known;
+    return r;
+}
