@@ -33,7 +33,7 @@ def run_now(daemon, *arguments, key="load"):
 
 
 def refreshed(daemon, run):
-    return daemon.request("GET", f"/api/landfall/1/runs/get?run_id={run['run_id']}")[1]
+    return next(item for item in daemon.runs() if item["run_id"] == run["run_id"])
 
 
 def state_of(item):
