@@ -7,6 +7,12 @@
 
 /* Bounds the time for which writers wait for the journal. */
 #define ROWS_PER_TURN 500
+#define PAUSE_MICROSECONDS 500
+
+/* A mutex is not fair: taken again at once, it is never got by the thread that it has woken. */
+static void let_others_have_the_journal(void) {
+    g_usleep(PAUSE_MICROSECONDS);
+}
 
 void plan_clear(Plan *plan) {
     backfill_clear(&plan->backfill);
@@ -42,6 +48,7 @@ static int plan_read_events(Plan *plan, Journal *journal, GError **error) {
         }
         if (events->len < ROWS_PER_TURN)
             return 0;
+        let_others_have_the_journal();
     }
 }
 
@@ -76,6 +83,8 @@ static int plan_sift_files(Plan *plan, Journal *journal, GError **error) {
             return r;
         if (wanted)
             files->pdata[kept++] = file;
+        if ((i + 1) % ROWS_PER_TURN == 0)
+            let_others_have_the_journal();
     }
     g_ptr_array_set_size(files, kept);
     return 0;
@@ -153,8 +162,10 @@ static int plan_save_files(const Plan *plan, Journal *journal, guint first, GErr
 int plan_save_draft(Plan *plan, Journal *journal, GError **error) {
     int r = journal_add_backfill(journal, &plan->backfill, error);
 
-    for (guint first = 0; r >= 0 && first < plan->files->len; first += ROWS_PER_TURN)
+    for (guint first = 0; r >= 0 && first < plan->files->len; first += ROWS_PER_TURN) {
         r = plan_save_files(plan, journal, first, error);
+        let_others_have_the_journal();
+    }
     crash_point("backfill-drafted");
     return r;
 }
