@@ -59,7 +59,7 @@ static int plan_judge_file(const Plan *plan, Journal *journal, const Event *file
 
     if (range_is_baseline(&plan->backfill.range))
         return journal_is_baseline(journal, job_id, file->path, wanted, error);
-    if (!plan->watch->delivery) {
+    if (!plan->watch || !plan->watch->delivery) {
         *wanted = true;
         return 0;
     }

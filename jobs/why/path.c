@@ -5,6 +5,7 @@
 
 #include "inquiry.h"
 #include "landfall/audit.h"
+#include "landfall/control-table.h"
 #include "landfall/event-search.h"
 #include "landfall/util/timestamp.h"
 
@@ -83,6 +84,20 @@ static int explain_announcer(Inquiry *inquiry, const JobCopy *job, const char *p
     return r;
 }
 
+static int explain_without_run(Inquiry *inquiry, const JobCopy *job, const char *path,
+                               GError **error) {
+    bool baseline = false;
+
+    int r = journal_is_baseline(inquiry->journal, job->record.id, path, &baseline, error);
+    if (r < 0)
+        return r;
+    if (!baseline)
+        return inquiry_say(inquiry, job, "taken", "A run has succeeded with the file.");
+    return inquiry_say(inquiry, job, "baseline",
+                       "The file was there before the job began to watch it, so it is part of the "
+                       "baseline. `landfall backfill JOB --existing` runs such files.");
+}
+
 static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *history,
                           GError **error) {
     const Event *event = history->last ?: history->found;
@@ -114,11 +129,7 @@ static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *h
                              : 0;
     if (inquiry_explain_ignored(inquiry, job, event) || run)
         return 0;
-    return inquiry_say(inquiry, job, "baseline",
-                       "The file was there before the job began to watch it%s. `landfall backfill "
-                       "JOB --existing` runs such files.",
-                       history->last ? ", so it is part of the baseline"
-                                     : ", or its run is older than the journal's retention");
+    return explain_without_run(inquiry, job, history->path, error);
 }
 
 static int explain_refusal(Inquiry *inquiry, const VolumePath *path, GError **error) {

@@ -26,6 +26,10 @@ def sequence(daemon):
             else run["trigger"] for run in daemon.runs()]
 
 
+def reasons_for(daemon, *names):
+    return [daemon.json("why", daemon.volume / name)[-1]["reason"] for name in names]
+
+
 def progress(daemon, *keys):
     backfill = daemon.json("backfills")[-1]
     return tuple(backfill[key] for key in ("state", *keys))
@@ -144,7 +148,9 @@ def test_the_baseline_is_still_right_once_its_events_and_runs_have_been_pruned(p
     daemon.settle()
     daemon.advance("2d")
     assert daemon.runs() == [] and daemon.events() == []
+    assert reasons_for(daemon, "a0", "done") == ["baseline", "taken"]
     assert slice_files(daemon, "backfill", "load", "--existing") == [["a0", "a1", "a2"]]
+    assert reasons_for(daemon, "a0") == ["taken"]
     land(daemon, "new")
     daemon.settle()
     assert files_of(daemon, 3) == ["new"]
@@ -210,6 +216,7 @@ def test_slices_are_printed_as_they_end_and_ctrl_c_repeats_nothing(past):
     assert sequence(daemon) == [0, 1, 2, 0, 1, 2]
 
 
+@pytest.mark.threads
 def test_the_same_request_several_times_at_once_is_one_backfill(past):
     daemon = past()
     commands = [daemon.spawn(daemon.sandbox.binary, *hours(3)) for _ in range(4)]
@@ -273,6 +280,7 @@ def test_a_slice_that_is_cut_off_four_times_fails(past):
     assert progress(daemon) == ("FAILED",)
 
 
+@pytest.mark.threads
 def test_a_backfill_can_be_cancelled_and_taken_up_again(past):
     daemon = past()
     steer(daemon, "hold-2")
@@ -414,32 +422,32 @@ def test_misuse_names_the_mistake(sandbox, words, mistake):
     assert mistake in sandbox.cli(*words.split(), status=2).stderr
 
 
-def test_slices_wait_while_the_job_may_not_read_is_missing_or_runs_as_another(past):
+@pytest.fixture
+def denied(past):
+    """The job has lost its grant during the first of three slices."""
     daemon = past(policy(), run_as="etl")
     steer(daemon, "hold")
     daemon.cli(*hours(3), "--no-wait")
     daemon.reload(policy(orders={}))
     steer(daemon)
     daemon.settle()
-    assert "READ VOLUME" in progress(daemon, "held")[1]
-    assert "READ VOLUME" in daemon.cli(*hours(2), status=1).stderr
-    daemon.reload(jobs={})
-    assert "missing" in progress(daemon, "held")[1]
-    daemon.reload(policy(), {"load": steered_job(run_as="me")})
-    assert "another principal" in progress(daemon, "held")[1] and sequence(daemon) == [0]
-    daemon.cli(*hours(3))
-    assert sequence(daemon) == [0, 1, 2]
+    return daemon
 
 
-def test_a_held_backfill_goes_on_once_the_job_may_read_again(past):
-    daemon = past(policy(), run_as="etl")
-    steer(daemon, "hold")
-    daemon.cli(*hours(2), "--no-wait")
-    daemon.reload(policy(orders={}))
-    steer(daemon)
-    daemon.settle()
-    daemon.reload(policy())
-    daemon.wait_for_log("run 2 ended: SUCCESS")
+def test_slices_start_only_while_the_job_may_read(denied):
+    assert "READ VOLUME" in progress(denied, "held")[1] and sequence(denied) == [0]
+    assert "READ VOLUME" in denied.cli(*hours(2), status=1).stderr
+    denied.reload(policy())
+    denied.wait_for_log("run 3 ended: SUCCESS")
+
+
+def test_slices_wait_while_the_job_is_missing_or_runs_as_another(denied):
+    denied.reload(jobs={})
+    assert "missing" in progress(denied, "held")[1]
+    denied.reload(policy(), {"load": steered_job(run_as="me")})
+    assert "another principal" in progress(denied, "held")[1] and sequence(denied) == [0]
+    denied.cli(*hours(3))
+    assert sequence(denied) == [0, 1, 2]
 
 
 def test_only_the_run_as_and_admins_may_use_a_backfill(past):

@@ -94,6 +94,7 @@ def test_files_deleted_since_are_left_out_and_forgotten(start):
     assert unprocessed(daemon) == [] and len(daemon.runs()) == 3
 
 
+@pytest.mark.threads
 def test_of_several_reruns_at_once_only_one_gets_the_files(daemon):
     steer(daemon, "hold")
     commands = [daemon.spawn(daemon.sandbox.binary, *RERUN) for _ in range(4)]
