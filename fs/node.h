@@ -89,6 +89,9 @@ Node *node_new(Volume *volume, const struct stat *status);
 Node *node_ref(Node *node);
 void node_unref(Node *node);
 
+/* Call it when the node has lost a name or its descriptor. */
+void node_release_inode(Node *node);
+
 /* Frees all nodes, names and handles, and tells neither storage nor the journal. */
 void volume_drop_nodes(Volume *volume);
 
@@ -145,6 +148,9 @@ Name *name_add(Node *node, Node *folder, const char *text, bool staged);
 
 /* Also withdraws the event that it owed. The node may outlive its last name. */
 void name_remove(Name *name);
+
+/* Only the memory. */
+void name_free(Name *name);
 
 /* Moving takes two steps, so that two names can change places. */
 void name_take_out(Name *name);

@@ -1,0 +1,96 @@
+/* What an open file is made of: its contents, its handles, and a spell of writing. */
+
+#include "landfall/util/cleanup.h"
+#include "node.h"
+
+Contents *contents_new(int fd, bool writable) {
+    Contents *contents = g_atomic_rc_box_new(Contents);
+
+    *contents = (Contents){fd, writable};
+    return contents;
+}
+
+Contents *contents_ref(Contents *contents) {
+    return g_atomic_rc_box_acquire(contents);
+}
+
+static void contents_clear(gpointer contents) {
+    fd_clear(&((Contents *)contents)->fd);
+}
+
+void contents_unref(Contents *contents) {
+    if (contents)
+        g_atomic_rc_box_release_full(contents, contents_clear);
+}
+
+void writing_begin(Node *node, const Caller *caller, off_t size) {
+    Writing *writing = g_new(Writing, 1);
+
+    *writing = (Writing){
+        .link.data = writing,
+        .node = node,
+        .principal = caller->principal,
+        .size = size,
+        .inherits_data = size > 0,
+    };
+    writers_init(&writing->writers, caller);
+    g_queue_push_tail_link(&node->volume->writings, &writing->link);
+    node->writing = writing;
+}
+
+void writing_end(Node *node) {
+    g_autofree Writing *writing = g_steal_pointer(&node->writing);
+
+    g_queue_unlink(&node->volume->writings, &writing->link);
+    writers_clear(&writing->writers);
+    intent_free(writing->note);
+    g_free(writing->stage);
+    pthread_cond_broadcast(&node->volume->writing_ended);
+}
+
+Handle *handle_new(Node *node, const Caller *caller, bool writer) {
+    Handle *handle = g_new(Handle, 1);
+
+    *handle = (Handle){
+        .link.data = handle,
+        .node = node_ref(node),
+        .contents = contents_ref(node->contents),
+        .caller = *caller,
+        .writer = writer,
+        .staged = node_is_staged(node),
+        .cache_valid = !node_is_staged(node) && !node->cache_spoiled,
+    };
+    g_queue_push_tail_link(&node->volume->handles, &handle->link);
+    node->volume->volumes->handles++;
+    node->handles++;
+    if (writer)
+        node->writing->handles++;
+    return handle;
+}
+
+void handle_free(Handle *handle) {
+    g_autoptr(Node) node = handle->node;
+
+    g_queue_unlink(&node->volume->handles, &handle->link);
+    node->volume->volumes->handles--;
+    node->handles--;
+    node_close_contents(node);
+    contents_unref(handle->contents);
+    g_free(handle);
+}
+
+Node *handle_node(const Handle *handle) {
+    return handle->node;
+}
+
+bool handle_is_writer(const Handle *handle) {
+    return handle->writer;
+}
+
+bool handle_is_staged(const Handle *handle) {
+    return handle->staged;
+}
+
+bool handle_may_keep_cache(const Handle *handle) {
+    return handle->cache_valid;
+}
