@@ -119,3 +119,9 @@ int access_check_job(const Request *request, int64_t job_id, GError **error) {
                      "the job no longer runs as '%s'; only its run-as and admins may use a job",
                      request->caller.principal);
 }
+
+int access_read_page_of_job(const Request *request, Page *page, int64_t *job_id, GError **error) {
+    int r = request_read_page(request, page, error);
+
+    return r >= 0 && request_has(request, "job") ? access_find_job(request, job_id, error) : r;
+}

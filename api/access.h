@@ -34,3 +34,6 @@ int access_find_run(const Request *request, int64_t *run_id, int64_t *job_id, GE
 
 /* Whether the caller may use the job as it is now, which may not be as one of its runs had it. */
 int access_check_job(const Request *request, int64_t job_id, GError **error);
+
+/* For a list of one job's things, or with no `job` of all: then `job_id` stays as it is. */
+int access_read_page_of_job(const Request *request, Page *page, int64_t *job_id, GError **error);

@@ -9,9 +9,7 @@ int route_list_runs(Request *request, GError **error) {
     int64_t job_id = 0;
     Page page = {0};
 
-    int r = request_read_page(request, &page, error);
-    if (r >= 0 && request_has(request, "job"))
-        r = access_find_job(request, &job_id, error);
+    int r = access_read_page_of_job(request, &page, &job_id, error);
     if (r >= 0)
         r = scheduler_list_runs(request->daemon->scheduler, job_id, page.after_id, page.limit,
                                 &runs, error);

@@ -1,6 +1,5 @@
 #include "run-folder.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,11 +10,11 @@
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/text.h"
+#include "landfall/util/tree.h"
 
 #define RUNS "runs"
 #define LOGS "logs"
 #define FILES_PER_PAGE 1000
-#define MAX_REMOVAL_DEPTH 100
 
 static char *folder_path(const char *state_dir, const char *parent, int64_t run_id) {
     return g_strdup_printf("%s/%s/%" PRId64, state_dir, parent, run_id);
@@ -43,32 +42,8 @@ int run_folders_prepare(const char *state_dir, GError **error) {
     return r < 0 ? r : folder_make(logs, 0700, error);
 }
 
-static int tree_remove(int parent_fd, const char *name, unsigned depth) {
-    if (unlinkat(parent_fd, name, 0) == 0 || errno == ENOENT)
-        return 0;
-    if (errno != EISDIR)
-        return error_from_errno();
-    if (depth == MAX_REMOVAL_DEPTH)
-        return -ELOOP;
-
-    auto_fd int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder)
-        return error_from_errno();
-    fd = -1;
-
-    const struct dirent *entry;
-    int r = 0;
-    while (r >= 0 && (entry = readdir(folder)))
-        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
-            r = tree_remove(dirfd(folder), entry->d_name, depth + 1);
-    (void)closedir(folder);
-
-    return r < 0 || unlinkat(parent_fd, name, AT_REMOVEDIR) == 0 ? r : error_from_errno();
-}
-
 static int folder_remove(const char *path, GError **error) {
-    int r = tree_remove(AT_FDCWD, path, 0);
+    int r = tree_remove(AT_FDCWD, path);
 
     return r < 0 ? error_set_errno(error, r, "cannot remove %s", path) : 0;
 }

@@ -2,21 +2,17 @@
 
 /* A temporary folder for one test. */
 
-#include <ftw.h>
+#include <fcntl.h>
 #include <glib.h>
-#include <stdio.h>
+
+#include "landfall/util/tree.h"
 
 static inline char *scratch_new(void) {
     return g_dir_make_tmp("landfall-unit-XXXXXX", NULL);
 }
 
-static inline int scratch_remove_one(const char *path, const struct stat *status, int type,
-                                     struct FTW *walk) {
-    return remove(path);
-}
-
 static inline int scratch_free(char *path) {
-    int r = nftw(path, scratch_remove_one, 16, FTW_DEPTH | FTW_PHYS);
+    int r = tree_remove(AT_FDCWD, path);
 
     g_free(path);
     return r;
