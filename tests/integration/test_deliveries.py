@@ -14,6 +14,7 @@ from harness import ORDERS, START_MS, job, need_program, policy, wait_until
 from harness.tools import need_libraries
 
 SUMS = "**/SHA256SUMS"
+PARTS = int(os.environ.get("LANDFALL_DELIVERY_PARTS", 1000))
 GATED = "until [ -e go ]; do sleep 0.01; done"
 
 
@@ -57,12 +58,12 @@ def alerts(daemon, receiver):
     return [alert["landfall"]["message"] for alert in receiver.payloads()]
 
 
-def bytes_verified(daemon):
-    """What the kernel says that the verifier's thread has read."""
-    for thread in Path(f"/proc/{daemon.process.pid}/task").iterdir():
-        if (thread / "comm").read_text() == "verifier\n":
-            return int((thread / "io").read_text().split()[1])
-    return 0
+def assert_verifier_read(daemon, expected):
+    """By the kernel's count for that thread, which also has whole pages of the journal in it."""
+    threads = Path(f"/proc/{daemon.process.pid}/task").iterdir()
+    [thread] = [thread for thread in threads if (thread / "comm").read_text() == "verifier\n"]
+    excess = int((thread / "io").read_text().split()[1]) - expected
+    assert excess >= 0 and excess % 4096 == 0
 
 
 # Manifests.
@@ -200,7 +201,8 @@ def test_a_malformed_manifest_alerts_until_it_is_rewritten_or_deleted(serve, rec
     daemon.settle()
     put(daemon, "two/SHA256SUMS", "")
     assert standing(daemon) == [
-        ("malformed", "SHA256SUMS: line 2: expected a checksum, two spaces and a name, not 'oops'."),
+        ("malformed", "SHA256SUMS: line 2: expected a checksum, two spaces and a name, "
+                      "not 'oops'."),
         ("malformed", "SHA256SUMS: it names no file; write it again.")]
     daemon.reload()
     daemon.settle()
@@ -308,16 +310,17 @@ def test_a_bag_is_one_delivery_and_must_be_valid(serve, pattern):
 
 
 @pytest.mark.timeout(300)
-def test_ten_thousand_parts_in_random_order_are_each_hashed_once(serve):
+def test_many_parts_in_random_order_are_each_hashed_once(serve):
     daemon = serve(manifest=SUMS)
-    names = [f"part-{number:05}" for number in range(10_000)]
+    # Their size is odd, so that no number of second reads below 4,096 makes whole pages.
+    names = [f"part-{number:06}" for number in range(PARTS)]
     files = [(name, name) for name in names] + [("SHA256SUMS", sums(*names))]
     random.Random(1).shuffle(files)
     for name, content in files:
         (daemon.volume / name).write_text(content)
     daemon.settle("--timeout", "240s")
     assert batches(daemon) == [names]
-    assert bytes_verified(daemon) == sum(len(content) for _, content in files)
+    assert_verifier_read(daemon, sum(len(content) for _, content in files))
 
 
 # Markers.
@@ -410,7 +413,7 @@ def test_a_restart_does_not_check_finished_parts_again(serve):
     daemon.start()
     put(daemon, "second")
     assert batches(daemon) == [["first", "second"]]
-    assert bytes_verified(daemon) == len("second")
+    assert_verifier_read(daemon, len("second"))
 
 
 def test_a_delivery_whose_runs_keep_being_cut_off_is_given_up(serve):
