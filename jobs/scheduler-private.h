@@ -44,7 +44,7 @@ typedef struct {
     TriggerPlan plan;
     GSequenceIter *timer; /* its place in `timers`, while the plan has a time */
     Announcement announced;
-    int64_t verified_id; /* the delivery that last had its turn with the verifier */
+    int64_t verified_id; /* the delivery that last had its turn with a verifier */
 } JobState;
 
 typedef struct Alerts Alerts;
@@ -96,7 +96,7 @@ struct Scheduler {
     SchedulerConfig config; /* with its own copies of the strings */
     Launcher *launcher;
     Alerts *alerts;
-    Verification *verification; /* NULL until a delivery has files to be read */
+    Verification *verification; /* NULL before the first pass, and once it is stopping */
     pthread_mutex_t lock;
     pthread_cond_t changed; /* after each pass that did something */
     pthread_t thread;

@@ -60,12 +60,12 @@ int deliveries_note_end(Scheduler *scheduler, JobState *state, const RunRecord *
                         GError **error);
 
 /* verification.c */
-/* Records what the verifier has found. */
+/* Records what the verifiers have found. */
 int verification_collect(Scheduler *scheduler, GError **error);
-/* Gives the verifier its next batch, if it is idle. */
+/* Gives each idle verifier its next batch. */
 int verification_dispatch(Scheduler *scheduler, GError **error);
 bool verification_is_busy(const Scheduler *scheduler);
-/* Makes a pass, and gives the verifier a moment to finish, letting go of the lock meanwhile. */
+/* Makes a pass, and gives the verifiers a moment to finish, letting go of the lock meanwhile. */
 void verification_await(Scheduler *scheduler);
 /* Drops what is under way, and reads no file afterwards. */
 void verification_stop(Scheduler *scheduler);

@@ -11,6 +11,7 @@
 #include "record-count.h"
 
 #define BLOCK_BYTES ((size_t)256 << 10)
+#define BLOCKS_PER_LOOK 256
 #define MOST_FOOTER_BYTES ((uint32_t)16 << 20)
 
 void inspection_free(Inspection *inspection) {
@@ -79,11 +80,15 @@ static int inspection_read_manifest(Inspection *inspection, const FilesView *fil
     return r;
 }
 
-static bool same_file(int first_fd, int second_fd) {
-    struct stat first, second;
+/* Whether the part's name still leads to the file that is open. */
+static bool part_is_current(const Inspection *inspection, const FilesView *files, int fd) {
+    auto_fd int again_fd = -1;
+    struct stat first, again;
 
-    return fstat(first_fd, &first) == 0 && fstat(second_fd, &second) == 0 &&
-           first.st_ino == second.st_ino && first.st_dev == second.st_dev;
+    int r =
+        files->open(files->data, inspection->principal, inspection->part->path, &again_fd, NULL);
+    return r >= 0 && fstat(fd, &first) == 0 && fstat(again_fd, &again) == 0 &&
+           first.st_ino == again.st_ino && first.st_dev == again.st_dev;
 }
 
 /*
@@ -94,33 +99,36 @@ static int part_open(const Inspection *inspection, const Inspector *inspector, i
                      GError **error) {
     const FilesView *files = inspector->files;
     Part *part = inspection->part;
-    auto_fd int again_fd = -1;
     int64_t seq = 0;
 
     /* If the journal fails, an earlier `seq` only costs another check. */
     (void)journal_last_seq(inspector->journal, &part->seq, NULL);
     int r = files->open(files->data, inspection->principal, part->path, fd, error);
     if (r >= 0 && journal_last_seq(inspector->journal, &seq, NULL) >= 0 && seq > part->seq &&
-        files->open(files->data, inspection->principal, part->path, &again_fd, NULL) >= 0 &&
-        same_file(*fd, again_fd))
+        part_is_current(inspection, files, *fd))
         part->seq = seq;
     return r;
 }
 
 /* Reads the file once, for all its checksums and its records. `counter` may be NULL. */
-static int file_stream(int fd, const Inspector *inspector, const GPtrArray *digests,
-                       RecordCounter *counter, GError **error) {
+static int part_stream(const Inspection *inspection, const Inspector *inspector, int fd,
+                       const GPtrArray *digests, RecordCounter *counter, GError **error) {
     g_autofree uint8_t *block = g_malloc(BLOCK_BYTES);
-    ssize_t length;
+    off_t offset = 0;
 
-    for (off_t offset = 0; !inspector->cancelled; offset += length) {
-        length = block_read(fd, block, BLOCK_BYTES, offset, error);
+    for (uint64_t blocks = 1; !inspector->cancelled; blocks++) {
+        /* A large file that has been replaced is not worth reading to its end. */
+        if (blocks % BLOCKS_PER_LOOK == 0 && !part_is_current(inspection, inspector->files, fd))
+            break;
+
+        ssize_t length = block_read(fd, block, BLOCK_BYTES, offset, error);
         if (length <= 0)
             return (int)length;
         for (guint i = 0; i < digests->len; i++)
             digest_add(digests->pdata[i], block, length);
         if (counter)
             record_counter_add(counter, block, length);
+        offset += length;
     }
     return error_set(error, ECANCELED, "was not read to its end");
 }
@@ -182,7 +190,9 @@ static int part_check_contents(const Inspection *inspection, const Inspector *in
         g_ptr_array_add(digests, digest);
     }
 
-    int r = digests->len > 0 || counter ? file_stream(fd, inspector, digests, counter, error) : 0;
+    int r = digests->len > 0 || counter
+                ? part_stream(inspection, inspector, fd, digests, counter, error)
+                : 0;
     for (guint i = 0; r >= 0 && i < digests->len; i++) {
         g_autofree char *found = digest_finish(digests->pdata[i]);
 
@@ -217,6 +227,8 @@ static int inspection_check_part(const Inspection *inspection, const Inspector *
     int r = part_check(inspection, inspector, &problem);
     if (r >= 0) {
         part->status = PART_GOOD;
+    } else if (r == -ECANCELED) {
+        part->status = PART_UNCHECKED;
     } else if (r == -ENOENT) {
         part->status = part->optional ? PART_ABSENT : PART_MISSING;
     } else {

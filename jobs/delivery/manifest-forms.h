@@ -12,6 +12,9 @@ int manifest_read_lines(Manifest *manifest, char *text, bool bag, GError **error
 int manifest_read_bag_info(Manifest *manifest, char *text, GError **error);
 int manifest_read_json(Manifest *manifest, const char *text, GError **error);
 
+/* Whether it is a url of some other storage, such as s3://bucket/key. */
+bool name_is_remote(const char *name);
+
 /* Adds a checksum in hex to those that `part` must have. `algorithm` is NULL if none is named. */
 int part_expect_digest(Part *part, const char *algorithm, const char *hex, GError **error);
 

@@ -85,12 +85,11 @@ static const char *entry_name(const Value *entry) {
 
 /* Where the key starts in a url such as s3://bucket/key, or NULL if it is no such url. */
 static const char *url_key(const char *name) {
-    const char *bucket = name ? strstr(name, "://") : NULL;
-    const char *slash = bucket ? strchr(bucket + strlen("://"), '/') : NULL;
-
-    if (!slash || g_str_has_prefix(name, "file:") || g_str_has_prefix(name, "dbfs:"))
+    if (!name || !name_is_remote(name))
         return NULL;
-    return slash + 1;
+
+    const char *slash = strchr(strstr(name, "://") + strlen("://"), '/');
+    return slash ? slash + 1 : NULL;
 }
 
 /*

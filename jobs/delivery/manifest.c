@@ -75,12 +75,20 @@ int part_expect_digest(Part *part, const char *algorithm, const char *hex, GErro
     return 0;
 }
 
+static bool name_has_local_scheme(const char *name) {
+    return g_str_has_prefix(name, "file:/") || g_str_has_prefix(name, "dbfs:/");
+}
+
+bool name_is_remote(const char *name) {
+    return strstr(name, "://") && !name_has_local_scheme(name);
+}
+
 /* In the spelling of events, or NULL if it is in no volume. */
 static char *manifest_resolve(const Manifest *manifest, const char *name) {
     g_autofree char *folder = g_path_get_dirname(manifest->path);
     g_auto(VolumePath) parsed = {0};
 
-    if (g_str_has_prefix(name, "file:/") || g_str_has_prefix(name, "dbfs:/"))
+    if (name_has_local_scheme(name))
         name = strchr(name, '/');
     while (g_str_has_prefix(name, "//"))
         name++;
@@ -118,10 +126,7 @@ int manifest_add(Manifest *manifest, const char *name, const Part *expected, GEr
     if (strlen(name) >= PATH_MAX)
         return error_set(error, EINVAL, "'%.40s...' is too long for the name of a file", name);
 
-    g_autofree char *path =
-        strstr(name, "://") && !g_str_has_prefix(name, "file:") && !g_str_has_prefix(name, "dbfs:")
-            ? NULL
-            : manifest_resolve(manifest, name);
+    g_autofree char *path = name_is_remote(name) ? NULL : manifest_resolve(manifest, name);
     if (!path || !g_str_has_prefix(path, manifest->root) || path[strlen(manifest->root)] != '/')
         return error_set(error, EINVAL,
                          "'%.200s' is not below the watched folder %s; name files relative to the "
@@ -144,6 +149,15 @@ int manifest_add(Manifest *manifest, const char *name, const Part *expected, GEr
     return part_merge(part, expected, error);
 }
 
+/* A list of names may start with one such as "[draft] a.csv", but not with a comment or a fence. */
+static bool text_is_meant_as_json(const char *text) {
+    const char *start = text + strspn(text, " \t\n");
+    const char *next = *start ? start + 1 + strspn(start + 1, " \t\n") : start;
+
+    return (*start == '{' && strchr("\"'}", *next)) || (*start == '[' && strchr("\"{]", *next)) ||
+           g_str_has_prefix(start, "// ") || g_str_has_prefix(start, "```");
+}
+
 int manifest_parse(Manifest *manifest, const char *name, const char *bytes, size_t size,
                    GError **error) {
     if (size > MANIFEST_MOST_BYTES)
@@ -158,12 +172,7 @@ int manifest_parse(Manifest *manifest, const char *name, const char *bytes, size
         return error_set(error, EINVAL, "it holds a NUL byte, so it is not text; save it as UTF-8");
     if (g_str_equal(name, BAG_INFO))
         return manifest_read_bag_info(manifest, text->str, error);
-
-    /* A list of names may start with one such as "[draft] a.csv". */
-    const char *start = text->str + strspn(text->str, " \t\n");
-    const char *next = *start ? start + 1 + strspn(start + 1, " \t\n") : start;
-    if ((*start == '{' && strchr("\"'}", *next)) || (*start == '[' && strchr("\"{]", *next)) ||
-        g_str_has_suffix(name, ".json"))
+    if (g_str_has_suffix(name, ".json") || text_is_meant_as_json(text->str))
         return manifest_read_json(manifest, text->str, error);
     return manifest_read_lines(manifest, text->str, name_is_bag_manifest(name), error);
 }

@@ -1,4 +1,4 @@
-/* The scheduler's side of verifying: what the verifier reads next, and recording what it found. */
+/* The scheduler's side of verifying: what is read next, and recording what was found. */
 
 #include "deliveries.h"
 #include "landfall/util/crash-point.h"
@@ -6,14 +6,37 @@
 
 #define PARTS_PER_BATCH 256
 
+/* So that a file that takes an hour to read does not keep the other deliveries waiting. */
+#define LANES 4
+
 /* How long a question waits, so that a small delivery is not answered with "verifying". */
 #define AWAIT_MS 2000
 
+/* One delivery at a time, and no delivery in two lanes. */
+typedef struct {
+    Verifier *verifier;  /* NULL until the lane is first needed */
+    int64_t delivery_id; /* 0 while it is free */
+    GQueue finished;     /* of Inspection: collected, and not yet in the journal */
+} Lane;
+
 struct Verification {
-    Verifier *verifier;
-    GQueue finished; /* of Inspection: collected, and not yet in the journal */
-    guint next_job;  /* jobs take turns, and so do the deliveries of each */
+    Lane lanes[LANES];
+    guint next_job; /* jobs take turns, and so do the deliveries of each */
 };
+
+static void lane_clear(Lane *lane) {
+    g_clear_pointer(&lane->verifier, verifier_free);
+    g_queue_clear_full(&lane->finished, (GDestroyNotify)inspection_free);
+    lane->delivery_id = 0;
+}
+
+/* With a `delivery_id` of 0, a free one. */
+static Lane *lane_find(const Scheduler *scheduler, int64_t delivery_id) {
+    for (size_t i = 0; i < LANES; i++)
+        if (scheduler->verification->lanes[i].delivery_id == delivery_id)
+            return &scheduler->verification->lanes[i];
+    return NULL;
+}
 
 static int part_insert(Journal *journal, Delivery *delivery, Part *part, GError **error) {
     part->delivery_id = delivery->id;
@@ -48,7 +71,6 @@ static int record_part(Journal *journal, Delivery *delivery, const Part *found, 
     return journal_save_part(journal, found, error);
 }
 
-/* All of `finished` are of this delivery, since the verifier has one batch at a time. */
 static int record_batch(Scheduler *scheduler, Delivery *delivery, const GQueue *finished,
                         GError **error) {
     JobState *state = g_hash_table_lookup(scheduler->by_id, &delivery->job_id);
@@ -80,28 +102,36 @@ static int record_batch(Scheduler *scheduler, Delivery *delivery, const GQueue *
     return 0;
 }
 
-int verification_collect(Scheduler *scheduler, GError **error) {
-    Verification *verification = scheduler->verification;
+static int lane_collect(Scheduler *scheduler, Lane *lane, GError **error) {
     g_autoptr(Delivery) delivery = NULL;
-
-    if (verification)
-        verifier_collect(verification->verifier, &verification->finished);
-    if (!verification || g_queue_is_empty(&verification->finished))
-        return 0;
+    bool is_done = verifier_collect(lane->verifier, &lane->finished);
+    bool has_news = !g_queue_is_empty(&lane->finished);
 
     /* The events first: if a manifest was rewritten before it was read, its delivery is gone. */
-    const Inspection *first = g_queue_peek_head(&verification->finished);
-    int r = intake_catch_up(scheduler, error);
+    int r = has_news ? intake_catch_up(scheduler, error) : 0;
     if (r >= 0)
-        r = journal_read_delivery(scheduler->config.journal, first->delivery_id, &delivery, error);
-    if (r >= 0 && delivery)
-        r = record_batch(scheduler, delivery, &verification->finished, error);
+        r = journal_read_delivery(scheduler->config.journal, lane->delivery_id, &delivery, error);
+    if (r >= 0 && delivery && has_news)
+        r = record_batch(scheduler, delivery, &lane->finished, error);
     if (r < 0)
         return r;
 
-    g_queue_clear_full(&verification->finished, (GDestroyNotify)inspection_free);
-    scheduler->progress++;
+    g_queue_clear_full(&lane->finished, (GDestroyNotify)inspection_free);
+    if (is_done)
+        lane->delivery_id = 0;
+    else if (!delivery)
+        lane_clear(lane);
+    scheduler->progress += lane->delivery_id == 0;
     return 0;
+}
+
+int verification_collect(Scheduler *scheduler, GError **error) {
+    int r = 0;
+
+    for (size_t i = 0; r >= 0 && scheduler->verification && i < LANES; i++)
+        if (scheduler->verification->lanes[i].delivery_id != 0)
+            r = lane_collect(scheduler, &scheduler->verification->lanes[i], error);
+    return r;
 }
 
 static Inspection *batch_add(GQueue *batch, const JobState *state, const Delivery *delivery) {
@@ -141,62 +171,66 @@ static int batch_fill(GQueue *batch, Scheduler *scheduler, const JobState *state
     return r;
 }
 
-/* A job that takes no deliveries never has the thread. */
-static int verification_prepare(Scheduler *scheduler, GError **error) {
-    Verifier *verifier = NULL;
-
-    if (scheduler->verification)
-        return 0;
-
-    int r = verifier_new(&scheduler->config.files, scheduler->config.journal, scheduler_wake,
-                         scheduler, &verifier, error);
-    if (r >= 0)
-        scheduler->verification = g_memdup2(&(Verification){verifier}, sizeof(Verification));
-    return r;
+/* The first after `after_id` that has files to be read and is in no lane, or NULL. */
+static int job_find_work(Scheduler *scheduler, const JobState *state, int64_t after_id,
+                         Delivery **found, GError **error) {
+    for (;;) {
+        int r = journal_read_unverified_delivery(scheduler->config.journal, state->record.id,
+                                                 after_id, found, error);
+        if (r < 0 || !*found || !lane_find(scheduler, (*found)->id))
+            return r;
+        after_id = (*found)->id;
+        g_clear_pointer(found, delivery_free);
+    }
 }
 
-static int verification_serve(Scheduler *scheduler, JobState *state, GError **error) {
-    Journal *journal = scheduler->config.journal;
+/* Returns 1 if the job had work for the lane. */
+static int lane_serve(Scheduler *scheduler, Lane *lane, JobState *state, GError **error) {
     g_autoptr(Delivery) delivery = NULL;
     GQueue batch = G_QUEUE_INIT;
 
-    int r = verification_prepare(scheduler, error);
-    if (r >= 0)
-        r = journal_read_unverified_delivery(journal, state->record.id, state->verified_id,
-                                             &delivery, error);
+    if (!state->record.deliveries.unverified || !state->job || state->denial)
+        return 0;
+
+    int r = job_find_work(scheduler, state, state->verified_id, &delivery, error);
     if (r >= 0 && !delivery)
-        r = journal_read_unverified_delivery(journal, state->record.id, 0, &delivery, error);
+        r = job_find_work(scheduler, state, 0, &delivery, error);
+    if (r >= 0 && delivery && !lane->verifier)
+        r = verifier_new(&scheduler->config.files, scheduler->config.journal, scheduler_wake,
+                         scheduler, &lane->verifier, error);
+    if (r >= 0 && delivery)
+        r = batch_fill(&batch, scheduler, state, delivery, error);
     if (r < 0 || !delivery)
         return r;
 
-    state->verified_id = delivery->id;
-    r = batch_fill(&batch, scheduler, state, delivery, error);
-    verifier_start(scheduler->verification->verifier, &batch);
-    return r;
+    lane->delivery_id = state->verified_id = delivery->id;
+    verifier_start(lane->verifier, &batch);
+    return 1;
 }
 
 bool verification_is_busy(const Scheduler *scheduler) {
-    Verification *verification = scheduler->verification;
-
-    return verification &&
-           !(g_queue_is_empty(&verification->finished) && verifier_is_idle(verification->verifier));
+    for (size_t i = 0; scheduler->verification && i < LANES; i++)
+        if (scheduler->verification->lanes[i].delivery_id != 0)
+            return true;
+    return false;
 }
 
 int verification_dispatch(Scheduler *scheduler, GError **error) {
-    guint first = scheduler->verification ? scheduler->verification->next_job : 0;
+    const GPtrArray *jobs = scheduler->jobs;
+    Lane *lane;
 
-    if (scheduler->stopping || verification_is_busy(scheduler))
+    if (scheduler->stopping)
         return 0;
+    if (!scheduler->verification)
+        scheduler->verification = g_new0(Verification, 1);
 
-    for (guint i = first; i < first + scheduler->jobs->len; i++) {
-        JobState *state = scheduler->jobs->pdata[i % scheduler->jobs->len];
-        if (!state->record.deliveries.unverified || !state->job || state->denial)
-            continue;
+    for (guint passed = 0; passed < jobs->len && (lane = lane_find(scheduler, 0));) {
+        guint turn = scheduler->verification->next_job++ % jobs->len;
 
-        int r = verification_serve(scheduler, state, error);
-        if (r >= 0)
-            scheduler->verification->next_job = (i + 1) % scheduler->jobs->len;
-        return r;
+        int r = lane_serve(scheduler, lane, jobs->pdata[turn], error);
+        if (r < 0)
+            return r;
+        passed = r > 0 ? 0 : passed + 1;
     }
     return 0;
 }
@@ -213,8 +247,6 @@ void verification_await(Scheduler *scheduler) {
 void verification_stop(Scheduler *scheduler) {
     g_autofree Verification *verification = g_steal_pointer(&scheduler->verification);
 
-    if (!verification)
-        return;
-    verifier_free(verification->verifier);
-    g_queue_clear_full(&verification->finished, (GDestroyNotify)inspection_free);
+    for (size_t i = 0; verification && i < LANES; i++)
+        lane_clear(&verification->lanes[i]);
 }

@@ -82,12 +82,6 @@ void verifier_free(Verifier *verifier) {
     g_free(verifier);
 }
 
-bool verifier_is_idle(Verifier *verifier) {
-    MUTEX_GUARD(&verifier->lock);
-
-    return g_queue_is_empty(&verifier->waiting) && g_queue_is_empty(&verifier->finished);
-}
-
 static void queue_move(GQueue *from, GQueue *to) {
     while (!g_queue_is_empty(from))
         g_queue_push_tail_link(to, g_queue_pop_head_link(from));
@@ -101,8 +95,9 @@ void verifier_start(Verifier *verifier, GQueue *batch) {
     pthread_cond_signal(&verifier->has_work);
 }
 
-void verifier_collect(Verifier *verifier, GQueue *finished) {
+bool verifier_collect(Verifier *verifier, GQueue *finished) {
     MUTEX_GUARD(&verifier->lock);
 
     queue_move(&verifier->finished, finished);
+    return g_queue_is_empty(&verifier->waiting);
 }

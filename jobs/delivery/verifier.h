@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * The thread that runs inspections, one batch at a time. It holds no lock while it reads. Only one
+ * A thread that runs inspections, one batch at a time. It holds no lock while it reads. Only one
  * other thread may use it at a time.
  */
 
@@ -16,11 +16,8 @@ int verifier_new(const FilesView *files, Journal *journal, void (*wake)(void *da
 /* Breaks off the inspection under way. */
 void verifier_free(Verifier *verifier);
 
-/* False from when it is given a batch until all that it found has been collected. */
-bool verifier_is_idle(Verifier *verifier);
-
 /* Takes the inspections out of `batch`. Those not begun within a moment are dropped. */
 void verifier_start(Verifier *verifier, GQueue *batch);
 
-/* Moves the finished inspections to the end of `finished`. */
-void verifier_collect(Verifier *verifier, GQueue *finished);
+/* Moves the finished inspections to the end of `finished`. True if the batch is at its end. */
+bool verifier_collect(Verifier *verifier, GQueue *finished);

@@ -14,7 +14,7 @@ from harness import ORDERS, START_MS, job, need_program, policy, wait_until
 from harness.tools import need_libraries
 
 SUMS = "**/SHA256SUMS"
-PARTS = int(os.environ.get("LANDFALL_DELIVERY_PARTS", 1000))
+PARTS = int(os.environ.get("DELIVERY_PARTS", 1000))
 GATED = "until [ -e go ]; do sleep 0.01; done"
 
 
@@ -59,10 +59,10 @@ def alerts(daemon, receiver):
 
 
 def assert_verifier_read(daemon, expected):
-    """By the kernel's count for that thread, which also has whole pages of the journal in it."""
-    threads = Path(f"/proc/{daemon.process.pid}/task").iterdir()
-    [thread] = [thread for thread in threads if (thread / "comm").read_text() == "verifier\n"]
-    excess = int((thread / "io").read_text().split()[1]) - expected
+    """By the kernel's count for those threads, which also has whole pages of the journal in it."""
+    excess = sum(int((thread / "io").read_text().split()[1])
+                 for thread in Path(f"/proc/{daemon.process.pid}/task").iterdir()
+                 if (thread / "comm").read_text() == "verifier\n") - expected
     assert excess >= 0 and excess % 4096 == 0
 
 
@@ -94,6 +94,7 @@ def test_a_file_that_never_comes_is_named_and_alerts_at_the_deadline(serve, rece
     [delivery] = daemon.json("deliveries", "load")
     assert (delivery["path"], delivery["state"], delivery["deadline"], delivery["message"]) == (
         f"{ORDERS}/d/SHA256SUMS", "waiting", START_MS + 1800_000, missing)
+    assert missing in daemon.cli("why", "load").stdout
     assert alerts(daemon, receiver) == []
 
     daemon.advance("1h")
@@ -118,6 +119,7 @@ def test_a_deadline_passes_on_the_real_clock_with_nobody_asking(start, receiver)
     wait_until(lambda: receiver.deliveries, "the alert comes")
 
 
+@pytest.mark.threads
 def test_one_flipped_byte_holds_back_its_delivery_and_no_other(serve, receiver):
     daemon = serve(manifest=SUMS)
     good = bytes(range(256)) * 4096
@@ -309,6 +311,7 @@ def test_a_bag_is_one_delivery_and_must_be_valid(serve, pattern):
     assert daemon.job("load")["pending"] == 0
 
 
+@pytest.mark.threads
 @pytest.mark.timeout(300)
 def test_many_parts_in_random_order_are_each_hashed_once(serve):
     daemon = serve(manifest=SUMS)
@@ -402,6 +405,26 @@ def test_a_delivery_runs_once_whenever_the_daemon_is_killed(serve, point):
     endings = [run["state"]["life_cycle_state"] for run in daemon.runs()]
     assert endings in (["TERMINATED"], ["INTERNAL_ERROR", "TERMINATED"])
     assert (standing(daemon), daemon.job("load")["pending"]) == ([], 0)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("remedy", ["replaced", "withdrawn"])
+def test_a_huge_file_holds_up_no_other_delivery_and_no_stop(serve, remedy):
+    daemon = serve(manifest=SUMS)
+    with open(daemon.volume / "huge", "w") as file:
+        file.truncate(1 << 40)
+    put(daemon, "SHA256SUMS", sums("huge"))
+    assert "being verified" in daemon.cli("settle", "--timeout", "100ms", status=1).stderr
+    daemon.restart()
+    put(daemon, "d/a")
+    put(daemon, "d/SHA256SUMS", sums("a"))
+    wait_until(daemon.runs, "the small delivery runs")
+
+    if remedy == "replaced":
+        put(daemon, "huge")
+    else:
+        (daemon.volume / "SHA256SUMS").unlink()
+    assert batches(daemon) == [["d/a"], *[["huge"]] * (remedy == "replaced")]
 
 
 def test_a_restart_does_not_check_finished_parts_again(serve):

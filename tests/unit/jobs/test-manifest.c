@@ -117,6 +117,8 @@ static void test_a_fault_is_named_with_its_line(void **state) {
         {"[\"s3://one/a\", \"s3://two/a\"]", "not below the watched folder"},
         {"[\"s3://b/u/../../../a\", \"s3://b/u/c\"]", "not below the watched folder"},
         {"{\"files\": [\n\"a\",", "line 2:5: expected a JSON value"},
+        {"// today\n[\"a\"]", "line 1:1: JSON has no comments"},
+        {"```json\n[\"a\"]\n```", "line 1:1: a Markdown fence"},
         {"{\"file\": \"a\"}", "line 1:1: expected a list"},
         {"{\"files\": [{\"size\": 1}]}", "line 1:12: this entry needs"},
         {"[{\"name\": \"a\", \"size\": -1}]", "line 1:24:"},
