@@ -196,7 +196,7 @@ static int part_check_contents(const Inspection *inspection, const Inspector *in
     for (guint i = 0; r >= 0 && i < digests->len; i++) {
         g_autofree char *found = digest_finish(digests->pdata[i]);
 
-        if (!g_str_equal(found, expected[i]))
+        if (g_strcmp0(found, expected[i]) != 0)
             r = error_set(error, EINVAL, "has the wrong %s checksum", digest_name(strlen(found)));
     }
     return r < 0 || !counter ? r : part_check_records(inspection, fd, counter, error);
