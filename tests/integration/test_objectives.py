@@ -112,3 +112,26 @@ def test_a_crash_neither_loses_nor_doubles_a_breach(start, receiver, point):
     daemon.start()
     [alert] = daemon.json("alerts", "--wait")
     assert (alert["event_type"], set(receiver.ids())) == (BREACHED, {alert["id"]})
+
+
+def test_a_rerun_ends_the_lateness_of_a_failed_runs_files(start, receiver):
+    daemon = start(receiver.policy(), watched("test -e ok", slo={"success_within_seconds": 600}))
+    (daemon.volume / "a.csv").write_text("1")
+    daemon.advance("11m")
+    (daemon.jobs_folder / "ok").touch()
+    daemon.cli("rerun", "load", "--unprocessed")
+    daemon.settle()
+    assert [event for event, _ in heard(daemon, receiver)] == [BREACHED, RECOVERED]
+
+
+def test_the_parts_of_a_delivery_are_arrivals_to_both_objectives(start, receiver):
+    jobs = watched(slo={"arrival_every_seconds": 3600, "success_within_seconds": 3000})
+    jobs["load"]["landfall"]["delivery"] = {"marker": "**/_SUCCESS"}
+    daemon = start(receiver.policy(), jobs)
+    daemon.advance("40m")
+    (daemon.volume / "part-0").write_text("1")
+    daemon.advance("55m")
+    (daemon.volume / "_SUCCESS").touch()
+    daemon.settle()
+    slo = "success_within_seconds"
+    assert heard(daemon, receiver) == [(BREACHED, slo), (RECOVERED, slo)]
