@@ -18,6 +18,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 def pytest_configure(config):
     system.isolate_mounts()
+    system.restore_signals()
 
 
 def fail_if_skipped(report, config):

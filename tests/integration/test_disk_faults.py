@@ -180,7 +180,7 @@ def test_a_damaged_journal_is_reported_with_the_way_out_and_the_files_stay(start
 
 
 def test_damage_that_shows_only_later_stops_changes_and_no_file_is_lost(start):
-    daemon = start(policy())
+    daemon = start(policy(), options=["--retention", "0"])  # pruning would find it at the start
     (daemon.volume / "a").write_text("data")
     daemon.stop()
     spoil(daemon.state / "journal.db", "events")

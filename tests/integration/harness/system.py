@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -72,3 +73,11 @@ def isolate_mounts():
     """
     if ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0:
         subprocess.run(["mount", "--make-rslave", "/"], check=True)
+
+
+def restore_signals():
+    """A background job, or one under nohup, ignores some, and would pass that on to every test."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP:
+        signal.signal(number, signal.SIG_DFL)
