@@ -12,7 +12,7 @@ typedef struct {
 } Walk;
 
 /* NULL if the task runs no job. */
-static const RunJobTask *task_call(const Task *task) {
+static RunJobTask *task_call(const Task *task) {
     if (task->kind == &for_each_task_kind)
         task = ((const ForEachTask *)task->data)->task;
     return task->kind == &run_job_task_kind ? task->data : NULL;
@@ -74,6 +74,28 @@ static const Job *find_in_table(const char *name, void *table) {
     return g_hash_table_lookup(table, name);
 }
 
+/* An export calls a job by its id in the workspace, for which this puts the key. */
+static int call_translate_id(RunJobTask *call, const GPtrArray *jobs, GError **error) {
+    const Job *called = NULL;
+
+    for (guint i = 0; i < jobs->len; i++) {
+        const Job *job = jobs->pdata[i];
+
+        if (g_strcmp0(job->workspace_id, call->job) != 0)
+            continue;
+        if (called)
+            return place_error(call->place, error,
+                               "the jobs '%s' and '%s' both have the job_id %s; load only one",
+                               called->key, job->key, call->job);
+        called = job;
+    }
+    if (called) {
+        g_free(call->job);
+        call->job = g_strdup(called->key);
+    }
+    return 0;
+}
+
 static int call_check_target(Reading *reading, const RunJobTask *call, GHashTable *by_name,
                              GError **error) {
     const Job *called = g_hash_table_lookup(by_name, call->job);
@@ -88,8 +110,8 @@ static int call_check_target(Reading *reading, const RunJobTask *call, GHashTabl
     }
     if (!called) {
         reading_warn(reading, call->place,
-                     "this task fails unless `landfall jobs` lists the id %s; a job's key, written "
-                     "in its place, holds everywhere",
+                     "this task fails unless `landfall jobs` lists the id %s; load that job's "
+                     "export too, write its key in place of the id, or name this task in --mock",
                      call->job);
         return 0;
     }
@@ -120,11 +142,15 @@ int jobs_check_calls(Reading *reading, const GPtrArray *jobs, GError **error) {
         const Job *job = jobs->pdata[i];
 
         for (guint k = 0; r >= 0 && k < job->tasks->len; k++) {
-            const RunJobTask *call = task_call(job->tasks->pdata[k]);
-            r = call ? call_check_target(reading, call, by_name, error) : 0;
+            RunJobTask *call = task_call(job->tasks->pdata[k]);
+
+            if (call && !g_hash_table_contains(by_name, call->job))
+                r = call_translate_id(call, jobs, error);
+            if (call && r >= 0)
+                r = call_check_target(reading, call, by_name, error);
         }
-        if (r >= 0)
-            r = walk_job(&walk, job, error);
     }
+    for (guint i = 0; r >= 0 && i < jobs->len; i++)
+        r = walk_job(&walk, jobs->pdata[i], error);
     return r;
 }

@@ -14,5 +14,8 @@ typedef const Job *JobFinder(const char *name, void *data);
 int job_check_calls(const Job *job, GPtrArray *callers, JobFinder *find, void *data,
                     GError **error);
 
-/* Checks all calls among `jobs` that can be followed before the jobs have their ids. */
+/*
+ * Points each call of a workspace's id at the job that has it, and checks all calls among `jobs`
+ * that can be followed before the jobs have their own ids.
+ */
 int jobs_check_calls(Reading *reading, const GPtrArray *jobs, GError **error);

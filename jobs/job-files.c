@@ -67,9 +67,14 @@ int job_file_normalize(Value **document, GError **error) {
         return refuse_document(job, error);
 
     g_autofree char *key = path_stem(root->place.file);
+    const Value *id = value_get(root, "job_id");
+    Value *settings = value_copy(job);
+
+    /* Other exports call the job by it. */
+    if (id && job != root)
+        value_put(settings, "job_id", value_copy(id));
     *document = value_new(VALUE_MAP, root->place, NULL);
-    value_put(value_ensure_map(value_ensure_map(*document, "resources"), "jobs"), key,
-              value_copy(job));
+    value_put(value_ensure_map(value_ensure_map(*document, "resources"), "jobs"), key, settings);
     value_free(root);
     return 0;
 }

@@ -42,6 +42,7 @@ static void job_clear(void *data) {
 
     g_free(job->key);
     g_free(job->name);
+    g_free(job->workspace_id);
     watch_unref(job->watch);
     calendar_clear(&job->calendar);
     alert_rules_unref(job->alerts);
@@ -254,9 +255,11 @@ int job_read(Reading *reading, const char *key, const Value *settings, Job **res
              GError **error) {
     g_autoptr(Job) job = g_atomic_rc_box_new0(Job);
     const Value *title = value_get(settings, "name");
+    const Value *id = value_get(settings, "job_id");
     const char *name = "";
 
     job->key = g_strdup(key);
+    job->workspace_id = g_strdup(id ? id->text : NULL);
     job->place = settings->place;
     job->parameters = json_object();
 

@@ -13,6 +13,7 @@
 struct Job {
     char *key;
     char *name;
+    char *workspace_id; /* its job_id on Databricks; NULL if the files give none */
     Place place;
     const char *run_as; /* interned; NULL if it names none */
     Place run_as_place;

@@ -270,3 +270,20 @@ def test_a_cancel_or_a_time_out_passes_down_to_the_called_run(start, how, result
     [called] = daemon.runs("child")
     assert (state_of(called), code_of(called)) == ("CANCELED", "CANCELED")
     assert results(refreshed(daemon, run)) == {"sub": result}
+
+
+def export(sandbox, key, job_id, *tasks):
+    sandbox.write(f"exports/{key}.json", {"job_id": job_id, "settings": {"tasks": list(tasks)}})
+
+
+def test_exports_call_each_other_by_their_ids_in_the_workspace(sandbox):
+    export(sandbox, "load", 123456789012345, call("sub", 987654321098765))
+    export(sandbox, "other", 987654321098765, task("a", "true"))
+    daemon = sandbox.start(options=["--jobs", "exports"])
+    assert state_of(run_now(daemon)) == "SUCCESS"
+    assert [run["trigger"] for run in daemon.runs("other")] == ["RUN_JOB_TASK"]
+
+    export(sandbox, "other", 987654321098765, call("back", 123456789012345))
+    assert "cycle (load -> other -> load)" in daemon.cli("reload", status=1).stderr
+    export(sandbox, "copy", 987654321098765, task("a", "true"))
+    assert "'copy' and 'other' both have the job_id" in daemon.cli("reload", status=1).stderr
