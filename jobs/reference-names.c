@@ -214,15 +214,32 @@ static int resolve_value(Lookup *lookup, const Task *task) {
     return r < 0 ? r : lookup_give_json(lookup, value);
 }
 
-static int resolve_output(Lookup *lookup) {
+static int resolve_output(Lookup *lookup, const Task *task) {
     const char *word = lookup_take(
         lookup, WORDS("rows", "first_row", "alert_state", "catalog_name", "schema_name"));
 
     if (!word)
         return -EINVAL;
-    if (is(word, "first_row") && *lookup->next)
-        lookup->next++;
-    return lookup_lack(lookup, "only a task on Databricks has such an output");
+
+    const char *column = is(word, "first_row") && *lookup->next ? *lookup->next++ : NULL;
+    g_autoptr(json_t) output = NULL;
+
+    /* A value named "output" stands in for what only a task on Databricks has. */
+    int r = lookup->scope->run
+                ? references_task_value(lookup->scope, task->key, "output", &output, NULL)
+                : 0;
+    if (r < 0 && r != -ENOENT)
+        return error_set_errno(lookup->error, r, "cannot read the values of task '%s'", task->key);
+
+    json_t *value = json_object_get(output, word);
+    if (!value && is(word, "first_row"))
+        value = json_array_get(json_object_get(output, "rows"), 0);
+    if (column)
+        value = json_object_get(value, column);
+    if (value)
+        return lookup_give_json(lookup, value);
+    return lookup_lack(lookup, "only a task on Databricks has such an output; to stand in for it, "
+                               "have the task or its mock set a value 'output' that holds it");
 }
 
 /* RUN_EXECUTION_ERROR gives RunExecutionError. */
@@ -255,7 +272,7 @@ static int resolve_tasks(Lookup *lookup) {
     if (is(word, "values"))
         return resolve_value(lookup, task);
     if (is(word, "output"))
-        return resolve_output(lookup);
+        return resolve_output(lookup, task);
     if (!is(word, "result_state") && !is(word, "error_code"))
         return resolve_attempt(lookup, word, task, attempt);
     if (!run_state_ended(&attempt->state))

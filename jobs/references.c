@@ -181,6 +181,11 @@ int references_task_value(const ReferenceScope *scope, const char *task_key, con
         r = journal_read_task_value(scope->journal, scope->latest[index]->id, key, &found, error);
     if (r < 0)
         return r;
+    if (!found && scope->latest[index]->mocked)
+        return error_set(error, ENOENT,
+                         "task '%s' was mocked, and has set no value '%s'; give it under the job's "
+                         "landfall.mocks.%s.values",
+                         task_key, key, task_key);
     if (!found)
         return error_set(
             error, ENOENT, "task '%s' has set no value '%s'%s", task_key, key,

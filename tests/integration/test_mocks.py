@@ -154,3 +154,23 @@ def test_a_slip_in_a_task_is_an_error_and_not_a_task_for_databricks(sandbox, set
     sandbox.write("s.py", "")
     sandbox.write("load.json", {"tasks": [{"task_key": "main", **settings}]})
     assert cause in sandbox.cli("check", "--jobs", "load.json", status=1).stderr
+
+
+def test_a_mock_stands_in_for_a_querys_rows_and_a_missing_value_says_where_to_give_it(sandbox):
+    def reader(key, reference):
+        return {**command(key, "echo", "{{tasks.query.%s}}" % reference),
+                "depends_on": [{"task_key": "query"}]}
+
+    sandbox.write("load.json", {
+        "tasks": [{"task_key": "query", "sql_task": {}}, reader("rows", "output.rows"),
+                  reader("cell", "output.first_row.n"), reader("alert", "output.alert_state"),
+                  reader("value", "values.n")],
+        "landfall": {"mocks": {"query": {"values": {"output": {"rows": [{"n": 1}, {"n": 2}]}}}}}})
+    daemon = sandbox.start(options=["--jobs", "load.json", "--mock", "query"])
+    daemon.cli("run", "load", "--wait", status=1)
+    [run] = daemon.runs("load")
+    messages = {task["task_key"]: task["state"]["state_message"] for task in run["tasks"]}
+    assert daemon.logs(run, "rows") == '[{"n":1},{"n":2}]\n'
+    assert daemon.logs(run, "cell") == "1\n"
+    assert "set a value 'output'" in messages["alert"]
+    assert "landfall.mocks.query.values" in messages["value"]
