@@ -59,6 +59,11 @@ static int objective_judge(Scheduler *scheduler, const JobState *state, Objectiv
     return 0;
 }
 
+/* A job's principal can list its alerts, and may not learn of files that it may not read. */
+static const char *finding_path(const Finding *finding, const JobState *state) {
+    return finding->oldest && !state->denial ? finding->oldest->path : NULL;
+}
+
 static char *describe_breach(const Monitor *monitor, const JobState *state, Objective objective,
                              const Finding *finding) {
     const char *held = job_state_held_reason(state);
@@ -72,7 +77,8 @@ static char *describe_breach(const Monitor *monitor, const JobState *state, Obje
                                timestamp_text(silent_since_ms(monitor, state)).text,
                                duration_text(monitor->rules->arrival_every_ms).text);
     return g_strdup_printf("%s arrived at %s, and no run has succeeded with it within %s%s%s",
-                           finding->oldest->path, timestamp_text(finding->oldest->time_ms).text,
+                           finding_path(finding, state) ?: "a file",
+                           timestamp_text(finding->oldest->time_ms).text,
                            duration_text(monitor->rules->success_within_ms).text,
                            held ? "; the job is held: " : "", held ?: "");
 }
@@ -118,7 +124,7 @@ static int objective_turn(Scheduler *scheduler, const JobState *state, Objective
 
     if (breached)
         notice_suggest_for_job(&notice, "why", "");
-    if (breached && finding->oldest) {
+    if (breached && finding_path(finding, state)) {
         text_set_json_exact(notice.details, "path", finding->oldest->path);
         notice_suggest_for_job(&notice, "files --job", " --unprocessed");
     }

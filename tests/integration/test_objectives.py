@@ -135,3 +135,27 @@ def test_the_parts_of_a_delivery_are_arrivals_to_both_objectives(start, receiver
     daemon.settle()
     slo = "success_within_seconds"
     assert heard(daemon, receiver) == [(BREACHED, slo), (RECOVERED, slo)]
+
+
+def test_a_delivery_that_overwrites_the_last_one_ends_a_silence(start, receiver):
+    slo = "arrival_every_seconds"
+    jobs = watched(slo={slo: 3600})
+    jobs["load"]["landfall"]["delivery"] = {"marker": "**/_SUCCESS"}
+    daemon = start(receiver.policy(), jobs)
+    for pause in "50m", "50m", "2h", "1m":
+        for name in "part-0", "_SUCCESS":
+            (daemon.volume / name).write_text("1")
+        daemon.advance(pause)
+    assert len(daemon.runs()) == 4
+    assert heard(daemon, receiver) == [(BREACHED, slo), (RECOVERED, slo)]
+    assert "since 2026-01-01T01:40:00Z" in receiver.payloads()[0]["landfall"]["message"]
+
+
+def test_a_job_that_has_lost_its_access_is_not_told_which_file_is_late(start, receiver):
+    daemon = start(receiver.policy(), watched(slo={"success_within_seconds": 60}, run_as="etl"))
+    daemon.reload(receiver.policy(policy(orders={})))
+    (daemon.volume / "merger.csv").write_text("1")
+    daemon.advance("2m")
+    assert heard(daemon, receiver) == [(BREACHED, "access"), (BREACHED, "success_within_seconds")]
+    seen = daemon.cli("alerts", "--json", principal="etl").stdout
+    assert "no run has succeeded" in seen and "merger" not in seen
