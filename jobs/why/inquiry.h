@@ -46,6 +46,14 @@ int inquiry_explain_wait(Inquiry *inquiry, const JobCopy *job, GError **error);
 /* What the job is doing, and what it has passed over lately. */
 int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error);
 
+/* A delivery of the job that has not run, and whose manifest names `path`; or 0. */
+int inquiry_find_delivery(Inquiry *inquiry, const JobCopy *job, const char *path,
+                          int64_t *delivery_id, GError **error);
+
+/* Whether a manifest brings or has brought the file to the job, whatever its patterns say. */
+int inquiry_is_delivered(Inquiry *inquiry, const JobCopy *job, const char *path, bool *delivered,
+                         GError **error);
+
 /* The job's deliveries that have not run: all, or those around `path`. `count` says how many. */
 int inquiry_explain_deliveries(Inquiry *inquiry, const JobCopy *job, const char *path,
                                unsigned *count, GError **error);

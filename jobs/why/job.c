@@ -117,7 +117,7 @@ static int explain_passed_over(Inquiry *inquiry, const JobCopy *job, GError **er
     for (guint i = 0; r >= 0 && i < events->len && json_array_size(inquiry->reasons) < enough;
          i++) {
         const Event *event = events->pdata[i];
-        bool pending = false;
+        bool pending = false, delivered = false;
 
         if (!g_hash_table_add(seen, event->path) || event->type == EVENT_DELETED ||
             job_is_announced_by(job, event))
@@ -126,7 +126,9 @@ static int explain_passed_over(Inquiry *inquiry, const JobCopy *job, GError **er
             r = inquiry_explain_discard(inquiry, job, event, error);
         else
             r = journal_is_pending(inquiry->journal, job->record.id, event->path, &pending, error);
-        if (r >= 0 && event->type != EVENT_DISCARDED && !pending)
+        if (r >= 0)
+            r = inquiry_is_delivered(inquiry, job, event->path, &delivered, error);
+        if (r >= 0 && event->type != EVENT_DISCARDED && !pending && !delivered)
             (void)inquiry_explain_ignored(inquiry, job, event);
     }
     return r;

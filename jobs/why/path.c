@@ -102,11 +102,13 @@ static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *h
                           GError **error) {
     const Event *event = history->last ?: history->found;
     g_autofree char *run = NULL;
-    bool pending = false;
-    int64_t run_id = 0;
+    bool pending = false, delivered = false;
+    int64_t run_id = 0, delivery_id = 0;
 
     int r = journal_is_pending(inquiry->journal, job->record.id, history->path, &pending, error);
-    if (r >= 0 && pending) {
+    if (r >= 0 && event && event->type != EVENT_DELETED)
+        r = inquiry_find_delivery(inquiry, job, history->path, &delivery_id, error);
+    if (r >= 0 && (pending || delivery_id != 0)) {
         inquiry_say(inquiry, job, "pending", "The file is waiting for %s.",
                     job->watch->delivery ? "its delivery to run" : "the next run");
         r = job->watch->delivery ? inquiry_explain_shortfall(inquiry, job, history->path, error)
@@ -119,6 +121,8 @@ static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *h
         r = history_find_run(history, inquiry, job, &run_id, error);
     if (r >= 0 && run_id > 0)
         r = inquiry_describe_run(inquiry, run_id, &run, error);
+    if (r >= 0)
+        r = inquiry_is_delivered(inquiry, job, history->path, &delivered, error);
     if (r < 0)
         return r;
 
@@ -127,7 +131,7 @@ static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *h
     if (!event || event->type == EVENT_DELETED)
         return event && !run ? inquiry_say(inquiry, job, "dropped", "No run had it before it went.")
                              : 0;
-    if (inquiry_explain_ignored(inquiry, job, event) || run)
+    if ((!delivered && inquiry_explain_ignored(inquiry, job, event)) || run)
         return 0;
     return explain_without_run(inquiry, job, history->path, error);
 }

@@ -161,6 +161,16 @@ def test_a_part_that_is_open_for_writing_holds_its_delivery(serve):
     assert batches(daemon) == [["a"]]
 
 
+@pytest.mark.threads
+def test_a_close_that_raises_no_event_releases_a_delivery_with_nobody_asking(start, receiver):
+    daemon = start(receiver.policy(), taking(manifest=SUMS), clock=None)
+    put(daemon, "a")
+    with open(daemon.volume / "a", "r+"):
+        put(daemon, "SHA256SUMS", sums("a"))
+        assert standing(daemon) == [("waiting", "'a' is still being written.")]
+    daemon.wait_for_log("run 1 started")
+
+
 def test_a_rewritten_manifest_is_a_new_delivery_and_nothing_else_is(serve):
     daemon = serve(manifest=SUMS)
     put(daemon, "a")

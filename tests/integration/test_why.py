@@ -134,6 +134,35 @@ def test_a_delivery_that_is_short_names_the_file_that_has_not_come(start):
     assert "taken" in why(daemon, part) and "announcer" in why(daemon, manifest)
 
 
+def test_a_file_that_a_manifest_names_is_neither_left_out_nor_baseline(start):
+    daemon = start(policy(), {})
+    old = arrive(daemon, "old.csv")
+    settings = {"include": ["**/*.csv"], "delivery": {"manifest": "**/LIST"}}
+    daemon.reload(jobs={"load": job(landfall=settings)})
+    named = arrive(daemon, "d/a.txt")
+    arrive(daemon, "d/LIST", f"a.txt\n{old}\nlate.csv\n")
+    daemon.settle()
+    for path in old, named:
+        assert list(why(daemon, path)) == ["created", "pending", "delivery"]
+    assert "excluded" not in why(daemon, "load")
+
+    arrive(daemon, "d/late.csv")
+    daemon.settle()
+    for path in old, named:
+        assert list(why(daemon, path)) == ["created", "taken"]
+    assert "excluded" not in why(daemon, "load")
+    assert "excluded" in why(daemon, arrive(daemon, "d/stray.txt"))
+
+
+def test_a_files_delivery_is_found_behind_many_that_are_stuck(start):
+    daemon = start(policy(), {"load": job(landfall={"delivery": {"manifest": "**/LIST"}})})
+    for day in range(101):
+        manifest = arrive(daemon, f"{day}/LIST", "a.csv\nlate.csv\n")
+    part = arrive(daemon, "100/a.csv")
+    daemon.settle()
+    assert why(daemon, part)["delivery"].startswith(f"The delivery of {manifest} is waiting")
+
+
 def test_jobs_with_a_schedule_or_no_trigger_say_what_starts_them(start):
     nightly = {"quartz_cron_expression": "0 30 2 * * ?", "timezone_id": "UTC"}
     daemon = start(policy(), {"nightly": job(url=None, schedule=nightly), "manual": job(url=None)})
