@@ -8,7 +8,14 @@
 #include "database.h"
 
 #define RUN_HAS_ENDED "(SELECT result != 0 FROM runs WHERE id = run_id)"
-#define UNPROCESSED_CLAIMS "claims AS arrival WHERE job_id = ?1 AND unprocessed AND " NOT_PROCESSED
+
+/* A file that has arrived again is the trigger's: its delivery may not be whole. */
+#define NOT_SUPERSEDED                                           \
+    "NOT (size_now IS NOT NULL AND " RUN_HAS_ENDED " AND EXISTS" \
+    "  (SELECT 1 FROM pending WHERE job_id = ?1 AND path = arrival.path))"
+#define UNPROCESSED_CLAIMS                                                        \
+    "claims AS arrival WHERE " NOT_SUPERSEDED " AND job_id = ?1 AND unprocessed " \
+                                              "AND " NOT_PROCESSED
 
 static int row_read_counts(sqlite3_stmt *row, void *counts, GError **error) {
     *(UnprocessedCounts *)counts = (UnprocessedCounts){
@@ -43,8 +50,9 @@ int journal_claim_unprocessed(Journal *journal, int64_t job_id, int64_t run_id, 
     if (r < 0)
         return r;
     return database_run(journal, error,
-                        "UPDATE claims SET unprocessed = 0"
-                        "  WHERE job_id = ? AND unprocessed AND " RUN_HAS_ENDED,
+                        "UPDATE claims AS arrival SET unprocessed = 0"
+                        "  WHERE job_id = ?1 AND unprocessed AND " RUN_HAS_ENDED
+                        " AND " NOT_SUPERSEDED,
                         "i", job_id);
 }
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import ALICE, BOB, START_MS, need_root, policy
+from harness import ALICE, BOB, ORDERS, START_MS, job, need_root, policy
 from harness.steering import files_of, land, states, steer, steered_job, unprocessed
 
 RERUN = ["rerun", "load", "--unprocessed"]
@@ -129,6 +129,23 @@ def test_a_rerun_gets_a_failed_delivery_and_nothing_of_one_that_is_not_whole(sta
     fail_on(daemon, "whole/a", "whole/DONE", "short/b")
     daemon.cli(*RERUN, "--wait")
     assert (files_of(daemon, 2), unprocessed(daemon)) == (["whole/a"], ["short/b"])
+
+
+def test_a_rerun_leaves_out_a_file_that_an_unfinished_delivery_has_overwritten(start):
+    settings = {"delivery": {"manifest": "LIST"}}
+    daemon = start(policy(), {"load": job("test -e ok", landfall=settings)})
+    for files in {"a": "1", "b": "1", "LIST": "a\nb\n"}, {"a": "2", "LIST": "a\nc\n"}:
+        for name, text in files.items():
+            (daemon.volume / name).write_text(text)
+        daemon.settle()
+    (daemon.jobs_folder / "ok").touch()
+    assert "left out 1 file" in daemon.cli("rerun", "load", "--unprocessed", "--wait").stderr
+    assert daemon.paths(daemon.runs()[1]) == [f"{ORDERS}/b"]
+
+    (daemon.volume / "c").write_text("2")
+    daemon.settle()
+    assert daemon.paths(daemon.runs()[2]) == [f"{ORDERS}/a", f"{ORDERS}/c"]
+    assert daemon.json("files", "--job", "load", "--unprocessed") == []
 
 
 def test_a_skipped_rerun_takes_nothing(start):
