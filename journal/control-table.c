@@ -13,9 +13,8 @@
 #define NOT_SUPERSEDED                                           \
     "NOT (size_now IS NOT NULL AND " RUN_HAS_ENDED " AND EXISTS" \
     "  (SELECT 1 FROM pending WHERE job_id = ?1 AND path = arrival.path))"
-#define UNPROCESSED_CLAIMS                                                        \
-    "claims AS arrival WHERE " NOT_SUPERSEDED " AND job_id = ?1 AND unprocessed " \
-                                              "AND " NOT_PROCESSED
+#define STILL_TO_DO NOT_PROCESSED " AND " NOT_SUPERSEDED
+#define UNPROCESSED_CLAIMS "claims AS arrival WHERE job_id = ?1 AND unprocessed AND " STILL_TO_DO
 
 static int row_read_counts(sqlite3_stmt *row, void *counts, GError **error) {
     *(UnprocessedCounts *)counts = (UnprocessedCounts){
