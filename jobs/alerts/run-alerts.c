@@ -94,8 +94,9 @@ static int explain_run_failure(Scheduler *scheduler, Notice *notice, GError **er
         return r;
 
     const TaskRecord *culprit = find_culprit(run, tasks);
-    /* The files of a triggered run that was cut off come back by themselves. */
-    bool returns = run->state.life_cycle == LIFE_INTERNAL_ERROR && run_is_triggered(run);
+    /* A triggered run or a slice that was cut off comes back by itself. */
+    bool returns = run->state.life_cycle == LIFE_INTERNAL_ERROR &&
+                   (run_is_triggered(run) || run->cause == CAUSE_BACKFILL);
     if (culprit)
         attach_log(scheduler, notice, culprit->key, culprit->id);
     if (culprit && !returns)

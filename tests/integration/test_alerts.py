@@ -214,6 +214,22 @@ def test_hostile_names_stay_text_in_payloads_headers_and_slack(start, receiver):
 # Destinations and secrets.
 
 
+def test_a_slice_that_will_run_again_by_itself_is_not_offered_for_repair(start, receiver):
+    load = job("touch started; until [ -e go ]; do sleep 0.01; done",
+               webhook_notifications={"on_failure": [{"id": "oncall"}]})
+    daemon = start(receiver.policy(), {"load": load})
+    daemon.cli("backfill", "load", "--from", "2026-01-01", "--to", "2026-01-02", "--every", "1d",
+               "--no-wait")
+    wait_until((daemon.jobs_folder / "started").exists)
+    daemon.restart()
+    (daemon.jobs_folder / "go").touch()
+    daemon.settle()
+    [alert] = daemon.json("alerts", "--wait")
+    assert len(daemon.runs()) == 2
+    commands = alert["payload"]["landfall"]["commands"]
+    assert commands == ["landfall logs 1 main", "landfall runs load"]
+
+
 def test_an_unknown_destination_is_refused_only_under_a_policy_file(sandbox, receiver):
     jobs = sandbox.write("load.yaml", "tasks: [{task_key: a, command_task: {command: [x]}}]\n"
                                       "webhook_notifications:\n  on_failure: [{id: oncal}]\n")
