@@ -9,13 +9,13 @@
  * them back, and nothing is started or logged before the commit. So a failed pass can be repeated.
  */
 
-#include "environment.h"
-#include "flow-tasks.h"
-#include "job-set-private.h"
+#include "definition/job-set-private.h"
+#include "kinds/flow-tasks.h"
 #include "landfall/util/cleanup.h"
-#include "launcher.h"
-#include "references.h"
-#include "run-state.h"
+#include "process/environment.h"
+#include "process/launcher.h"
+#include "runs/references.h"
+#include "runs/run-state.h"
 
 /* A file that brings the daemon down must not do so for ever. */
 #define MAX_RETURNS 3

@@ -10,7 +10,7 @@
 #include "landfall/backfill.h"
 #include "landfall/util/log.h"
 #include "landfall/util/thread.h"
-#include "run-folder.h"
+#include "runs/run-folder.h"
 #include "scheduler-private.h"
 
 #define RETRY_MS 1000

@@ -5,7 +5,7 @@
  * lock. An alert is written in the change that it reports, and leaves only if that commits.
  */
 
-#include "../scheduler-private.h"
+#include "scheduler-private.h"
 
 /*
  * Inside a change: alerts the job's `landfall.slo.notify` and `on_failure` destinations, each once.

@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../run-json.h"
 #include "alerts-private.h"
+#include "runs/run-json.h"
 
 typedef enum {
     METRIC_BUILD,

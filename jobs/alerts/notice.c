@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../references.h"
 #include "alerts-private.h"
 #include "landfall/util/text.h"
+#include "runs/references.h"
 
 /* These keep a payload near the 20 kB that receivers are told to expect. */
 #define MOST_NAME_BYTES 200

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "../environment.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/log.h"
 #include "landfall/util/spelling.h"
+#include "process/environment.h"
 #include "webhook.h"
 
 #define MAX_RECIPIENTS 100

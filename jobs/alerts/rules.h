@@ -2,7 +2,7 @@
 
 /* Whom a job alerts, and of what. Immutable and reference-counted. */
 
-#include "../settings.h"
+#include "definition/settings.h"
 #include "landfall/policy.h"
 
 typedef enum {

@@ -5,13 +5,13 @@
 
 #include <inttypes.h>
 
-#include "../run-folder.h"
-#include "../run-json.h"
 #include "alerts-private.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
 #include "landfall/util/timestamp.h"
 #include "log-tail.h"
+#include "runs/run-folder.h"
+#include "runs/run-json.h"
 
 /* A run, or one attempt at a task of it. */
 typedef struct {

@@ -2,8 +2,8 @@
 
 /* What the files of this folder share. Each function expects the scheduler's lock to be held. */
 
-#include "../scheduler-private.h"
 #include "landfall/backfill.h"
+#include "scheduler-private.h"
 
 /* drive.c */
 /* Why no slice can start until a person does something, or NULL. */

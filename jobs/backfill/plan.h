@@ -6,9 +6,9 @@
  * turns.
  */
 
-#include "../watch.h"
 #include "landfall/backfill.h"
 #include "slicing.h"
+#include "triggers/watch.h"
 
 typedef struct {
     /* The caller fills these in. */

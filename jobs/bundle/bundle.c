@@ -1,7 +1,7 @@
 /* Takes a bundle through the steps of `databricks bundle validate`, with no workspace to ask. */
 
-#include "../job-merge.h"
 #include "bundle-private.h"
+#include "definition/job-merge.h"
 #include "includes.h"
 #include "interpolate.h"
 #include "securables.h"

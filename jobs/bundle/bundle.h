@@ -5,7 +5,7 @@
  * after it. Plain job files go the same way, as a bundle that has nothing but jobs.
  */
 
-#include "../settings.h"
+#include "definition/settings.h"
 #include "landfall/job-set.h"
 
 /* What the files come to, over all bundles. */

@@ -4,8 +4,8 @@
  * wins over presets, and finds its tasks by their resolved keys.
  */
 
-#include "../objections.h"
 #include "bundle-private.h"
+#include "definition/objections.h"
 
 typedef struct {
     Bundle *bundle;

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#include "../pause-status.h"
 #include "bundle-private.h"
+#include "definition/pause-status.h"
 
 #define DEVELOPMENT_CONCURRENT_RUNS "4"
 #define MOST_PRESET_BYTES 8192

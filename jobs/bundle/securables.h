@@ -2,7 +2,7 @@
 
 /* The catalogs, schemas and volumes that bundles declare, with their grants. */
 
-#include "../settings.h"
+#include "definition/settings.h"
 #include "landfall/policy.h"
 
 GPtrArray *securables_new(void);

@@ -10,8 +10,8 @@
  * event costs a few look-ups by index, however many parts there are.
  */
 
-#include "../scheduler-private.h"
 #include "landfall/delivery-records.h"
+#include "scheduler-private.h"
 
 typedef enum {
     DELIVERY_WAITING,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "../settings.h"
+#include "definition/settings.h"
 
 #define MOST_HEADER_LINES 1000
 

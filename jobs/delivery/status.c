@@ -1,6 +1,6 @@
 /* What state a delivery is in, when it is to run or to be reported, and the reports themselves. */
 
-#include "../alerts/alerts.h"
+#include "alerts/alerts.h"
 #include "deliveries.h"
 #include "landfall/deliveries.h"
 #include "landfall/util/log.h"

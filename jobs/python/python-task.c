@@ -8,10 +8,10 @@
 
 #include <string.h>
 
-#include "../foreign-task.h"
-#include "../references.h"
+#include "kinds/foreign-task.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/text.h"
+#include "runs/references.h"
 #include "runtime.h"
 #include "source-path.h"
 #include "source-scan.h"

@@ -2,7 +2,7 @@
 
 /* The kinds of task that a local Python interpreter runs. */
 
-#include "../task.h"
+#include "definition/task.h"
 
 extern const TaskKind notebook_task_kind;
 extern const TaskKind script_task_kind;

@@ -1,7 +1,7 @@
 /* Whatever rules a job file yields, the journal's copy of them reads back the same. */
 
-#include "../../jobs/alerts/rules.h"
-#include "../../jobs/alerts/webhook.h"
+#include "alerts/rules.h"
+#include "alerts/webhook.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "../../jobs/bundle/interpolate.h"
+#include "bundle/interpolate.h"
 #include "fuzz.h"
 
 #define NAME "databricks.yml"

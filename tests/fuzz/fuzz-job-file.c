@@ -1,7 +1,7 @@
 /* Any document is a set of jobs or is refused with a place, and a job that loads is sound. */
 
-#include "../../jobs/job-files.h"
-#include "../../jobs/job.h"
+#include "definition/job-files.h"
+#include "definition/job.h"
 #include "fuzz.h"
 
 #define NAME "job.yaml"

@@ -1,6 +1,6 @@
 /* The input is a manifest, which is read under each name that has a reader of its own. */
 
-#include "../../jobs/delivery/manifest.h"
+#include "delivery/manifest.h"
 #include "fuzz.h"
 
 #define ROOT "/Volumes/c/s/v/in"

@@ -1,6 +1,6 @@
 /* The input is a file whose records are counted, and also the footer of a Parquet file. */
 
-#include "../../jobs/delivery/record-count.h"
+#include "delivery/record-count.h"
 #include "fuzz.h"
 
 #define MAGIC_BYTES 4

@@ -1,8 +1,8 @@
 /* Any text is refused with a reason or has its references replaced, and no value is read again. */
 
-#include "../../jobs/references.h"
 #include "fuzz.h"
 #include "landfall/util/cleanup.h"
+#include "runs/references.h"
 
 static const char job_file[] = "trigger: {file_arrival: {url: /Volumes/c/s/v/}}\n"
                                "parameters: [{name: p}]\n"

@@ -17,17 +17,20 @@ fuzz_targets = {
   'volume-path': policy,
 }
 
+private = include_directories('../../jobs')
+
 foreach name, part : fuzz_targets
   source = 'fuzz-@0@.c'.format(name)
   if get_option('fuzz')
     executable(
       'fuzz-' + name,
       [source, 'intern.c'],
+      include_directories: private,
       dependencies: part,
       link_args: '-fsanitize=fuzzer',
     )
   else
     # Still compiled, so that a change of interface shows at once.
-    static_library('fuzz-' + name, [source, 'intern.c'], dependencies: part)
+    static_library('fuzz-' + name, [source, 'intern.c'], include_directories: private, dependencies: part)
   endif
 endforeach

@@ -1,4 +1,4 @@
-#include "job-files.h"
+#include "definition/job-files.h"
 #include "landfall/util/cleanup.h"
 #include "unit.h"
 

@@ -1,10 +1,10 @@
 /* The calendar's state machine, and a scheduler whose clock jumps as only a real one does. */
 
-#include "calendar.h"
 #include "landfall/scheduler.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/log.h"
 #include "scratch.h"
+#include "triggers/calendar.h"
 
 #define SECOND INT64_C(1000)
 #define MINUTE (60 * SECOND)

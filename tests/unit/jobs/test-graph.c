@@ -1,6 +1,6 @@
-#include "calendar.h"
-#include "graph.h"
 #include "landfall/job-records.h"
+#include "runs/graph.h"
+#include "triggers/calendar.h"
 #include "unit.h"
 
 /* One letter for each result; '-' is a task that runs. */

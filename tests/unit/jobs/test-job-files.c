@@ -1,5 +1,5 @@
-#include "command-task.h"
-#include "job-set-private.h"
+#include "definition/job-set-private.h"
+#include "kinds/command-task.h"
 #include "landfall/util/cleanup.h"
 #include "scratch.h"
 

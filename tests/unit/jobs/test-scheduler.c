@@ -8,8 +8,8 @@
 #include "landfall/intent.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/log.h"
-#include "launcher.h"
-#include "run-folder.h"
+#include "process/launcher.h"
+#include "runs/run-folder.h"
 #include "scratch.h"
 
 #define PATIENCE_MS 60000

@@ -1,6 +1,6 @@
 /* The trigger against a reference that plans nothing, and asks at each tick: may it fire now? */
 
-#include "trigger.h"
+#include "triggers/trigger.h"
 #include "unit.h"
 
 #define NAMES 5

@@ -1,7 +1,7 @@
 #include "flow-tasks.h"
 
 #include "landfall/util/cleanup.h"
-#include "references.h"
+#include "runs/references.h"
 
 #define MAX_CONCURRENCY 100
 #define MAX_INPUTS 10000

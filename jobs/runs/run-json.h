@@ -2,7 +2,7 @@
 
 /* Runs in the words of the Jobs API. */
 
-#include "job.h"
+#include "definition/job.h"
 
 const char *run_cause_name(RunCause cause);
 

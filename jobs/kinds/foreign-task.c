@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "job.h"
+#include "definition/job.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/spelling.h"
 #include "landfall/util/text.h"

@@ -2,8 +2,8 @@
 
 /* One task of a job, and what each kind of task has to provide. task.c lists the kinds. */
 
-#include "graph.h"
 #include "landfall/scheduler.h"
+#include "runs/graph.h"
 #include "settings.h"
 
 typedef struct Job Job;

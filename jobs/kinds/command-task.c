@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "references.h"
+#include "runs/references.h"
 
 static void command_free(void *data) {
     CommandTask *own = data;

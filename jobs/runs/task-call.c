@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-#include "job-calls.h"
+#include "definition/job-calls.h"
 #include "landfall/util/text.h"
 #include "run-json.h"
 #include "scheduler-private.h"

@@ -2,7 +2,7 @@
 
 /* Landfall's own kind of task: a program and its arguments, with no shell between. */
 
-#include "task.h"
+#include "definition/task.h"
 
 /* References are still to be replaced in the first two. */
 typedef struct {

@@ -3,7 +3,7 @@
 /* A task that --mock names. It writes what it was given to its log, and succeeds with no process.
  */
 
-#include "task.h"
+#include "definition/task.h"
 
 extern const TaskKind mock_task_kind;
 

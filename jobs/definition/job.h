@@ -3,9 +3,9 @@
 /* One job as its files define it. Immutable and reference-counted: a run keeps its own version. */
 
 #include "alerts/rules.h"
-#include "calendar.h"
 #include "task.h"
-#include "watch.h"
+#include "triggers/calendar.h"
+#include "triggers/watch.h"
 
 #define JOB_MAX_TASKS 1000
 #define JOB_MAX_PARAMETER_LENGTH 10000

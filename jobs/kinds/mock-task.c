@@ -7,8 +7,8 @@
 #include "landfall/util/cleanup.h"
 #include "landfall/util/spelling.h"
 #include "landfall/util/text.h"
-#include "references.h"
-#include "run-folder.h"
+#include "runs/references.h"
+#include "runs/run-folder.h"
 
 #define EVERY_TASK "all"
 

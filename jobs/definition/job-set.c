@@ -4,9 +4,9 @@
 #include "job-calls.h"
 #include "job-files.h"
 #include "job-set-private.h"
+#include "kinds/mock-task.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
-#include "mock-task.h"
 #include "objections.h"
 #include "pause-status.h"
 

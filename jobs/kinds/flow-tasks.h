@@ -5,7 +5,7 @@
  * they have no `prepare`. References are still to be replaced in their texts.
  */
 
-#include "job.h"
+#include "definition/job.h"
 
 typedef struct {
     char *left;

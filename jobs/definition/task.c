@@ -1,11 +1,11 @@
 /* Reads a job's tasks: what all kinds have in common, and which kind reads the rest. */
 
-#include "command-task.h"
-#include "flow-tasks.h"
-#include "foreign-task.h"
-#include "mock-task.h"
+#include "kinds/command-task.h"
+#include "kinds/flow-tasks.h"
+#include "kinds/foreign-task.h"
+#include "kinds/mock-task.h"
 #include "python/python-task.h"
-#include "references.h"
+#include "runs/references.h"
 
 #define CONTINUOUS_RETRIES 3
 

@@ -2,7 +2,7 @@
 
 /* A task that only Databricks can run. Its job loads with a warning, and it fails with the same. */
 
-#include "task.h"
+#include "definition/task.h"
 
 /* For every kind of task that Landfall does not know. */
 extern const TaskKind foreign_task_kind;

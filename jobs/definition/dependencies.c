@@ -1,6 +1,6 @@
 /* Reads what a job's tasks depend on, and puts them in that order. */
 
-#include "flow-tasks.h"
+#include "kinds/flow-tasks.h"
 #include "landfall/util/spelling.h"
 
 int job_find_task(const Job *job, const char *key, guint *index, GError **error) {

@@ -2,7 +2,7 @@
 
 /* Databricks' dynamic value references, such as {{job.run_id}}. */
 
-#include "job.h"
+#include "definition/job.h"
 
 /* There is no workspace, but jobs build names and links from these. */
 #define WORKSPACE_ID 1

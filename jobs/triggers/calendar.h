@@ -6,7 +6,7 @@
  */
 
 #include "cron.h"
-#include "settings.h"
+#include "definition/settings.h"
 #include "trigger.h"
 
 /* A clock that goes back by more than this was wrong before, and its timers are not waited for. */

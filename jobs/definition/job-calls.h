@@ -2,7 +2,7 @@
 
 /* Jobs that run jobs. They form no cycle, which could wait for itself, and no deep chain. */
 
-#include "flow-tasks.h"
+#include "kinds/flow-tasks.h"
 
 /* How many run_job_tasks may lie between a run and the one that began the chain. */
 #define JOB_MAX_CALL_DEPTH 3

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "definition/settings.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/glob.h"
 #include "landfall/volume-path.h"
-#include "settings.h"
 
 #define MAX_TIMER_SECONDS INT32_MAX
 

@@ -12,8 +12,8 @@
 
 #include <stdio.h>
 
-#include "environment.h"
 #include "landfall/scheduler.h"
+#include "process/environment.h"
 
 /* Makes runs/ and logs/. */
 int run_folders_prepare(const char *state_dir, GError **error);

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "calendar.h"
 #include "landfall/job-records.h"
 #include "landfall/util/error.h"
+#include "triggers/calendar.h"
 
 const char *const run_if_names[] = {
     [RUN_IF_ALL_SUCCESS] = "ALL_SUCCESS",
