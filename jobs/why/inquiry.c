@@ -25,6 +25,7 @@ JobCopy *job_copy_new(const JobState *state) {
 
     *copy = (JobCopy){
         .key = g_strdup(state->key),
+        .quoted_key = g_shell_quote(state->key),
         .job = job_ref(state->job),
         .watch = state->watch ? watch_ref(state->watch) : NULL,
         .record = state->record,
@@ -37,6 +38,7 @@ JobCopy *job_copy_new(const JobState *state) {
 
 void job_copy_free(JobCopy *copy) {
     g_free(copy->key);
+    g_free(copy->quoted_key);
     job_unref(copy->job);
     watch_unref(copy->watch);
     g_free(copy->denial);
@@ -144,7 +146,8 @@ bool inquiry_explain_ignored(Inquiry *inquiry, const JobCopy *job, const Event *
                     event->path, below);
     else if (event->type == EVENT_MODIFIED && !watch->rules.fire_on_overwrite)
         inquiry_say(inquiry, job, "overwrite",
-                    "The overwrite of %s at %s was ignored: as on Databricks, only a new name "
+                    "The overwrite of %s at %s was ignored by the trigger: as on Databricks, only "
+                    "a new name "
                     "fires. Use a new name, or set landfall.fire_on_overwrite.",
                     event->path, timestamp_text(event->time_ms).text);
     else

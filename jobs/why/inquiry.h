@@ -9,6 +9,7 @@
 
 typedef struct {
     char *key;
+    char *quoted_key; /* for a command that is to be pasted into a shell */
     Job *job;
     Watch *watch; /* or NULL */
     JobRecord record;

@@ -99,9 +99,10 @@ static int explain_runs(Inquiry *inquiry, const JobCopy *job, GError **error) {
         inquiry_say(inquiry, job, "last_run", "Its latest is %s.", last);
     if (failed_id > 0)
         inquiry_say(inquiry, job, "unprocessed",
-                    "Run %" PRId64 " left files unprocessed. `landfall files --job JOB "
-                    "--unprocessed` lists all such, and `landfall rerun` runs them again.",
-                    failed_id);
+                    "Run %" PRId64
+                    " left files unprocessed. `landfall files --job %s --unprocessed` lists all "
+                    "such, and `landfall rerun` runs them again.",
+                    failed_id, job->quoted_key);
     return 0;
 }
 

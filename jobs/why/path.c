@@ -95,7 +95,8 @@ static int explain_without_run(Inquiry *inquiry, const JobCopy *job, const char 
         return inquiry_say(inquiry, job, "taken", "A run has succeeded with the file.");
     return inquiry_say(inquiry, job, "baseline",
                        "The file was there before the job began to watch it, so it is part of the "
-                       "baseline. `landfall backfill JOB --existing` runs such files.");
+                       "baseline. `landfall backfill %s --existing` runs such files.",
+                       job->quoted_key);
 }
 
 static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *history,

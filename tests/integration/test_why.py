@@ -68,7 +68,7 @@ def test_a_file_from_before_the_job_is_its_baseline(start):
     path = arrive(daemon, "a")
     assert list(why(daemon, path)) == ["created", "not_watched"]
     daemon.reload(jobs={"load": job()})
-    assert "part of the baseline" in why(daemon, path)["baseline"]
+    assert "baseline. `landfall backfill 'load' --existing`" in why(daemon, path)["baseline"]
 
 
 def test_it_names_the_process_that_is_still_writing_and_then_its_death(start):
