@@ -10,6 +10,7 @@
 
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
+#include "landfall/util/text.h"
 #include "landfall/volume-path.h"
 #include "paths.h"
 

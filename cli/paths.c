@@ -51,12 +51,6 @@ char *path_resolve(const char *path) {
     return g_string_free(resolved, FALSE);
 }
 
-bool path_is_within(const char *path, const char *folder) {
-    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
-
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
-}
-
 bool path_is_empty_folder(const char *path) {
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
 

@@ -10,8 +10,5 @@ char *path_absolute(const char *path);
 /* Absolute, with no symlink, "." or ".." in it. It need not exist. */
 char *path_resolve(const char *path);
 
-/* Whether `path` is `folder` or lies below it, going by their text. */
-bool path_is_within(const char *path, const char *folder);
-
 /* False if it cannot be listed. */
 bool path_is_empty_folder(const char *path);

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "arguments.h"
+#include "landfall/util/text.h"
 
 /* Makes the text of a cell from the member `key` of a row. NULL shows as "-". */
 typedef char *CellFormat(const json_t *row, const char *key);
@@ -46,10 +47,5 @@ int print_flush(GError **error);
 /* NULL or 0 if `object` has no such member. */
 const char *member_string(const json_t *object, const char *key);
 int64_t member_number(const json_t *object, const char *key);
-
-/* For "%s" after a noun that is counted. */
-static inline const char *plural(int64_t count) {
-    return count == 1 ? "" : "s";
-}
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Printer, printer_free)

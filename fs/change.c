@@ -5,6 +5,7 @@
 
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
+#include "landfall/util/text.h"
 #include "temporary.h"
 
 Change change_new(Volume *volume, const char *principal, EventVia via) {
@@ -84,7 +85,7 @@ static void event_log(const Event *event) {
     else
         log_info("%s: %s, %" PRId64 " byte%s, by %s",
                  event->type == EVENT_CREATED ? "arrived" : "modified", event->path, event->size,
-                 event->size == 1 ? "" : "s", principal);
+                 plural(event->size), principal);
 }
 
 static void volumes_stamp(Volumes *volumes, Event *event) {

@@ -31,12 +31,6 @@ char *node_path(const Node *node) {
     return node->names ? name_path(node->names->data) : NULL;
 }
 
-bool path_is_at_or_below(const char *path, const char *start) {
-    size_t length = strlen(start);
-
-    return length == 0 || (strncmp(path, start, length) == 0 && strchr("/", path[length]));
-}
-
 int volume_check_path_length(const Volume *volume, size_t length) {
     if (strlen(volume->prefix) + length < PATH_MAX)
         return 0;

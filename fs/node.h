@@ -114,9 +114,6 @@ static inline bool node_is_published(const Node *node) {
 char *node_path(const Node *node);
 char *name_path(const Name *name);
 
-/* `start` may be "", the whole volume. */
-bool path_is_at_or_below(const char *path, const char *start);
-
 /* The path of a name in a folder. Fails if the folder is gone, or the name cannot be one. */
 int node_child_path(const Node *folder, const char *text, char **path);
 int volume_check_path_length(const Volume *volume, size_t length);

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "entries.h"
+#include "landfall/util/text.h"
 #include "stage.h"
 
 typedef struct {
@@ -69,7 +70,7 @@ static int plan_stages_below(Change *change, const Lookup *from, const Lookup *t
         Node *node = ((Writing *)link->data)->node;
         g_autofree char *path = node_is_staged(node) ? node_path(node) : NULL;
 
-        if (!path || !path_is_at_or_below(path, from->path))
+        if (!path || !path_is_within(path, from->path))
             continue;
         g_autofree char *new_path = g_strconcat(to->path, path + length, NULL);
         int r = volume_check_path_length(change->volume, strlen(new_path));

@@ -5,6 +5,7 @@
 
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
+#include "landfall/util/text.h"
 #include "node.h"
 #include "temporary.h"
 
@@ -173,7 +174,7 @@ static GPtrArray *view_list_unfinished(void *volumes, const char *text) {
         for (const GSList *name = writing->node->names; name; name = name->next) {
             g_autofree char *path = name_path(name->data);
 
-            if (path && path_is_at_or_below(path, start.below))
+            if (path && (!*start.below || path_is_within(path, start.below)))
                 unfinished_add(files, writing, path);
         }
     }

@@ -204,15 +204,19 @@ static int job_table_find_name(Scheduler *scheduler, const char *name, JobState 
     return error_set(error, ENOENT, "there is no job '%s'; %s", name, hint);
 }
 
+int job_table_find_current(Scheduler *scheduler, int64_t job_id, JobState **result,
+                           GError **error) {
+    int r = scheduler_check_running(scheduler, error);
+    if (r >= 0)
+        r = scheduler_pass(scheduler, error);
+    return r < 0 ? r : job_table_find(scheduler, job_id, result, error);
+}
+
 int job_table_find_runnable(Scheduler *scheduler, int64_t job_id, JobState **result,
                             GError **error) {
     JobState *state;
 
-    int r = scheduler_check_running(scheduler, error);
-    if (r >= 0)
-        r = scheduler_pass(scheduler, error);
-    if (r >= 0)
-        r = job_table_find(scheduler, job_id, &state, error);
+    int r = job_table_find_current(scheduler, job_id, &state, error);
     if (r < 0)
         return r;
 

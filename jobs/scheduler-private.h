@@ -12,6 +12,7 @@
 #include "definition/job-set-private.h"
 #include "kinds/flow-tasks.h"
 #include "landfall/util/cleanup.h"
+#include "landfall/util/text.h"
 #include "process/environment.h"
 #include "process/launcher.h"
 #include "runs/references.h"
@@ -133,10 +134,6 @@ static inline int64_t scheduler_now_ms(const Scheduler *scheduler) {
     return clock_now_ms(scheduler->config.clock);
 }
 
-static inline const char *plural(int64_t count) {
-    return count == 1 ? "" : "s";
-}
-
 /* Whether it counts for the file-arrival trigger's timers, as a repair does not. */
 static inline bool run_is_triggered(const RunRecord *run) {
     return run->cause == CAUSE_FILE_ARRIVAL && run->repair_count == 0;
@@ -185,7 +182,9 @@ void job_state_announce_restart(JobState *state);
 int job_table_load(Scheduler *scheduler, GError **error);
 /* Only a job that is in the files. */
 int job_table_find(Scheduler *scheduler, int64_t job_id, JobState **result, GError **error);
-/* The same after a pass, and only if the job may read its files now. */
+/* The same after a pass, unless the daemon is stopping. */
+int job_table_find_current(Scheduler *scheduler, int64_t job_id, JobState **result, GError **error);
+/* The same, and only if the job may read its files now. */
 int job_table_find_runnable(Scheduler *scheduler, int64_t job_id, JobState **result,
                             GError **error);
 /* The same as the first, by a key, an id or a unique name. */

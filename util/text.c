@@ -130,3 +130,9 @@ int text_decode(const char *bytes, size_t size, GString **text, GError **error) 
     *text = clean_line_ends(converted ? converted : bytes, size);
     return 0;
 }
+
+bool path_is_within(const char *path, const char *folder) {
+    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
+
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}

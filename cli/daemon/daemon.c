@@ -13,6 +13,7 @@
 #include "landfall/audit.h"
 #include "landfall/mount.h"
 #include "landfall/util/log.h"
+#include "landfall/util/text.h"
 #include "paths.h"
 #include "state-folder.h"
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "landfall/util/log.h"
+#include "landfall/util/text.h"
 #include "landfall/util/timestamp.h"
 #include "paths.h"
 #include "task-options.h"

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
+#include "landfall/util/thread.h"
 
 #define WORKERS 12
 
@@ -129,21 +129,15 @@ static int loop_prepare(Loop *loop) {
     return r < 0 ? r : 0;
 }
 
-static int loop_start_workers(Loop *loop) {
-    sigset_t all;
-    sigset_t before;
-    int r = 0;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    while (r == 0 && loop->running < WORKERS) {
+static int loop_start_workers(Loop *loop, GError **error) {
+    for (; loop->running < WORKERS; loop->running++) {
         Worker *worker = &loop->workers[loop->running];
 
-        r = -pthread_create(&worker->thread, NULL, worker_run, worker);
-        loop->running += r == 0;
+        int r = thread_start("mount", worker_run, worker, &worker->thread, error);
+        if (r < 0)
+            return r;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return r;
+    return 0;
 }
 
 int loop_start(Mount *mount, Loop **ret_loop, GError **error) {
@@ -160,10 +154,11 @@ int loop_start(Mount *mount, Loop **ret_loop, GError **error) {
         loop->workers[i] = (Worker){.loop = loop, .epoll_fd = -1};
 
     int r = loop_prepare(loop);
-    if (r >= 0)
-        r = loop_start_workers(loop);
     if (r < 0)
         return error_set_errno(error, r, "cannot serve %s", mount->config.mountpoint);
+    r = loop_start_workers(loop, error);
+    if (r < 0)
+        return r;
 
     *ret_loop = g_steal_pointer(&loop);
     return 0;

@@ -310,11 +310,7 @@ int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const json_t *parame
     MUTEX_GUARD(&scheduler->lock);
     JobState *state;
 
-    int r = scheduler_check_running(scheduler, error);
-    if (r >= 0)
-        r = scheduler_pass(scheduler, error);
-    if (r >= 0)
-        r = job_table_find(scheduler, job_id, &state, error);
+    int r = job_table_find_current(scheduler, job_id, &state, error);
     if (r >= 0)
         r = parameters_check(state->job, parameters, error);
     if (r < 0)

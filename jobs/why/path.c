@@ -165,10 +165,6 @@ static int explain_file(Inquiry *inquiry, const History *history, GError **error
         timestamp_text(last->time_ms).text, last->principal ?: "nobody");
 }
 
-static bool folder_holds(const char *folder, const char *path) {
-    return g_str_has_prefix(path, folder) && strchr("/", path[strlen(folder)]);
-}
-
 /* Copies the jobs that watch `path` itself or a folder above it. */
 static int scheduler_copy_watchers(Scheduler *scheduler, const char *path, const char *viewer,
                                    GPtrArray *copies, GError **error) {
@@ -178,7 +174,7 @@ static int scheduler_copy_watchers(Scheduler *scheduler, const char *path, const
     for (guint i = 0; r >= 0 && i < scheduler->jobs->len; i++) {
         const JobState *state = scheduler->jobs->pdata[i];
 
-        if (state->job && state->watch && folder_holds(state->watch->folder, path) &&
+        if (state->job && state->watch && path_is_within(path, state->watch->folder) &&
             (!viewer || g_strcmp0(viewer, state->run_as) == 0))
             g_ptr_array_add(copies, job_copy_new(state));
     }

@@ -4,6 +4,8 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* One printable line: control characters and bytes that are not UTF-8 become \n, \t or \xNN. */
 char *text_escape(const char *text);
@@ -28,3 +30,11 @@ char *text_from_json(const json_t *value);
  * every line ends in LF. Other bytes stay as they are, whether or not they are UTF-8.
  */
 int text_decode(const char *bytes, size_t size, GString **text, GError **error);
+
+/* Whether `path` is `folder` or lies below it, going by their text. */
+bool path_is_within(const char *path, const char *folder);
+
+/* For "%s" after a noun that is counted. */
+static inline const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}

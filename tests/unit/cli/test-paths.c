@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "landfall/util/text.h"
 #include "landfall/util/tree.h"
 #include "paths.h"
 #include "unit.h"
