@@ -39,10 +39,11 @@ install_packages() {
 }
 
 # What the tests drive and Debian lacks, or has too old: its name on conda-forge, then on PyPI.
-# With no name there, it comes from Debian after all.
+# With no name there, it comes from Debian after all. With a dash, only conda-forge has it.
 test_tools=(
-    deltalake:deltalake openpyxl:openpyxl pandas:pandas pyarrow:pyarrow python-duckdb:duckdb
-    pyspark:pyspark rclone:
+    databricks-sdk:databricks-sdk deltalake:deltalake openpyxl:openpyxl pandas:pandas
+    pyarrow:pyarrow python-duckdb:duckdb pyspark:pyspark rclone:
+    minio-server:-
 )
 # tests/integration/harness/tools.py looks in the same folder.
 test_tools_folder=${XDG_CACHE_HOME:-$HOME/.cache}/landfall/test-tools
@@ -57,6 +58,7 @@ install_tools_with_pip() {
 
     for tool in "${test_tools[@]}"; do
         case $tool in
+        *:-) ;;
         *:) debian+=("${tool%:}") ;;
         *) pypi+=("${tool#*:}") ;;
         esac
