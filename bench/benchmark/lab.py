@@ -1,0 +1,95 @@
+"""The benchmark's temporary folder, and the programs that it runs there."""
+
+import contextlib
+import itertools
+import math
+import os
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+TIMEOUT = 900
+
+
+class Failure(Exception):
+    """Something did not work, so its figure would mean nothing."""
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > deadline:
+            raise Failure(f"waited in vain until {what}")
+        time.sleep(0.005)
+
+
+class Lab:
+    def __init__(self, path, size):
+        self.path = Path(path)
+        self.binary = Path(os.environ["LANDFALL_BINARY"]).resolve()
+        self.loops = Path(os.environ["LANDFALL_LOOPS"]).resolve()
+        self._size = size
+        self._numbers = itertools.count()
+        self._fixtures = {}
+
+    def scaled(self, amount):
+        """A full run's `amount`, cut down by --size."""
+        return max(1, round(amount * self._size))
+
+    def folder(self):
+        """A new one, which stays to the end: ext4 is slow to reuse inodes that were just freed."""
+        folder = self.path / str(next(self._numbers))
+        folder.mkdir()
+        return folder
+
+    def fixture(self, make):
+        """A folder that `make(lab, folder)` fills the first time that it is asked for."""
+        if make not in self._fixtures:
+            self._fixtures[make] = self.folder()
+            make(self, self._fixtures[make])
+        return self._fixtures[make]
+
+    def run(self, *argv, **options):
+        """Runs a program to its end, and returns its output."""
+        argv = [str(argument) for argument in argv]
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **options}
+        result = subprocess.run(argv, stderr=subprocess.PIPE, text=True, timeout=TIMEOUT, **options)
+        if result.returncode != 0:
+            raise Failure(f"{shlex.join(argv)} exited {result.returncode}:\n{result.stderr}")
+        return result.stdout
+
+    def time(self, *argv, **options):
+        """The seconds that a program takes."""
+        start = time.perf_counter()
+        self.run(*argv, **options)
+        return time.perf_counter() - start
+
+    def loop(self, name, path, count, seconds=math.inf):
+        """The seconds for each step of a loop of loops.c, which gives up after `seconds`."""
+        steps, took = self.run(self.loops, name, path, count, seconds).split()
+        return float(took) / int(steps)
+
+    @contextlib.contextmanager
+    def server(self, *argv, ready, **options):
+        """Keeps a program running from when `ready()` holds, and then ends its process group."""
+        argv = [str(argument) for argument in argv]
+        log = self.folder() / "log"
+
+        def started():
+            if process.poll() is not None:
+                raise Failure(f"{shlex.join(argv)} exited {process.returncode}:\n{log.read_text()}")
+            return ready()
+
+        with log.open("w") as output:
+            process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                                       start_new_session=True, **options)
+        try:
+            wait_until(started, f"{argv[0]} is ready")
+            yield process
+        finally:
+            for number in signal.SIGTERM, signal.SIGKILL:
+                with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(process.pid, number)
+                    process.wait(60)

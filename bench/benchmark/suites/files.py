@@ -1,0 +1,86 @@
+"""The mount beside ext4 and the FUSE filesystems that govern nothing."""
+
+import subprocess
+import time
+
+from ..filesystems import BINDFS, LANDFALL, MERGERFS, NATIVE, RCLONE, mounted
+from ..rows import Row, Suite, Target
+
+MEBIBYTES = 1024
+RANDOM_READS = 100_000
+FILES = 20_000
+SUBJECTS = [NATIVE, LANDFALL, MERGERFS, BINDFS, RCLONE]
+
+
+def large_file(lab, folder):
+    lab.loop("write", folder / "large", lab.scaled(MEBIBYTES))
+
+
+def small_files(lab, folder):
+    lab.loop("create", folder, lab.scaled(FILES))
+
+
+def touch_memory(lab):
+    """A virtual machine writes several times slower to memory that it has not used lately."""
+    folder = lab.folder()
+    large_file(lab, folder)
+    (folder / "large").unlink()
+
+
+def read(lab, subject):
+    with mounted(lab, subject, lab.fixture(large_file)) as mount:
+        touch_memory(lab)
+        step = lab.loop("read", mount.path / "old/large", lab.scaled(MEBIBYTES), mount.patience)
+    return step * MEBIBYTES
+
+
+def read_at_random(lab, subject):
+    with mounted(lab, subject, lab.fixture(large_file)) as mount:
+        touch_memory(lab)
+        return lab.loop("random", mount.path / "old/large", lab.scaled(RANDOM_READS),
+                        mount.patience)
+
+
+def write(lab, subject):
+    with mounted(lab, subject) as mount:
+        touch_memory(lab)
+        step = lab.loop("write", mount.path / "large", lab.scaled(MEBIBYTES), mount.patience)
+        (mount.path / "large").unlink()
+    return step * MEBIBYTES
+
+
+def create(lab, subject):
+    count = lab.scaled(FILES)
+    with mounted(lab, subject) as mount:
+        step = lab.loop("create", mount.path, count, mount.patience)
+        if mount.landfall:
+            # Work that the daemon has put off counts too.
+            start = time.perf_counter()
+            mount.landfall.settle()
+            step += (time.perf_counter() - start) / count
+            mount.landfall.expect_pending(count)
+    return step
+
+
+def list_long(lab, subject):
+    with mounted(lab, subject, lab.fixture(small_files)) as mount:
+        took = lab.time("ls", "-l", mount.path / "old", stdout=subprocess.DEVNULL)
+    return took / lab.scaled(FILES)
+
+
+def first_stat(lab, subject):
+    with mounted(lab, subject, lab.fixture(small_files)) as mount:
+        return lab.loop("stat", mount.path / "old", lab.scaled(FILES), mount.patience)
+
+
+READ_TARGETS = [Target(LANDFALL, 1.15, NATIVE)]
+
+SUITE = Suite("Files", [
+    Row("read", "Sequential read, 1 GiB", SUBJECTS, read, READ_TARGETS),
+    Row("random", "Random 4 KiB read", SUBJECTS, read_at_random, READ_TARGETS),
+    Row("write", "Sequential write, 1 GiB", SUBJECTS, write, [Target(LANDFALL, 1, MERGERFS)]),
+    Row("create", "Create, write 4 KiB, close", SUBJECTS, create,
+        [Target(LANDFALL, 1.25, MERGERFS)]),
+    Row("list", "`ls -l`, for each file", SUBJECTS, list_long, [Target(LANDFALL, 2.5, NATIVE)]),
+    Row("stat", "First `stat`", SUBJECTS, first_stat, [Target(LANDFALL, 1.5, MERGERFS)]),
+])

@@ -1,0 +1,1 @@
+executable('loops', 'loops.c')
