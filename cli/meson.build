@@ -34,6 +34,7 @@ cli_library = static_library(
     'daemon/background.c',
     'daemon/config.c',
     'daemon/daemon.c',
+    'daemon/local-folders.c',
     'daemon/options.c',
     'daemon/state-folder.c',
     'daemon/task-options.c',

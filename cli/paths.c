@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "landfall/util/text.h"
+
 /* As the kernel's. Past it the path is left as it is, and whoever uses it gets ELOOP. */
 #define MOST_SYMLINKS 40
 
@@ -16,7 +18,7 @@ char *path_absolute(const char *path) {
 }
 
 /* `resolved` is a resolved path, or "" for the root. */
-static void follow(GString *resolved, const char *path, unsigned *links_left) {
+static void follow(GString *resolved, const char *path, const char *avoided, unsigned *links_left) {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
 
     if (path[0] == '/')
@@ -31,21 +33,26 @@ static void follow(GString *resolved, const char *path, unsigned *links_left) {
             continue;
 
         g_string_append_printf(resolved, "/%s", *name);
-        g_autofree char *target = *links_left > 0 ? g_file_read_link(resolved->str, NULL) : NULL;
+        bool readable = *links_left > 0 && !(avoided && path_is_within(resolved->str, avoided));
+        g_autofree char *target = readable ? g_file_read_link(resolved->str, NULL) : NULL;
         if (target) {
             --*links_left;
             g_string_truncate(resolved, parent_length);
-            follow(resolved, target, links_left);
+            follow(resolved, target, avoided, links_left);
         }
     }
 }
 
 char *path_resolve(const char *path) {
+    return path_resolve_outside(path, NULL);
+}
+
+char *path_resolve_outside(const char *path, const char *avoided) {
     g_autofree char *absolute = path_absolute(path);
     GString *resolved = g_string_new(NULL);
     unsigned links_left = MOST_SYMLINKS;
 
-    follow(resolved, absolute, &links_left);
+    follow(resolved, absolute, avoided, &links_left);
     if (resolved->len == 0)
         g_string_append_c(resolved, '/');
     return g_string_free(resolved, FALSE);

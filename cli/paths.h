@@ -10,5 +10,8 @@ char *path_absolute(const char *path);
 /* Absolute, with no symlink, "." or ".." in it. It need not exist. */
 char *path_resolve(const char *path);
 
+/* The same, but it looks at nothing in the folder `avoided`, which may be NULL. */
+char *path_resolve_outside(const char *path, const char *avoided);
+
 /* False if it cannot be listed. */
 bool path_is_empty_folder(const char *path);

@@ -6,15 +6,35 @@
 
 #include "decide.h"
 
-size_t access_needs(Access access, const Securable *volume, Need needs[MOST_NEEDS]) {
+#include "placement.h"
+
+Privilege access_privilege(Access access, SecurableKind kind) {
+    static const Privilege privileges[][2] = {
+        [SECURABLE_VOLUME] = {PRIVILEGE_READ_VOLUME, PRIVILEGE_WRITE_VOLUME},
+        [SECURABLE_TABLE] = {PRIVILEGE_SELECT, PRIVILEGE_MODIFY},
+        [SECURABLE_LOCATION] = {PRIVILEGE_READ_FILES, PRIVILEGE_WRITE_FILES},
+    };
+
+    return privileges[kind][access];
+}
+
+size_t access_needs(Access access, const Securable *securable, Need needs[MOST_NEEDS]) {
     size_t count = 0;
 
-    needs[count++] = (Need){PRIVILEGE_USE_CATALOG, volume->parent->parent};
-    needs[count++] = (Need){PRIVILEGE_USE_SCHEMA, volume->parent};
-    needs[count++] = (Need){PRIVILEGE_READ_VOLUME, volume};
+    if (securable->kind != SECURABLE_LOCATION) {
+        needs[count++] = (Need){PRIVILEGE_USE_CATALOG, securable->parent->parent};
+        needs[count++] = (Need){PRIVILEGE_USE_SCHEMA, securable->parent};
+    }
+    needs[count++] = (Need){access_privilege(ACCESS_READ, securable->kind), securable};
     if (access == ACCESS_WRITE)
-        needs[count++] = (Need){PRIVILEGE_WRITE_VOLUME, volume};
+        needs[count++] = (Need){access_privilege(ACCESS_WRITE, securable->kind), securable};
     return count;
+}
+
+const Location *access_blocker(Access access, const Securable *securable) {
+    const Location *location = access == ACCESS_WRITE ? securable_location(securable) : NULL;
+
+    return location && location->read_only ? location : NULL;
 }
 
 bool principal_meets(const Principal *principal, Need need, Basis *basis) {
@@ -40,16 +60,16 @@ bool principal_meets(const Principal *principal, Need need, Basis *basis) {
     return false;
 }
 
-Verdict policy_check(const Policy *policy, const char *principal, Access access,
-                     const char *volume) {
-    const Principal *actor = policy_actor(policy, principal);
-    const Securable *securable = policy_securable(policy, volume);
+Verdict access_decide(const Policy *policy, const Principal *actor, Access access,
+                      const Securable *securable) {
     Need needs[MOST_NEEDS];
 
     if (!actor)
         return VERDICT_DENIED;
-    if (!securable || securable->kind != SECURABLE_VOLUME)
+    if (!securable)
         return VERDICT_NO_SUCH_OBJECT;
+    if (access_blocker(access, securable))
+        return VERDICT_DENIED;
     if (policy->open && actor->is_admin)
         return VERDICT_ALLOWED;
 
@@ -58,6 +78,24 @@ Verdict policy_check(const Policy *policy, const char *principal, Access access,
         if (!principal_meets(actor, needs[i], NULL))
             return VERDICT_DENIED;
     return VERDICT_ALLOWED;
+}
+
+Verdict policy_check(const Policy *policy, const char *principal, Access access,
+                     const char *volume) {
+    return access_decide(policy, policy_actor(policy, principal), access,
+                         policy_find(policy, SECURABLE_VOLUME, volume));
+}
+
+Verdict policy_check_table(const Policy *policy, const char *principal, Access access,
+                           const char *table) {
+    return access_decide(policy, policy_actor(policy, principal), access,
+                         policy_find(policy, SECURABLE_TABLE, table));
+}
+
+Verdict policy_check_url(const Policy *policy, const char *principal, Access access,
+                         const Url *url) {
+    return access_decide(policy, policy_actor(policy, principal), access,
+                         policy_securable_at(policy, url));
 }
 
 static bool principal_is_admin(const Principal *principal) {
@@ -73,18 +111,18 @@ bool policy_is_admin(const Policy *policy, const char *principal) {
     return actor && principal_is_admin(actor);
 }
 
-static bool principal_sees(const Principal *principal, const Securable *securable) {
+bool principal_sees(const Principal *principal, const Securable *securable) {
     static const Privilege to_use[] = {
-        [SECURABLE_CATALOG] = PRIVILEGE_USE_CATALOG,
-        [SECURABLE_SCHEMA] = PRIVILEGE_USE_SCHEMA,
-        [SECURABLE_VOLUME] = PRIVILEGE_READ_VOLUME,
+        [SECURABLE_CATALOG] = PRIVILEGE_USE_CATALOG, [SECURABLE_SCHEMA] = PRIVILEGE_USE_SCHEMA,
+        [SECURABLE_VOLUME] = PRIVILEGE_READ_VOLUME,  [SECURABLE_TABLE] = PRIVILEGE_SELECT,
+        [SECURABLE_LOCATION] = PRIVILEGE_READ_FILES,
     };
-    const Securable *catalog = securable;
+    const Securable *top = securable;
 
-    while (catalog->kind != SECURABLE_CATALOG)
-        catalog = catalog->parent;
+    while (top->parent->parent)
+        top = top->parent;
     if (principal_is_admin(principal) ||
-        principal_meets(principal, (Need){PRIVILEGE_BROWSE, catalog}, NULL))
+        principal_meets(principal, (Need){PRIVILEGE_BROWSE, top}, NULL))
         return true;
 
     for (const Securable *level = securable; level->parent; level = level->parent)
@@ -109,7 +147,7 @@ GStrv policy_list(const Policy *policy, const char *principal, const char *paren
     for (guint i = 0; actor && securable && i < securable->children->len; i++) {
         const Securable *child = securable->children->pdata[i];
 
-        if (principal_sees(actor, child))
+        if (child->kind <= SECURABLE_VOLUME && principal_sees(actor, child))
             g_strv_builder_add(names, child->name);
     }
     return g_strv_builder_end(names);

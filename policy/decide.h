@@ -19,10 +19,23 @@ typedef struct {
     bool by_ownership;
 } Basis;
 
-/* What an access to a volume takes, outermost first. Returns how many. */
-size_t access_needs(Access access, const Securable *volume, Need needs[MOST_NEEDS]);
+/* The privilege that is particular to this access to a volume, table or location. */
+Privilege access_privilege(Access access, SecurableKind kind);
+
+/* All that the access takes, outermost first. Returns how many. */
+size_t access_needs(Access access, const Securable *securable, Need needs[MOST_NEEDS]);
+
+/* The read-only location that forbids the access whatever the grants, or NULL. */
+const Location *access_blocker(Access access, const Securable *securable);
+
+/* Either may be NULL. */
+Verdict access_decide(const Policy *policy, const Principal *actor, Access access,
+                      const Securable *securable);
 
 /* `basis` may be NULL. */
 bool principal_meets(const Principal *principal, Need need, Basis *basis);
+
+/* Whether a listing shows it. */
+bool principal_sees(const Principal *principal, const Securable *securable);
 
 char *grant_statement(Need need, const Principal *grantee);

@@ -4,6 +4,7 @@
 
 #include "decide.h"
 #include "landfall/util/spelling.h"
+#include "placement.h"
 
 static void append_quoted(GString *sql, const char *name) {
     g_string_append_c(sql, '`');
@@ -52,10 +53,10 @@ static void append_need(GString *text, const char *what, const Securable *secura
                            securable->full_name);
 }
 
-static void explain_denial(const Principal *actor, Access access, const Securable *volume,
+static void explain_denial(const Principal *actor, Access access, const Securable *target,
                            GString *reason, GStrvBuilder *fixes) {
     Need needs[MOST_NEEDS];
-    size_t count = access_needs(access, volume, needs);
+    size_t count = access_needs(access, target, needs);
     size_t missing = 0;
 
     for (size_t i = 0; i < count; i++)
@@ -82,11 +83,11 @@ static char *describe_basis(const Principal *actor, Basis basis) {
     return g_string_free(text, FALSE);
 }
 
-static void explain_permission(const Principal *actor, Access access, const Securable *volume,
+static void explain_permission(const Principal *actor, Access access, const Securable *target,
                                GString *reason) {
     g_autoptr(GPtrArray) bases = g_ptr_array_new_with_free_func(g_free);
     Need needs[MOST_NEEDS];
-    size_t count = access_needs(access, volume, needs);
+    size_t count = access_needs(access, target, needs);
 
     for (size_t i = 0; i < count; i++) {
         Basis basis;
@@ -106,63 +107,99 @@ static void explain_permission(const Principal *actor, Access access, const Secu
     }
 }
 
-/* Level by level, so that a long shared start does not make two unlike names seem close. */
-static char *find_nearest_visible(const Policy *policy, const char *principal, const char *volume) {
-    g_auto(GStrv) names = g_strsplit(volume, ".", -1);
-    g_autoptr(GString) found = g_string_new(NULL);
+/* The child of this kind that `name` is, or is most likely a slip for, of those that are seen. */
+static const Securable *find_nearest_child(const Principal *actor, const Securable *parent,
+                                           SecurableKind kind, const char *name) {
+    g_autoptr(GPtrArray) visible = g_ptr_array_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    guint index = 0;
 
-    if (g_strv_length(names) != SECURABLE_VOLUME)
-        return NULL;
+    for (guint i = 0; i < parent->children->len; i++) {
+        Securable *child = parent->children->pdata[i];
 
-    for (char **name = names; *name; name++) {
-        g_auto(GStrv) visible = policy_list(policy, principal, found->str);
-        const char *const *choices = (const char *const *)visible;
-        const char *nearest =
-            g_strv_contains(choices, *name) ? *name : spelling_nearest(*name, choices);
-
-        if (!nearest)
-            return NULL;
-        g_string_append_printf(found, "%s%s", found->len > 0 ? "." : "", nearest);
+        if (child->kind != kind || !principal_sees(actor, child))
+            continue;
+        if (g_str_equal(child->name, name))
+            return child;
+        g_ptr_array_add(visible, child);
+        g_ptr_array_add(names, (char *)child->name);
     }
-    return g_strdup(found->str);
+    g_ptr_array_add(names, NULL);
+
+    const char *nearest = spelling_nearest(name, (const char *const *)names->pdata);
+    return nearest && g_ptr_array_find(names, nearest, &index) ? visible->pdata[index] : NULL;
 }
 
-static void explain_absence(const Policy *policy, const char *principal, const char *volume,
-                            GString *reason) {
-    g_autofree char *nearest = find_nearest_visible(policy, principal, volume);
+/* Level by level, so that a long shared start does not make two unlike names seem close. */
+static const Securable *find_nearest(const Policy *policy, const Principal *actor,
+                                     SecurableKind kind, const char *full_name) {
+    const SecurableKind kinds[] = {SECURABLE_CATALOG, SECURABLE_SCHEMA, kind};
+    g_auto(GStrv) names = g_strsplit(full_name, ".", -1);
+    const Securable *found = g_strv_length(names) == G_N_ELEMENTS(kinds) ? policy->metastore : NULL;
 
-    g_string_printf(reason, "volume %s does not exist", volume);
+    for (size_t i = 0; found && i < G_N_ELEMENTS(kinds); i++)
+        found = find_nearest_child(actor, found, kinds[i], names[i]);
+    return found;
+}
+
+static void explain_absence(const Policy *policy, const Principal *actor, SecurableKind kind,
+                            const char *name, GString *reason) {
+    if (kind == SECURABLE_LOCATION) {
+        g_string_printf(reason,
+                        "no external location holds %s; declare one under 'external_locations' in "
+                        "the policy, or serve a cloud url with --stand-in URL=FOLDER",
+                        name);
+        return;
+    }
+
+    const Securable *nearest = find_nearest(policy, actor, kind, name);
+    g_string_printf(reason, "%s %s does not exist", securable_kind_name(kind), name);
     if (nearest)
-        g_string_append_printf(reason, "; did you mean %s?", nearest);
+        g_string_append_printf(reason, "; did you mean %s?", nearest->full_name);
 }
 
-static void explain_stranger(const char *principal, Access access, const char *volume,
-                             GString *reason) {
-    g_string_printf(
-        reason, "%s is not a principal of the policy, so does not have %s on volume %s",
-        principal ? principal : "the caller",
-        privilege_name(access == ACCESS_WRITE ? PRIVILEGE_WRITE_VOLUME : PRIVILEGE_READ_VOLUME),
-        volume);
-}
-
-Explanation policy_explain(const Policy *policy, const char *principal, Access access,
-                           const char *volume) {
-    Verdict verdict = policy_check(policy, principal, access, volume);
+/* `target` is what `kind` and `name` were found to stand for, or NULL. */
+static Explanation explain(const Policy *policy, const char *principal, Access access,
+                           SecurableKind kind, const char *name, const Securable *target) {
     const Principal *actor = policy_actor(policy, principal);
+    Verdict verdict = access_decide(policy, actor, access, target);
     g_autoptr(GStrvBuilder) fixes = g_strv_builder_new();
     GString *reason = g_string_new(NULL);
 
     if (!actor)
-        explain_stranger(principal, access, volume, reason);
-    else if (verdict == VERDICT_NO_SUCH_OBJECT)
-        explain_absence(policy, principal, volume, reason);
+        g_string_printf(reason, "%s is not a principal of the policy, so does not have %s on %s %s",
+                        principal ?: "the caller", privilege_name(access_privilege(access, kind)),
+                        securable_kind_name(kind), name);
+    else if (!target)
+        explain_absence(policy, actor, kind, name, reason);
+    else if (access_blocker(access, target))
+        g_string_printf(reason, "%s cannot write to a read-only external location %s", principal,
+                        access_blocker(access, target)->name);
     else if (verdict == VERDICT_DENIED)
-        explain_denial(actor, access, policy_securable(policy, volume), reason, fixes);
+        explain_denial(actor, access, target, reason, fixes);
     else if (policy->open && actor->is_admin)
         g_string_printf(reason, "%s has every privilege, since there is no policy file", principal);
     else
-        explain_permission(actor, access, policy_securable(policy, volume), reason);
+        explain_permission(actor, access, target, reason);
     return (Explanation){verdict, g_string_free(reason, FALSE), g_strv_builder_end(fixes)};
+}
+
+Explanation policy_explain(const Policy *policy, const char *principal, Access access,
+                           const char *volume) {
+    return explain(policy, principal, access, SECURABLE_VOLUME, volume,
+                   policy_find(policy, SECURABLE_VOLUME, volume));
+}
+
+Explanation policy_explain_table(const Policy *policy, const char *principal, Access access,
+                                 const char *table) {
+    return explain(policy, principal, access, SECURABLE_TABLE, table,
+                   policy_find(policy, SECURABLE_TABLE, table));
+}
+
+Explanation policy_explain_url(const Policy *policy, const char *principal, Access access,
+                               const Url *url) {
+    return explain(policy, principal, access, SECURABLE_LOCATION, url->text,
+                   policy_securable_at(policy, url));
 }
 
 void explanation_clear(Explanation *explanation) {

@@ -19,10 +19,17 @@ static void add_grants(GPtrArray *facts, const Securable *securable) {
 static void add_securable(gpointer key, gpointer value, gpointer facts) {
     const Securable *securable = value;
     const char *kind = securable_kind_name(securable->kind);
+    const Location *location = securable->location;
+    const char *url = location               ? location->url.text
+                      : securable->placement ? securable->placement->url.text
+                                             : NULL;
 
-    if (securable->kind == SECURABLE_METASTORE)
-        return;
-    g_ptr_array_add(facts, g_strdup_printf("%s %s exists", kind, securable->full_name));
+    if (securable->kind != SECURABLE_METASTORE)
+        g_ptr_array_add(facts, g_strdup_printf("%s %s exists", kind, securable->full_name));
+    if (url)
+        g_ptr_array_add(facts,
+                        g_strdup_printf("%s %s is at %s%s", kind, securable->full_name, url,
+                                        location && location->read_only ? ", read-only" : ""));
     if (securable->owner)
         g_ptr_array_add(facts, g_strdup_printf("%s %s is owned by %s", kind, securable->full_name,
                                                securable->owner->name));
@@ -62,6 +69,8 @@ GStrv policy_list_facts(const Policy *policy) {
     gpointer principal;
 
     g_hash_table_foreach(policy->securables, add_securable, facts);
+    g_hash_table_foreach(policy->tables, add_securable, facts);
+    g_hash_table_foreach(policy->locations, add_securable, facts);
     g_hash_table_foreach(policy->principals_by_user, add_user, facts);
     g_hash_table_iter_init(&principals, policy->principals);
     while (g_hash_table_iter_next(&principals, NULL, &principal))

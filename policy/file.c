@@ -8,22 +8,32 @@
 #include <string.h>
 
 #include "landfall/util/glob.h"
+#include "placement.h"
 
 /* What the file may say of each kind of securable. The file itself stands for the metastore. */
 static const struct {
-    const char *keys[7];
-    const char *unsupported[3];
-    const char *children;
+    const char *list; /* the key under which its parent declares it */
+    const char *keys[12];
+    SecurableKind children[3]; /* in the order of reading, and ending in 0 */
 } layouts[] = {
-    [SECURABLE_METASTORE] = {{"principals", "groups", "admins", "catalogs",
-                              "notification_destinations", "comment"},
-                             {"external_locations"},
-                             "catalogs"},
-    [SECURABLE_CATALOG] = {{"owner", "grants", "schemas", "comment"}, {0}, "schemas"},
-    [SECURABLE_SCHEMA] = {{"owner", "grants", "volumes", "comment"}, {"tables"}, "volumes"},
-    [SECURABLE_VOLUME] = {{"owner", "grants", "strict", "require_close", "temporary_names",
-                           "comment"},
-                          {"storage_location"}},
+    [SECURABLE_METASTORE] = {NULL,
+                             {"principals", "groups", "admins", "grants", "catalogs",
+                              "external_locations", "notification_destinations", "comment"},
+                             {SECURABLE_LOCATION, SECURABLE_CATALOG}},
+    [SECURABLE_CATALOG] = {"catalogs",
+                           {"owner", "grants", "schemas", "comment"},
+                           {SECURABLE_SCHEMA}},
+    [SECURABLE_SCHEMA] = {"schemas",
+                          {"owner", "grants", "volumes", "tables", "comment"},
+                          {SECURABLE_VOLUME, SECURABLE_TABLE}},
+    [SECURABLE_VOLUME] = {"volumes",
+                          {"owner", "grants", "storage_location", "strict", "require_close",
+                           "temporary_names", "comment"}},
+    [SECURABLE_TABLE] = {"tables", {"owner", "grants", "storage_location", "comment"}},
+    [SECURABLE_LOCATION] = {"external_locations",
+                            {"owner", "grants", "url", "stand_in", "endpoint", "region",
+                             "credential_name", "read_only", "enable_file_events", "poll_seconds",
+                             "comment"}},
 };
 
 int file_read_text(const Value *value, const char *what, const char **text, GError **error) {
@@ -45,15 +55,6 @@ int file_refuse_duplicate(const Value *member, Place first, GError **error) {
 
 static int check_keys(const Value *value, SecurableKind kind, GError **error) {
     const char *comment = NULL;
-
-    for (size_t i = 0; value->kind == VALUE_MAP && i < value_count(value); i++) {
-        const Value *member = value_at(value, i);
-
-        if (g_strv_contains(layouts[kind].unsupported, member->key))
-            return place_error(member->key_place, error,
-                               "this version of Landfall does not support '%s'; remove it",
-                               member->key);
-    }
 
     int r = value_expect_map(value, layouts[kind].keys, error);
     return r < 0 ? r : value_read_string(value_get(value, "comment"), &comment, error);
@@ -159,60 +160,97 @@ static int read_settings(VolumeSettings *settings, const Value *value, GError **
 
 static int read_children(Policy *policy, Securable *parent, const Value *value, GError **error);
 
-static int read_securable(Policy *policy, Securable *parent, const Value *member, GError **error) {
+static int read_storage(Policy *policy, Securable *securable, const Value *value, GError **error) {
+    Location *location = NULL;
+
+    if (securable->kind != SECURABLE_LOCATION)
+        return file_read_storage_location(policy, securable, value_get(value, "storage_location"),
+                                          error);
+
+    int r = file_read_location(policy, value, &location, error);
+    if (r == 0)
+        policy_add_location(policy, securable->name, location);
+    return r;
+}
+
+static int read_securable(Policy *policy, Securable *parent, SecurableKind kind,
+                          const Value *member, GError **error) {
     g_autoptr(GError) cause = NULL;
 
     if (securable_name_check(member->key, &cause) < 0)
         return place_error(member->key_place, error, "%s", cause->message);
 
     g_autofree char *name = securable_name_fold(member->key);
-    Securable *securable = policy_ensure_child(policy, parent, name);
+    Securable *securable = policy_ensure(policy, parent, kind, name);
     if (securable->place.file)
         return file_refuse_duplicate(member, securable->place, error);
     securable->place = member->key_place;
 
-    int r = check_keys(member, securable->kind, error);
+    int r = check_keys(member, kind, error);
     if (r == 0)
         r = read_access(policy, securable, member, error);
-    if (r < 0)
-        return r;
-    return securable->kind == SECURABLE_VOLUME ? read_settings(&securable->settings, member, error)
-                                               : read_children(policy, securable, member, error);
+    if (r == 0)
+        r = read_storage(policy, securable, member, error);
+    if (r == 0)
+        r = read_settings(&securable->settings, member, error);
+    return r < 0 ? r : read_children(policy, securable, member, error);
 }
 
 static int read_children(Policy *policy, Securable *parent, const Value *value, GError **error) {
-    const Value *children = value_get(value, layouts[parent->kind].children);
-    int r = value_expect_map(children, NULL, error);
+    int r = 0;
 
-    for (size_t i = 0; r == 0 && i < value_count(children); i++)
-        r = read_securable(policy, parent, value_at(children, i), error);
+    for (const SecurableKind *kind = layouts[parent->kind].children; r == 0 && *kind; kind++) {
+        const Value *children = value_get(value, layouts[*kind].list);
+
+        r = value_expect_map(children, NULL, error);
+        for (size_t i = 0; r == 0 && i < value_count(children); i++)
+            r = read_securable(policy, parent, *kind, value_at(children, i), error);
+    }
     return r;
 }
 
-int policy_draft_read(const Value *root, PolicyDraft **draft, GError **error) {
+static int read_root(Policy *policy, const Value *root, GError **error) {
     /* An editor or a full disk leaves such a file, and taking it would revoke everything. */
     if (root->kind == VALUE_NULL)
         return place_error(root->place, error,
                            "the policy file is empty; declare 'principals' and 'catalogs', or "
                            "write {} to allow nothing");
 
-    g_autoptr(PolicyDraft) made = policy_draft_new();
     int r = check_keys(root, SECURABLE_METASTORE, error);
     if (r == 0)
-        r = file_read_principals(made->policy, root, error);
+        r = file_read_principals(policy, root, error);
     if (r == 0)
-        r = file_read_destinations(made->policy, root, error);
+        r = file_read_destinations(policy, root, error);
     if (r == 0)
-        r = read_children(made->policy, made->policy->metastore, root, error);
-    if (r < 0)
-        return r;
-    *draft = g_steal_pointer(&made);
-    return 0;
+        r = read_access(policy, policy->metastore, root, error);
+    return r < 0 ? r : read_children(policy, policy->metastore, root, error);
+}
+
+int policy_draft_read(const Value *root, PolicyDraft **draft, GError **error) {
+    g_autoptr(PolicyDraft) made = policy_draft_new();
+
+    int r = read_root(made->policy, root, error);
+    if (r == 0)
+        *draft = g_steal_pointer(&made);
+    return r;
+}
+
+int policy_draft_start(const char *path, const StandIn *stand_ins, size_t count,
+                       PolicyDraft **draft, GError **error) {
+    g_autoptr(PolicyDraft) made = path ? policy_draft_new() : policy_draft_new_open();
+    g_autoptr(Value) root = NULL;
+
+    for (size_t i = 0; i < count; i++)
+        policy_add_stand_in(made->policy, &stand_ins[i]);
+
+    int r = path ? document_load(path, &root, error) : 0;
+    if (r == 0 && path)
+        r = read_root(made->policy, root, error);
+    if (r == 0)
+        *draft = g_steal_pointer(&made);
+    return r;
 }
 
 int policy_draft_load(const char *path, PolicyDraft **draft, GError **error) {
-    g_autoptr(Value) root = NULL;
-
-    int r = document_load(path, &root, error);
-    return r < 0 ? r : policy_draft_read(root, draft, error);
+    return policy_draft_start(path, NULL, 0, draft, error);
 }

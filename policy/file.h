@@ -9,6 +9,13 @@ int file_read_principals(Policy *policy, const Value *root, GError **error);
 
 int file_read_destinations(Policy *policy, const Value *root, GError **error);
 
+/* The settings of an external location, whose url must overlap no other's. Ignores other keys. */
+int file_read_location(const Policy *policy, const Value *value, Location **result, GError **error);
+
+/* Places a volume or a table, unless `value` is NULL. */
+int file_read_storage_location(Policy *policy, Securable *securable, const Value *value,
+                               GError **error);
+
 /* A declared principal or group. */
 int file_read_principal_name(const Policy *policy, const Value *value, Principal **principal,
                              GError **error);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "landfall/util/spelling.h"
+#include "placement.h"
 
 static void principal_free(Principal *principal) {
     g_ptr_array_unref(principal->identities);
@@ -19,6 +20,8 @@ static void securable_free(Securable *securable) {
         g_ptr_array_unref((GPtrArray *)securable->settings.temporary_files);
         g_ptr_array_unref((GPtrArray *)securable->settings.temporary_folders);
     }
+    location_free(securable->location);
+    placement_free(securable->placement);
     g_ptr_array_unref(securable->children);
     g_free(securable->full_name);
     g_free(securable);
@@ -34,8 +37,26 @@ static void destination_free(void *data) {
     g_free(destination);
 }
 
-static int compare_destinations(const void *a, const void *b, void *data) {
+static int compare_keys(const void *a, const void *b, void *data) {
     return strcmp(a, b);
+}
+
+static GHashTable *namespace_of(const Policy *policy, SecurableKind kind) {
+    if (kind == SECURABLE_TABLE)
+        return policy->tables;
+    return kind == SECURABLE_LOCATION ? policy->locations : policy->securables;
+}
+
+static GHashTable *namespace_new(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)securable_free);
+}
+
+Placement *securable_ensure_placement(Securable *securable) {
+    if (!securable->placement) {
+        securable->placement = g_new0(Placement, 1);
+        securable->placement->full_name = securable->full_name;
+    }
+    return securable->placement;
 }
 
 static Securable *add_securable(Policy *policy, SecurableKind kind, const char *full_name) {
@@ -46,17 +67,19 @@ static Securable *add_securable(Policy *policy, SecurableKind kind, const char *
     const char *period = strrchr(securable->full_name, '.');
     securable->name = period ? period + 1 : securable->full_name;
     securable->children = g_ptr_array_new();
-    g_hash_table_insert(policy->securables, securable->full_name, securable);
+    if (kind == SECURABLE_TABLE)
+        securable_ensure_placement(securable);
+    g_hash_table_insert(namespace_of(policy, kind), securable->full_name, securable);
     return securable;
 }
 
-Securable *policy_ensure_child(Policy *policy, Securable *parent, const char *name) {
+Securable *policy_ensure(Policy *policy, Securable *parent, SecurableKind kind, const char *name) {
     g_autofree char *full_name =
         parent->parent ? g_strconcat(parent->full_name, ".", name, NULL) : g_strdup(name);
-    Securable *child = g_hash_table_lookup(policy->securables, full_name);
+    Securable *child = policy_find(policy, kind, full_name);
 
     if (!child) {
-        child = add_securable(policy, parent->kind + 1, full_name);
+        child = add_securable(policy, kind, full_name);
         child->parent = parent;
         g_ptr_array_add(parent->children, child);
     }
@@ -65,6 +88,13 @@ Securable *policy_ensure_child(Policy *policy, Securable *parent, const char *na
 
 const Securable *policy_securable(const Policy *policy, const char *full_name) {
     return full_name ? g_hash_table_lookup(policy->securables, full_name) : NULL;
+}
+
+Securable *policy_find(const Policy *policy, SecurableKind kind, const char *full_name) {
+    Securable *found =
+        full_name ? g_hash_table_lookup(namespace_of(policy, kind), full_name) : NULL;
+
+    return found && found->kind == kind ? found : NULL;
 }
 
 void securable_grant(Securable *securable, const Principal *grantee, Privilege privilege) {
@@ -178,6 +208,11 @@ void policy_unref(Policy *policy) {
     if (!policy || atomic_fetch_sub(&policy->references, 1) > 1)
         return;
     g_tree_unref(policy->destinations);
+    g_ptr_array_unref(policy->stand_ins);
+    g_tree_unref(policy->placement_urls);
+    g_tree_unref(policy->location_urls);
+    g_hash_table_unref(policy->locations);
+    g_hash_table_unref(policy->tables);
     g_hash_table_unref(policy->securables);
     g_hash_table_unref(policy->principals_by_user);
     g_hash_table_unref(policy->principals_by_folded_name);
@@ -197,9 +232,13 @@ PolicyDraft *policy_draft_new(void) {
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     policy->principals_by_user = g_hash_table_new(NULL, NULL);
     policy->group_names = g_string_chunk_new(1024);
-    policy->securables =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)securable_free);
-    policy->destinations = g_tree_new_full(compare_destinations, NULL, NULL, destination_free);
+    policy->securables = namespace_new();
+    policy->tables = namespace_new();
+    policy->locations = namespace_new();
+    policy->location_urls = g_tree_new_with_data(compare_keys, NULL);
+    policy->placement_urls = g_tree_new_with_data(compare_keys, NULL);
+    policy->stand_ins = g_ptr_array_new_with_free_func((GDestroyNotify)location_free);
+    policy->destinations = g_tree_new_full(compare_keys, NULL, NULL, destination_free);
     policy->metastore = add_securable(policy, SECURABLE_METASTORE, "");
     policy->account_users = policy_declare_principal(policy, ACCOUNT_USERS, true);
     return draft;
@@ -207,10 +246,9 @@ PolicyDraft *policy_draft_new(void) {
 
 PolicyDraft *policy_draft_new_open(void) {
     PolicyDraft *draft = policy_draft_new();
-    Policy *policy = draft->policy;
 
-    policy->open = true;
-    policy_ensure_child(policy, policy_ensure_child(policy, policy->metastore, "main"), "default");
+    draft->policy->open = true;
+    (void)policy_draft_add_securable(draft, "main.default");
     return draft;
 }
 
@@ -225,17 +263,25 @@ bool policy_draft_is_open(const PolicyDraft *draft) {
     return draft->policy->open;
 }
 
-bool policy_draft_add_securable(PolicyDraft *draft, const char *full_name) {
-    Policy *policy = draft->policy;
+/* `leaf` is the kind of a third name. */
+static bool add_with_parents(Policy *policy, SecurableKind leaf, const char *full_name) {
+    const SecurableKind kinds[] = {SECURABLE_CATALOG, SECURABLE_SCHEMA, leaf};
+    g_auto(GStrv) names = g_strsplit(full_name, ".", G_N_ELEMENTS(kinds));
     Securable *securable = policy->metastore;
 
-    if (policy_securable(policy, full_name))
+    if (g_hash_table_contains(namespace_of(policy, leaf), full_name))
         return false;
-
-    g_auto(GStrv) names = g_strsplit(full_name, ".", SECURABLE_VOLUME);
-    for (char **name = names; *name; name++)
-        securable = policy_ensure_child(policy, securable, *name);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds) && names[i]; i++)
+        securable = policy_ensure(policy, securable, kinds[i], names[i]);
     return true;
+}
+
+bool policy_draft_add_securable(PolicyDraft *draft, const char *full_name) {
+    return add_with_parents(draft->policy, SECURABLE_VOLUME, full_name);
+}
+
+bool policy_draft_add_table(PolicyDraft *draft, const char *full_name) {
+    return add_with_parents(draft->policy, SECURABLE_TABLE, full_name);
 }
 
 bool policy_draft_add_volume(PolicyDraft *draft, const VolumePath *volume) {

@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#include "landfall/policy.h"
+#include "landfall/locations.h"
 #include "privilege.h"
 
 #define ACCOUNT_USERS "account users"
@@ -31,10 +31,12 @@ struct Securable {
     const char *name; /* the end of `full_name` */
     Place place;      /* where a file declared it */
     Securable *parent;
-    GPtrArray *children;    /* of Securable; sorted by name once the draft is finished */
+    GPtrArray *children;    /* of Securable, of any kind; by name once the draft is finished */
     const Principal *owner; /* or NULL */
     GHashTable *grants;     /* Principal to PrivilegeSet; NULL while there are none */
     VolumeSettings settings;
+    Location *location;   /* of an external location */
+    Placement *placement; /* of a table or an external volume */
 };
 
 struct Policy {
@@ -44,8 +46,16 @@ struct Policy {
     GHashTable *principals_by_folded_name;
     GHashTable *principals_by_user;
     GStringChunk *group_names;
-    GHashTable *securables; /* full name to Securable, which it owns */
-    Securable *metastore;   /* the root, whose full name is "" */
+
+    /* Three namespaces. Each maps a full name to a Securable, which it owns. */
+    GHashTable *securables; /* what the mount shows: catalogs, schemas and volumes */
+    GHashTable *tables;
+    GHashTable *locations;
+
+    GTree *location_urls;  /* normal url to Securable */
+    GTree *placement_urls; /* the same, for volumes and tables */
+    GPtrArray *stand_ins;  /* of Location, with no name */
+    Securable *metastore;  /* the root, whose full name is "" */
     Principal *account_users;
     GTree *destinations; /* name to Destination, which it owns */
 };
@@ -70,10 +80,16 @@ Principal *policy_declare_principal(Policy *policy, const char *name, bool is_gr
 /* One that can act, by its exact name. NULL for a group, an unknown name or NULL. */
 const Principal *policy_actor(const Policy *policy, const char *name);
 
+/* A catalog, schema or volume, or with "" the metastore. */
 const Securable *policy_securable(const Policy *policy, const char *full_name);
 
+/* NULL unless there is one of this kind. */
+Securable *policy_find(const Policy *policy, SecurableKind kind, const char *full_name);
+
 /* Finds or makes the child of `parent` with this checked and folded name. */
-Securable *policy_ensure_child(Policy *policy, Securable *parent, const char *name);
+Securable *policy_ensure(Policy *policy, Securable *parent, SecurableKind kind, const char *name);
+
+Placement *securable_ensure_placement(Securable *securable);
 
 void securable_grant(Securable *securable, const Principal *grantee, Privilege privilege);
 PrivilegeSet securable_granted(const Securable *securable, const Principal *grantee);

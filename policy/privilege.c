@@ -11,68 +11,77 @@
 #include "landfall/util/error.h"
 #include "landfall/util/spelling.h"
 
-/* A privilege may be granted on the lowest kind that it is for, and on the kinds above that. */
+enum {
+    ON_METASTORE = 1 << SECURABLE_METASTORE,
+    ON_CATALOG = 1 << SECURABLE_CATALOG,
+    ON_LOCATION = 1 << SECURABLE_LOCATION,
+
+    /* What is granted on a parent flows down. */
+    FOR_SCHEMA = 1 << SECURABLE_SCHEMA | ON_CATALOG,
+    FOR_VOLUME = 1 << SECURABLE_VOLUME | FOR_SCHEMA,
+    FOR_TABLE = 1 << SECURABLE_TABLE | FOR_SCHEMA,
+};
+
 static const struct {
     const char *name;
-    SecurableKind lowest; /* SECURABLE_METASTORE: no catalog takes it */
+    unsigned kinds; /* where it may be granted */
     bool outside_all;
-    const char *home; /* where it belongs, if that is neither in a catalog nor the metastore */
+    const char *home; /* where it belongs, if that is nothing that Landfall has */
 } privileges[] = {
-    [PRIVILEGE_READ_VOLUME] = {"READ VOLUME", SECURABLE_VOLUME},
-    [PRIVILEGE_WRITE_VOLUME] = {"WRITE VOLUME", SECURABLE_VOLUME},
-    [PRIVILEGE_USE_CATALOG] = {"USE CATALOG", SECURABLE_CATALOG},
-    [PRIVILEGE_USE_SCHEMA] = {"USE SCHEMA", SECURABLE_SCHEMA},
-    [PRIVILEGE_BROWSE] = {"BROWSE", SECURABLE_CATALOG},
-    [PRIVILEGE_MANAGE] = {"MANAGE", SECURABLE_VOLUME, .outside_all = true},
-    [PRIVILEGE_ALL] = {"ALL PRIVILEGES", SECURABLE_VOLUME},
-    {"APPLY TAG", SECURABLE_VOLUME},
-    {"CREATE SCHEMA", SECURABLE_CATALOG},
-    {"CREATE FUNCTION", SECURABLE_SCHEMA},
-    {"CREATE MATERIALIZED VIEW", SECURABLE_SCHEMA},
-    {"CREATE MODEL", SECURABLE_SCHEMA},
-    {"CREATE MODEL VERSION", SECURABLE_SCHEMA},
-    {"CREATE TABLE", SECURABLE_SCHEMA},
-    {"CREATE VOLUME", SECURABLE_SCHEMA},
-    {"EXECUTE", SECURABLE_SCHEMA},
-    {"EXTERNAL USE SCHEMA", SECURABLE_SCHEMA, .outside_all = true},
-    {"MODIFY", SECURABLE_SCHEMA},
-    {"REFRESH", SECURABLE_SCHEMA},
-    {"SELECT", SECURABLE_SCHEMA},
-    {"CREATE EXTERNAL TABLE", .home = "an external location"},
-    {"CREATE EXTERNAL VOLUME", .home = "an external location"},
-    {"CREATE FOREIGN SECURABLE", .home = "an external location"},
-    {"CREATE MANAGED STORAGE", .home = "an external location"},
-    {"EXTERNAL USE LOCATION", .outside_all = true, .home = "an external location"},
-    {"READ FILES", .home = "an external location"},
-    {"WRITE FILES", .home = "an external location"},
+    [PRIVILEGE_READ_VOLUME] = {"READ VOLUME", FOR_VOLUME},
+    [PRIVILEGE_WRITE_VOLUME] = {"WRITE VOLUME", FOR_VOLUME},
+    [PRIVILEGE_USE_CATALOG] = {"USE CATALOG", ON_CATALOG},
+    [PRIVILEGE_USE_SCHEMA] = {"USE SCHEMA", FOR_SCHEMA},
+    [PRIVILEGE_BROWSE] = {"BROWSE", ON_CATALOG | ON_LOCATION},
+    [PRIVILEGE_MANAGE] = {"MANAGE", FOR_VOLUME | FOR_TABLE | ON_LOCATION, .outside_all = true},
+    [PRIVILEGE_ALL] = {"ALL PRIVILEGES", FOR_VOLUME | FOR_TABLE | ON_LOCATION},
+    [PRIVILEGE_SELECT] = {"SELECT", FOR_TABLE},
+    [PRIVILEGE_MODIFY] = {"MODIFY", FOR_TABLE},
+    [PRIVILEGE_READ_FILES] = {"READ FILES", ON_LOCATION},
+    [PRIVILEGE_WRITE_FILES] = {"WRITE FILES", ON_LOCATION},
+    [PRIVILEGE_CREATE_CATALOG] = {"CREATE CATALOG", ON_METASTORE},
+    [PRIVILEGE_CREATE_SCHEMA] = {"CREATE SCHEMA", ON_CATALOG},
+    [PRIVILEGE_CREATE_VOLUME] = {"CREATE VOLUME", FOR_SCHEMA},
+    [PRIVILEGE_CREATE_EXTERNAL_VOLUME] = {"CREATE EXTERNAL VOLUME", ON_LOCATION},
+    {"APPLY TAG", FOR_VOLUME | FOR_TABLE},
+    {"CREATE FUNCTION", FOR_SCHEMA},
+    {"CREATE MATERIALIZED VIEW", FOR_SCHEMA},
+    {"CREATE MODEL", FOR_SCHEMA},
+    {"CREATE MODEL VERSION", FOR_SCHEMA},
+    {"CREATE TABLE", FOR_SCHEMA},
+    {"EXECUTE", FOR_SCHEMA},
+    {"EXTERNAL USE SCHEMA", FOR_SCHEMA, .outside_all = true},
+    {"REFRESH", FOR_TABLE},
+    {"CREATE EXTERNAL TABLE", ON_LOCATION},
+    {"CREATE FOREIGN SECURABLE", ON_LOCATION},
+    {"CREATE MANAGED STORAGE", ON_LOCATION},
+    {"EXTERNAL USE LOCATION", ON_LOCATION, .outside_all = true},
     {"CREATE FOREIGN CATALOG", .home = "a connection"},
     {"USE CONNECTION", .home = "a connection"},
     {"ACCESS", .home = "a service credential"},
-    {"CREATE CATALOG"},
-    {"CREATE CLEAN ROOM"},
-    {"CREATE CONNECTION"},
-    {"CREATE EXTERNAL LOCATION"},
-    {"CREATE PROVIDER"},
-    {"CREATE RECIPIENT"},
-    {"CREATE SERVICE CREDENTIAL"},
-    {"CREATE SHARE"},
-    {"CREATE STORAGE CREDENTIAL"},
-    {"MANAGE ALLOWLIST"},
-    {"SET SHARE PERMISSION"},
-    {"USE MARKETPLACE ASSETS"},
-    {"USE PROVIDER"},
-    {"USE RECIPIENT"},
-    {"USE SHARE"},
+    {"CREATE CLEAN ROOM", ON_METASTORE},
+    {"CREATE CONNECTION", ON_METASTORE},
+    {"CREATE EXTERNAL LOCATION", ON_METASTORE},
+    {"CREATE PROVIDER", ON_METASTORE},
+    {"CREATE RECIPIENT", ON_METASTORE},
+    {"CREATE SERVICE CREDENTIAL", ON_METASTORE},
+    {"CREATE SHARE", ON_METASTORE},
+    {"CREATE STORAGE CREDENTIAL", ON_METASTORE},
+    {"MANAGE ALLOWLIST", ON_METASTORE},
+    {"SET SHARE PERMISSION", ON_METASTORE},
+    {"USE MARKETPLACE ASSETS", ON_METASTORE},
+    {"USE PROVIDER", ON_METASTORE},
+    {"USE RECIPIENT", ON_METASTORE},
+    {"USE SHARE", ON_METASTORE},
 };
 
 static_assert(G_N_ELEMENTS(privileges) <= 64, "a PrivilegeSet has a bit for each");
 
 const char *securable_kind_name(SecurableKind kind) {
     static const char *const names[] = {
-        [SECURABLE_METASTORE] = "metastore",
-        [SECURABLE_CATALOG] = "catalog",
-        [SECURABLE_SCHEMA] = "schema",
-        [SECURABLE_VOLUME] = "volume",
+        [SECURABLE_METASTORE] = "metastore", [SECURABLE_CATALOG] = "catalog",
+        [SECURABLE_SCHEMA] = "schema",       [SECURABLE_VOLUME] = "volume",
+        [SECURABLE_TABLE] = "table",         [SECURABLE_LOCATION] = "external location",
     };
 
     return names[kind];
@@ -113,19 +122,33 @@ static int refuse_unknown(const char *text, GError **error) {
     return error_set(error, EINVAL, "unknown privilege '%s'; %s", text, advice);
 }
 
-static int refuse_misplaced(Privilege privilege, SecurableKind kind, GError **error) {
-    static const char *const homes[] = {
-        [SECURABLE_METASTORE] = "the metastore",
-        [SECURABLE_CATALOG] = "the catalog",
-        [SECURABLE_SCHEMA] = "the schema or the catalog",
-    };
-    const char *home = privileges[privilege].home;
+static const char *describe_home(Privilege privilege) {
+    switch (privileges[privilege].kinds) {
+    case ON_METASTORE:
+        return "the metastore";
+    case ON_LOCATION:
+        return "an external location";
+    case FOR_SCHEMA:
+        return "the schema or the catalog";
+    case FOR_VOLUME:
+        return "a volume, its schema or its catalog";
+    case FOR_TABLE:
+        return "a table, its schema or its catalog";
+    default:
+        return privileges[privilege].home ?: "the catalog";
+    }
+}
 
-    return error_set(error, EINVAL, "%s cannot be granted on a %s; it belongs on %s%s",
-                     privilege_name(privilege), securable_kind_name(kind),
-                     home ? home : homes[privileges[privilege].lowest],
-                     kind == SECURABLE_VOLUME ? ", and files take READ VOLUME and WRITE VOLUME"
-                                              : "");
+static int refuse_misplaced(Privilege privilege, SecurableKind kind, GError **error) {
+    const char *advice = "";
+
+    if (kind == SECURABLE_VOLUME)
+        advice = ", and files take READ VOLUME and WRITE VOLUME";
+    else if (kind == SECURABLE_LOCATION)
+        advice = ", and files take READ FILES and WRITE FILES";
+    return error_set(error, EINVAL, "%s cannot be granted on %s %s; it belongs on %s%s",
+                     privilege_name(privilege), kind == SECURABLE_LOCATION ? "an" : "a",
+                     securable_kind_name(kind), describe_home(privilege), advice);
 }
 
 int privilege_parse(const char *text, SecurableKind kind, Privilege *privilege, GError **error) {
@@ -134,7 +157,7 @@ int privilege_parse(const char *text, SecurableKind kind, Privilege *privilege, 
     for (size_t i = 0; i < G_N_ELEMENTS(privileges); i++) {
         if (!g_str_equal(name, privileges[i].name))
             continue;
-        if (kind > privileges[i].lowest)
+        if (!(privileges[i].kinds & 1U << kind))
             return refuse_misplaced(i, kind, error);
         *privilege = i;
         return 0;

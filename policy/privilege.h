@@ -10,6 +10,8 @@ typedef enum {
     SECURABLE_CATALOG,
     SECURABLE_SCHEMA,
     SECURABLE_VOLUME,
+    SECURABLE_TABLE,
+    SECURABLE_LOCATION,
 } SecurableKind;
 
 /* Those that a decision asks about. The others follow them in the table, and have no name here. */
@@ -21,6 +23,14 @@ typedef enum {
     PRIVILEGE_BROWSE,
     PRIVILEGE_MANAGE,
     PRIVILEGE_ALL,
+    PRIVILEGE_SELECT,
+    PRIVILEGE_MODIFY,
+    PRIVILEGE_READ_FILES,
+    PRIVILEGE_WRITE_FILES,
+    PRIVILEGE_CREATE_CATALOG,
+    PRIVILEGE_CREATE_SCHEMA,
+    PRIVILEGE_CREATE_VOLUME,
+    PRIVILEGE_CREATE_EXTERNAL_VOLUME,
 } Privilege;
 
 typedef uint64_t PrivilegeSet;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "landfall/locations.h"
 #include "landfall/util/error.h"
 
 int securable_name_check(const char *name, GError **error) {
@@ -89,14 +90,28 @@ int volume_path_parse(const char *text, const char *mountpoint, VolumePath *path
     return volume_path_from_parts((char **)kept->pdata, path, error);
 }
 
-int volume_path_parse_name(const char *full_name, VolumePath *path, GError **error) {
+static int parse_three_names(const char *full_name, const char *noun, VolumePath *path,
+                             GError **error) {
     g_auto(GStrv) parts = g_strsplit(full_name, ".", -1);
 
     if (g_strv_length(parts) != 3)
         return error_set(error, EINVAL,
-                         "'%s' does not name a volume; write it as <catalog>.<schema>.<volume>",
-                         full_name);
+                         "'%s' does not name a %s; write it as <catalog>.<schema>.<%s>", full_name,
+                         noun, noun);
     return volume_path_from_parts(parts, path, error);
+}
+
+int volume_path_parse_name(const char *full_name, VolumePath *path, GError **error) {
+    return parse_three_names(full_name, "volume", path, error);
+}
+
+int table_name_parse(const char *text, char **full_name, GError **error) {
+    g_auto(VolumePath) names = {0};
+
+    int r = parse_three_names(text, "table", &names, error);
+    if (r >= 0)
+        *full_name = g_steal_pointer(&names.full_name);
+    return r;
 }
 
 char *volume_path_text(const VolumePath *path) {

@@ -4,6 +4,7 @@
 
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
+#include "local-folders.h"
 
 static char *own_user_name(void) {
     struct passwd entry;
@@ -23,14 +24,14 @@ static int assign_own_user(PolicyDraft *draft, const char *principal, GError **e
 }
 
 static int start_draft(const DaemonOptions *options, PolicyDraft **draft, GError **error) {
-    if (options->policy_file) {
-        int r = policy_draft_load(options->policy_file, draft, error);
-        return r < 0 || !options->principal ? r
-                                            : assign_own_user(*draft, options->principal, error);
-    }
+    int r = policy_draft_start(options->policy_file, (const void *)options->stand_ins->data,
+                               options->stand_ins->len, draft, error);
+    if (r < 0)
+        return r;
+    if (options->policy_file)
+        return options->principal ? assign_own_user(*draft, options->principal, error) : 0;
 
     g_autofree char *name = options->principal ? g_strdup(options->principal) : own_user_name();
-    *draft = policy_draft_new_open();
     (void)policy_draft_add_principal(*draft, name);
     log_info("no policy file: made the schema main.default, and the principal %s for uid %u with "
              "every privilege",
@@ -87,14 +88,18 @@ int config_load(const DaemonOptions *options, const Config *running, Config *con
         r = start_draft(options, &draft, error);
     if (r >= 0)
         r = load_jobs(options, draft, &loaded.jobs, error);
+    if (r >= 0)
+        r = policy_draft_declare_stand_ins(draft, error);
     if (r < 0)
         return r;
 
     complete_draft(options, loaded.jobs, draft);
     loaded.policy = policy_draft_finish(g_steal_pointer(&draft));
     loaded.default_run_as = policy_principal_of_user(loaded.policy, geteuid());
-    r = job_set_check(loaded.jobs, loaded.policy, loaded.default_run_as,
-                      running ? running->jobs : NULL, error);
+    r = local_folders_check(options, loaded.policy, error);
+    if (r >= 0)
+        r = job_set_check(loaded.jobs, loaded.policy, loaded.default_run_as,
+                          running ? running->jobs : NULL, error);
     if (r < 0)
         return r;
 

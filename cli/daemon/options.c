@@ -15,6 +15,10 @@ const Option daemon_option_list[] = {
      "The principals, volumes and grants, in YAML or JSON. With none, you have every privilege, "
      "main.default exists, and so do the volumes and principals that the jobs name."},
     {"volume", "C.S.V", "Declare a volume, with its schema and catalog. It grants nothing.", true},
+    {"stand-in", "URL=FOLDER",
+     "Serve an s3://, abfss:// or gs:// url from a local folder. Unless there are external "
+     "locations at or below URL, it declares one.",
+     true},
     {"jobs", "PATH",
      "A job file, a folder of them, or a bundle's databricks.yml. Later files merge over earlier "
      "ones.",
@@ -53,6 +57,58 @@ static int read_volumes(const Arguments *arguments, DaemonOptions *options, GErr
         if (volume_path_parse_name(*name, &volume, &cause) < 0)
             return misuse(error, "--volume: %s", cause->message);
         g_array_append_val(options->volumes, volume);
+    }
+    return 0;
+}
+
+static void stand_in_clear(StandIn *stand_in) {
+    url_clear(&stand_in->url);
+    g_free(stand_in->folder);
+}
+
+/* Either side may hold "=", as in day=1. So "=/" or "=." divides them, or else the last one. */
+static const char *find_divider(const char *text) {
+    for (const char *c = strchr(text, '='); c; c = strchr(c + 1, '='))
+        if (c[1] == '/' || c[1] == '.' || g_str_has_prefix(c, "=file:/"))
+            return c;
+    return strrchr(text, '=');
+}
+
+static int parse_stand_in(const char *text, StandIn *stand_in, GError **error) {
+    const char *divider = find_divider(text);
+    g_auto(Url) local = {0};
+
+    if (!divider || !divider[1])
+        return error_set(error, EINVAL, "write it as URL=FOLDER, such as s3://lake/raw=./raw");
+
+    g_autofree char *url = g_strndup(text, divider - text);
+    const char *folder = divider + 1;
+    int r = url_parse(url, &stand_in->url, error);
+    if (r >= 0 && text_is_url(folder))
+        r = url_parse(folder, &local, error);
+    if (r < 0)
+        return r;
+    if (stand_in->url.scheme == URL_FILE || local.scheme != URL_FILE)
+        return error_set(error, EINVAL, "it takes a cloud url, then a local folder");
+    stand_in->folder = local.text ? g_strconcat("/", local.path, NULL) : path_absolute(folder);
+    return 0;
+}
+
+static int read_stand_ins(const Arguments *arguments, DaemonOptions *options, GError **error) {
+    GArray *all = options->stand_ins = g_array_new(FALSE, TRUE, sizeof(StandIn));
+
+    g_array_set_clear_func(all, (GDestroyNotify)stand_in_clear);
+    for (const char *const *text = arguments_values(arguments, "stand-in"); *text; text++) {
+        g_autoptr(GError) cause = NULL;
+
+        g_array_set_size(all, all->len + 1);
+        StandIn *added = &g_array_index(all, StandIn, all->len - 1);
+        if (parse_stand_in(*text, added, &cause) < 0)
+            return misuse(error, "--stand-in: %s", cause->message);
+        for (const StandIn *other = &g_array_index(all, StandIn, 0); other < added; other++)
+            if (url_is_within(&added->url, &other->url) || url_is_within(&other->url, &added->url))
+                return misuse(error, "--stand-in: %s and %s overlap; give only the outer one",
+                              other->url.text, added->url.text);
     }
     return 0;
 }
@@ -122,6 +178,8 @@ int daemon_options_read(const Arguments *arguments, DaemonOptions *options, GErr
 
     int r = read_volumes(arguments, options, error);
     if (r >= 0)
+        r = read_stand_ins(arguments, options, error);
+    if (r >= 0)
         r = task_options_read(arguments, &options->tasks, error);
     if (r >= 0)
         r = read_variables(arguments, options, error);
@@ -138,6 +196,7 @@ void daemon_options_clear(DaemonOptions *options) {
     g_clear_pointer(&options->job_paths, g_strfreev);
     g_clear_pointer(&options->variables, g_strfreev);
     g_clear_pointer(&options->volumes, g_array_unref);
+    g_clear_pointer(&options->stand_ins, g_array_unref);
     task_options_clear(&options->tasks);
     g_clear_pointer(&options->state_dir, g_free);
     g_clear_pointer(&options->mountpoint, g_free);

@@ -3,6 +3,7 @@
 /* The options that mount, exec and check share, checked and with their paths made absolute. */
 
 #include "arguments.h"
+#include "landfall/locations.h"
 #include "landfall/scheduler.h"
 
 extern const Option daemon_option_list[];
@@ -11,6 +12,7 @@ typedef struct {
     char *policy_file; /* NULL for an open policy */
     GStrv job_paths;
     GArray *volumes;       /* of VolumePath */
+    GArray *stand_ins;     /* of StandIn */
     const char *principal; /* of the daemon's own user, or NULL */
     const char *target;    /* or NULL */
     GStrv variables;       /* NAME=VALUE */

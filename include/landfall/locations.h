@@ -42,6 +42,12 @@ typedef struct {
     const Placement *covers; /* one volume or table that lies further down, or NULL */
 } Governor;
 
+/* A local folder that serves a cloud url. */
+typedef struct {
+    Url url;
+    char *folder;
+} StandIn;
+
 /* Each gives NULL if there is no such object. A managed volume is none. */
 const Location *policy_location(const Policy *policy, const char *name);
 const Placement *policy_external_volume(const Policy *policy, const char *full_name);
@@ -72,6 +78,13 @@ Explanation policy_explain_table(const Policy *policy, const char *principal, Ac
 
 /* Declares a table with no storage, and its schema and catalog. True if it is new. */
 bool policy_draft_add_table(PolicyDraft *draft, const char *full_name);
+
+/* Like policy_draft_load(), or with no `path` like policy_draft_new_open(). */
+int policy_draft_start(const char *path, const StandIn *stand_ins, size_t count,
+                       PolicyDraft **draft, GError **error);
+
+/* Makes a location, with no grants, of each stand-in that serves none so far. */
+int policy_draft_declare_stand_ins(PolicyDraft *draft, GError **error);
 
 /* Checks "catalog.schema.table", and gives it in lower case. */
 int table_name_parse(const char *text, char **full_name, GError **error);

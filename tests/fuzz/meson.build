@@ -14,6 +14,7 @@ fuzz_targets = {
   'record-count': jobs,
   'source-scan': jobs,
   'timestamp': util,
+  'url': policy,
   'volume-path': policy,
 }
 

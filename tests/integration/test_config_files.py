@@ -102,7 +102,7 @@ def test_a_spoilt_file_gets_its_place_and_cause(sandbox, name, extension, spoil,
     ("schemas", "shemas", "7:5: unknown key 'shemas'; did you mean 'schemas'?"),
     ("READ VOLUME", "READ VOLUMES", "6:64: unknown privilege 'READ VOLUMES'; did you mean 'READ"),
     ("principal: zoë", "principal: zoe", "6:21: unknown principal 'zoe'; did you mean 'zoë'?"),
-    ("strict: false", "storage_location: x", "10:20: this version of Landfall does not support"),
+    ("strict: false", "storage_location: x", "10:38: 'x' is not a url"),
     ("catalogs:", "groups: {a: [b], b: [a]}\ncatalogs:", "3:10: the group 'a' holds itself"),
     (POLICY, "", "1:1: the policy file is empty"),
 ])

@@ -1,0 +1,11 @@
+#pragma once
+
+/* The checks on external locations that depend on this machine's folders. */
+
+#include "options.h"
+
+/*
+ * Fails if the folder of a location, with symlinks resolved, overlaps the state folder, the mount
+ * point or the folder of another.
+ */
+int local_folders_check(const DaemonOptions *options, const Policy *policy, GError **error);

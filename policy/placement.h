@@ -1,0 +1,37 @@
+#pragma once
+
+/* Gives locations, external volumes and tables their urls, and keeps those from overlapping. */
+
+#include "model.h"
+
+/* With the default settings, for a url that it takes over. */
+Location *location_new(Url *url);
+Location *location_copy(const Location *location);
+void location_free(Location *location);
+
+void placement_free(Placement *placement);
+
+/* Fails if `url` overlaps a location. */
+int policy_check_location_url(const Policy *policy, const Url *url, GError **error);
+
+void policy_add_stand_in(Policy *policy, const StandIn *stand_in);
+
+/* Sets the folder of a location that lies within a stand-in. */
+void policy_apply_stand_ins(const Policy *policy, Location *location);
+
+/* Takes `location`. Its checked and folded name must be free, and its url must have passed. */
+Securable *policy_add_location(Policy *policy, const char *name, Location *location);
+
+/* Fails unless `url` is in a location, and clear of every other volume and table. */
+int policy_check_placement(const Policy *policy, const Url *url, GError **error);
+
+/* Puts a volume or a table at a url that has passed. */
+void policy_place(Policy *policy, Securable *securable, const Url *url);
+
+/* The securable whose grants decide on `url`, or NULL. */
+const Securable *policy_securable_at(const Policy *policy, const Url *url);
+
+/* The location of an external volume or table, or the location itself. Otherwise NULL. */
+const Location *securable_location(const Securable *securable);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Location, location_free)
