@@ -37,6 +37,8 @@ const char *event_via_name(EventVia via) {
         [VIA_RENAME] = "rename",
         [VIA_LINK] = "link",
         [VIA_UNLINK] = "unlink",
+        [VIA_NOTIFICATION] = "notification",
+        [VIA_LISTING] = "listing",
     };
 
     return via < G_N_ELEMENTS(names) ? names[via] : "unknown";

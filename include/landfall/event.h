@@ -20,6 +20,8 @@ typedef enum {
     VIA_RENAME,
     VIA_LINK,
     VIA_UNLINK,
+    VIA_NOTIFICATION,
+    VIA_LISTING,
 } EventVia;
 
 typedef struct {
@@ -27,7 +29,7 @@ typedef struct {
     int64_t time_ms;
     EventType type;
     EventVia via;
-    char *path; /* /Volumes/…; any bytes */
+    char *path; /* /Volumes/…, or a url in an external location; any bytes */
     int64_t size;
     const char *principal; /* interned */
     /*

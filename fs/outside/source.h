@@ -1,0 +1,59 @@
+#pragma once
+
+/*
+ * A place that others write to: what an external location stands for. It tells what is there now,
+ * and knows nothing of what was there before, or of events.
+ *
+ * Paths are relative to the location and not encoded, "" being the location itself. Only regular
+ * files count. Any call may block, so none is made under a lock. `stat`, `list` and `open` may come
+ * from several threads at once. A place that is out of reach as a whole is -ENOTCONN or any other
+ * failure, but never -ENOENT or an empty list.
+ */
+
+#include "landfall/event.h"
+#include "landfall/file-version.h"
+
+typedef struct Source Source;
+
+typedef struct {
+    const char *path;
+    FileVersion version;
+    int64_t changed_ns; /* when it came to be here as it is, by the place's own clock */
+} SourceFile;
+
+/* A negative result ends the listing, and is returned from it. */
+typedef struct {
+    int (*file)(void *data, const SourceFile *file, GError **error);
+    /* Nothing can be said of `path` and what is below it. The listing goes on. */
+    int (*unreadable)(void *data, const char *path, const GError *cause, GError **error);
+    void *data;
+} SourceVisitor;
+
+typedef struct {
+    /* -ENOENT if there is no file at `path`. The result's path is `path` itself. */
+    int (*stat)(Source *source, const char *path, SourceFile *file, GError **error);
+
+    /* Visits all files below `folder`, in the order that strcmp() gives their paths. */
+    int (*list)(Source *source, const char *folder, const SourceVisitor *visitor, GError **error);
+
+    /* Returns a descriptor for reading. */
+    int (*open)(Source *source, const char *path, GError **error);
+
+    /* Optional. From any thread: makes the calls in progress, and all later ones, fail soon. */
+    void (*cancel)(Source *source);
+
+    /*
+     * Optional, both or neither: for a source that follows its external volumes by itself. The
+     * tracker then leaves their files alone, and `list` may leave them out. It calls `reconcile`
+     * after each listing of its own, and `examine` for each hint about a path in such a volume.
+     */
+    int (*reconcile)(Source *source, GError **error);
+    int (*examine)(Source *source, const char *path, GError **error);
+
+    void (*free)(Source *source);
+} SourceOps;
+
+struct Source {
+    const SourceOps *ops;
+    bool atomic; /* a file appears whole or not at all, so none needs a second look */
+};
