@@ -23,6 +23,8 @@ int node_check_access(Node *node, const Caller *caller, int mask) {
         policy_check(node->volume->policy, caller->principal, ACCESS_WRITE,
                      node->volume->full_name) != VERDICT_ALLOWED)
         r = -EACCES;
+    if (r >= 0 && S_ISREG(node->type) && !node->names && !node->contents)
+        r = -ESTALE;
     if (r < 0 || !(mask & X_OK) || !S_ISREG(node->type))
         return r;
 

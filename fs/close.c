@@ -75,18 +75,20 @@ static void edit_finish(Node *node) {
     }
 }
 
-void handle_finish(Handle *handle) {
+int handle_finish(Handle *handle) {
     Node *node = handle->node;
+    int r = 0;
 
     if (handle->writer && --node->writing->handles == 0) {
         if (node_is_staged(node))
-            stage_finish(node);
+            r = stage_finish(node);
         else
             edit_finish(node);
         writing_end(node);
         journal_wake_watchers(node->volume->volumes->journal);
     }
     handle_free(handle);
+    return r;
 }
 
 static bool writing_is_at(const Writing *writing, const Node *folder, const char *text) {

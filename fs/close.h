@@ -4,8 +4,11 @@
 
 #include "node.h"
 
-/* Frees the handle, and if it was its file's last writer, publishes or announces the file. */
-void handle_finish(Handle *handle);
+/*
+ * Frees the handle, and if it was its file's last writer, publishes or announces the file. A
+ * failure to store it has been logged, and the data kept.
+ */
+int handle_finish(Handle *handle);
 
 /*
  * A file stays open for a moment after its writer's close() if another thread of the writer is just

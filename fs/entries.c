@@ -24,18 +24,23 @@ static int lookup_adorn(Lookup *lookup, const Caller *caller, mode_t mode, Entry
     return lookup_describe(lookup, entry);
 }
 
+int lookup_make_folder(Lookup *lookup, const Caller *caller, mode_t mode, Entry *entry) {
+    Volume *volume = lookup->folder->volume;
+
+    int r = volume_storage(volume, make_folder, lookup->path);
+    if (r < 0)
+        return r;
+    volume_audit(volume, caller, AUDIT_MAKE_FOLDER, lookup->path);
+    return lookup_adorn(lookup, caller, mode, entry);
+}
+
 int node_make_folder(Node *folder, const Caller *caller, const char *name, mode_t mode,
                      Entry *entry) {
     VOLUME_GUARD(folder->volume);
     g_auto(Lookup) lookup = {0};
 
     int r = lookup_init_free(&lookup, folder, caller, name);
-    if (r >= 0)
-        r = volume_storage(folder->volume, make_folder, lookup.path);
-    if (r < 0)
-        return r;
-    volume_audit(folder->volume, caller, AUDIT_MAKE_FOLDER, lookup.path);
-    return lookup_adorn(&lookup, caller, mode, entry);
+    return r < 0 ? r : lookup_make_folder(&lookup, caller, mode, entry);
 }
 
 int node_make_symlink(Node *folder, const Caller *caller, const char *name, const char *target,
@@ -57,7 +62,7 @@ static int link_published(Node *node, const Caller *caller, const Lookup *lookup
     Intent *owed = NULL;
     Entry entry;
 
-    int r = path ? node_describe(node, &entry) : -ENOENT;
+    int r = path ? node_describe(node, &entry) : node->contents ? -ENOENT : -ESTALE;
     if (r < 0)
         return r;
     if (S_ISREG(node->type))
@@ -134,27 +139,30 @@ int node_unlink(Node *folder, const Caller *caller, const char *name) {
     return r;
 }
 
+int lookup_remove_folder(const Lookup *lookup, const Caller *caller) {
+    Volume *volume = lookup->folder->volume;
+    Name *in_use = lookup_name(lookup);
+
+    if (in_use && folder_has_stages(in_use->node)) {
+        volumes_log_refusal(volume->volumes,
+                            "refused: %s%s cannot be removed while a file in it is being written",
+                            volume->prefix, lookup->path);
+        return -ENOTEMPTY;
+    }
+
+    int r = volume_storage(volume, remove, lookup->path, true);
+    if (r < 0)
+        return r;
+    volume_audit(volume, caller, AUDIT_DELETE_FOLDER, lookup->path);
+    if (in_use)
+        name_remove(in_use);
+    return 0;
+}
+
 int node_remove_folder(Node *folder, const Caller *caller, const char *name) {
     VOLUME_GUARD(folder->volume);
     g_auto(Lookup) lookup = {0};
 
     int r = lookup_init(&lookup, folder, caller, name, ACCESS_WRITE);
-    if (r < 0)
-        return r;
-
-    Name *in_use = lookup_name(&lookup);
-    if (in_use && folder_has_stages(in_use->node)) {
-        volumes_log_refusal(folder->volume->volumes,
-                            "refused: %s%s cannot be removed while a file in it is being written",
-                            folder->volume->prefix, lookup.path);
-        return -ENOTEMPTY;
-    }
-
-    r = volume_storage(folder->volume, remove, lookup.path, true);
-    if (r < 0)
-        return r;
-    volume_audit(folder->volume, caller, AUDIT_DELETE_FOLDER, lookup.path);
-    if (in_use)
-        name_remove(in_use);
-    return 0;
+    return r < 0 ? r : lookup_remove_folder(&lookup, caller);
 }

@@ -45,6 +45,7 @@ void writing_end(Node *node) {
     writers_clear(&writing->writers);
     intent_free(writing->note);
     g_free(writing->stage);
+    g_free(writing->destination);
     pthread_cond_broadcast(&node->volume->writing_ended);
 }
 

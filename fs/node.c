@@ -38,7 +38,7 @@ void node_release_inode(Node *node) {
         g_hash_table_remove(by_inode, &node->inode);
 }
 
-static void node_unpin(Node *node) {
+void node_unpin(Node *node) {
     if (node->pinned_until_ms > 0)
         g_queue_unlink(&node->volume->pinned, &node->pin_link);
     node->pinned_until_ms = 0;

@@ -42,6 +42,9 @@ typedef struct {
     char *stage;  /* the file in staging/; NULL for a file that is written in place */
     Intent *note; /* from a stage's first byte: what to report if a crash leaves it behind */
 
+    char *destination; /* the path that an upload is meant for; it has no name until its end */
+    EventVia via;
+
     off_t size;
     bool inherits_data; /* some of the contents are older than this spell */
     bool is_new;        /* it made the file, in place */
@@ -69,6 +72,8 @@ struct Node {
 
     GList pin_link;
     int64_t pinned_until_ms; /* or 0 */
+
+    _Atomic int64_t leased_until_ms; /* see lease.h */
 };
 
 struct Handle {
@@ -132,6 +137,7 @@ void node_close_contents(Node *node);
  * looked it up and not yet opened it. `name` may be NULL.
  */
 void name_pin(Name *name);
+void node_unpin(Node *node);
 void volume_expire_pins(Volume *volume);
 
 GHashTable *name_set_new(void);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 
 #include "close.h"
+#include "entries.h"
 #include "landfall/util/error.h"
 #include "stage.h"
 #include "temporary.h"
@@ -25,7 +26,7 @@ static bool is_like_mkstemp(int flags, mode_t mode) {
     return (flags & O_ACCMODE) == O_RDWR && (flags & O_EXCL) && (mode & ACCESSPERMS) == 0600;
 }
 
-static int volumes_check_handles(Volumes *volumes) {
+int volumes_check_handles(Volumes *volumes) {
     if (volumes->handles < volumes->max_handles)
         return 0;
     volumes_log_refusal(volumes,
@@ -164,18 +165,13 @@ static int lookup_open(const Lookup *lookup, const Caller *caller, int flags, mo
     return node_join(node, caller, flags, handle);
 }
 
-int node_open_at(Node *folder, const Caller *caller, const char *name, int flags, mode_t mode,
-                 Entry *entry, Handle **ret_handle) {
-    VOLUME_GUARD(folder->volume);
-    g_auto(Lookup) lookup = {0};
+int lookup_open_entry(const Lookup *lookup, const Caller *caller, int flags, mode_t mode,
+                      Entry *entry, Handle **ret_handle) {
     Handle *handle = NULL;
 
-    int r =
-        lookup_init(&lookup, folder, caller, name, flags_write(flags) ? ACCESS_WRITE : ACCESS_READ);
+    int r = volumes_check_handles(lookup->folder->volume->volumes);
     if (r >= 0)
-        r = volumes_check_handles(folder->volume->volumes);
-    if (r >= 0)
-        r = lookup_open(&lookup, caller, flags, mode, &handle);
+        r = lookup_open(lookup, caller, flags, mode, &handle);
     if (r < 0)
         return r;
 
@@ -184,8 +180,18 @@ int node_open_at(Node *folder, const Caller *caller, const char *name, int flags
         handle_finish(handle);
         return r;
     }
-    entry->uncacheable |= lookup.contested;
+    entry->uncacheable |= lookup->contested;
     node_ref(handle->node);
     *ret_handle = handle;
     return 0;
+}
+
+int node_open_at(Node *folder, const Caller *caller, const char *name, int flags, mode_t mode,
+                 Entry *entry, Handle **handle) {
+    VOLUME_GUARD(folder->volume);
+    g_auto(Lookup) lookup = {0};
+
+    int r =
+        lookup_init(&lookup, folder, caller, name, flags_write(flags) ? ACCESS_WRITE : ACCESS_READ);
+    return r < 0 ? r : lookup_open_entry(&lookup, caller, flags, mode, entry, handle);
 }

@@ -25,9 +25,8 @@ static int volumes_check_room(Volumes *volumes) {
     return r;
 }
 
-int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metadata,
-              Node **ret_stage) {
-    Volume *volume = lookup->folder->volume;
+int stage_new_unnamed(Volume *volume, const Caller *caller, const Metadata *metadata,
+                      Node **ret_stage) {
     Staging *staging = &volume->volumes->staging;
     g_autofree char *file = NULL;
     struct stat status;
@@ -52,10 +51,17 @@ int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metada
     stage->contents = contents_new(g_steal_fd(&fd), true);
     writing_begin(stage, caller, 0);
     stage->writing->stage = g_steal_pointer(&file);
-    name_add(stage, lookup->folder, lookup->text, true);
     volume->volumes->stages++;
     *ret_stage = stage;
     return 0;
+}
+
+int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metadata, Node **stage) {
+    int r = stage_new_unnamed(lookup->folder->volume, caller, metadata, stage);
+
+    if (r >= 0)
+        name_add(*stage, lookup->folder, lookup->text, true);
+    return r;
 }
 
 void stage_plan_note(Node *stage, Change *change, const char *path) {
@@ -64,6 +70,7 @@ void stage_plan_note(Node *stage, Change *change, const char *path) {
 
     Intent *note = change_plan_for_later(change, &writing->note, EVENT_DISCARDED, path, &status);
     note->event.principal = writing->principal;
+    note->event.via = writing->via;
     note->stage = g_strdup(writing->stage);
 }
 
@@ -115,7 +122,7 @@ static int stage_store(Node *stage, const char *path, bool last) {
 static int name_publish(Name *name, const struct stat *status, bool last) {
     Node *stage = name->node;
     Volume *volume = stage->volume;
-    g_auto(Change) change = change_new(volume, stage->writing->principal, VIA_CLOSE);
+    g_auto(Change) change = change_new(volume, stage->writing->principal, stage->writing->via);
     g_autofree char *path = name_path(name);
     Name *old = name_find_published(name->folder, name->text);
     struct stat old_status;
@@ -186,8 +193,8 @@ static void stage_drop_names(Node *stage) {
 static void stage_discard(Node *stage, const struct stat *status, const char *reason, bool keep) {
     Volumes *volumes = stage->volume->volumes;
     Writing *writing = stage->writing;
-    g_auto(Change) change = change_new(stage->volume, writing->principal, VIA_CLOSE);
-    g_autofree char *path = name_path(stage_first_name(stage));
+    g_auto(Change) change = change_new(stage->volume, writing->principal, writing->via);
+    g_autofree char *path = g_strdup(writing->destination) ?: name_path(stage_first_name(stage));
 
     /* Not recorded first: nothing that anyone can see is about to change. */
     Intent *intent = change_plan(&change, EVENT_DISCARDED, path, status);
@@ -213,17 +220,18 @@ static char *stage_objection(const Node *stage, const struct stat *status) {
                                     stage->volume->settings->require_close));
 }
 
-static void stage_publish(Node *stage, const struct stat *status) {
+static int stage_publish(Node *stage, const struct stat *status) {
     int r = 0;
 
     for (GSList *item = stage->names; item && r >= 0; item = item->next)
         r = name_publish(item->data, status, !item->next);
     if (r >= 0)
-        return;
+        return 0;
 
     /* Its writer has been told that all is well, so the data is all the more worth keeping. */
     g_autofree char *reason = g_strdup_printf("storing it failed (%s)", g_strerror(-r));
     stage_discard(stage, status, reason, true);
+    return r;
 }
 
 /* Only a change to storage behind our back takes a stage's folder away. */
@@ -237,10 +245,11 @@ static void stage_drop_lost_names(Node *stage) {
     }
 }
 
-void stage_finish(Node *stage) {
+int stage_finish(Node *stage) {
     Volumes *volumes = stage->volume->volumes;
     Writing *writing = stage->writing;
     struct stat status = {.st_ino = stage->inode, .st_size = writing->size};
+    int r = 0;
 
     (void)fstat(stage->contents->fd, &status);
     g_autofree char *objection = stage_objection(stage, &status);
@@ -249,6 +258,8 @@ void stage_finish(Node *stage) {
     stage_drop_lost_names(stage);
     if (!writing->confirmed)
         staging_remove(&volumes->staging, writing->stage);
+    else if (!stage->names && writing->destination)
+        stage_discard(stage, &status, objection ?: "its upload did not finish", false);
     else if (!stage->names)
         staging_keep(&volumes->staging, volumes->journal, writing->stage,
                      writing->note ? &writing->note->event : NULL,
@@ -257,8 +268,9 @@ void stage_finish(Node *stage) {
         stage_discard(stage, &status, objection,
                       (writing->synced || writing->writers.outlived) && status.st_size > 0);
     else
-        stage_publish(stage, &status);
+        r = stage_publish(stage, &status);
 
     stage_drop_names(stage);
     stage_retire(stage);
+    return r;
 }

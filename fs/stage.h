@@ -14,6 +14,9 @@
 /* An empty stage under the looked-up name. The caller gets a reference, and must open a handle. */
 int stage_new(const Lookup *lookup, const Caller *caller, const Metadata *metadata, Node **stage);
 
+/* The same with no name yet. Give its Writing a `destination`. */
+int stage_new_unnamed(Volume *volume, const Caller *caller, const Metadata *metadata, Node **stage);
+
 /* Plans to record that the stage, if a crash leaves it behind, was meant for `path`. */
 void stage_plan_note(Node *stage, Change *change, const char *path);
 
@@ -23,5 +26,5 @@ int stage_expose(Node *stage);
 /* Takes a name from it. A stage with none left is an unlinked open file, and is never published. */
 void stage_remove_name(Name *name);
 
-/* Publishes it, or discards it, when its last writer has closed it. */
-void stage_finish(Node *stage);
+/* Publishes it, or discards it, when its last writer has closed it. Fails if storing does. */
+int stage_finish(Node *stage);

@@ -150,7 +150,7 @@ static void unfinished_add(GPtrArray *files, const Writing *writing, const char 
     *file = (UnfinishedFile){
         .path = g_strconcat(volume->prefix, path, NULL),
         .principal = writing->principal,
-        .process = writing->writers.opener,
+        .process = MAX(writing->writers.opener, 0),
         .size = writing->size,
         .temporary_at = volume_temporary_at(volume, path),
         .staged = writing->stage != NULL,
@@ -171,6 +171,9 @@ static GPtrArray *view_list_unfinished(void *volumes, const char *text) {
     for (const GList *link = volume->writings.head; link; link = link->next) {
         const Writing *writing = link->data;
 
+        if (writing->destination &&
+            (!*start.below || path_is_within(writing->destination, start.below)))
+            unfinished_add(files, writing, writing->destination);
         for (const GSList *name = writing->node->names; name; name = name->next) {
             g_autofree char *path = name_path(name->data);
 

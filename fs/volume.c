@@ -21,6 +21,7 @@ int volume_new(Volumes *volumes, const VolumePath *path, Volume **ret_volume, GE
         .by_inode = g_hash_table_new(g_int64_hash, g_int64_equal),
         .published = name_set_new(),
         .staged = name_set_new(),
+        .revoked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
 
     g_autofree char *folder =
@@ -47,6 +48,7 @@ void volume_free(Volume *volume) {
     g_hash_table_unref(volume->by_inode);
     g_hash_table_unref(volume->published);
     g_hash_table_unref(volume->staged);
+    g_hash_table_unref(volume->revoked);
     g_clear_pointer(&volume->policy, policy_unref);
     if (volume->storage)
         volume->storage->ops->free(volume->storage);

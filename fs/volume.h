@@ -37,6 +37,7 @@ struct Volumes {
     atomic_uint waiting; /* threads in volume_await_closes() */
 
     pthread_mutex_t lock;
+    KernelCache cache;
     GHashTable *by_name; /* full name → Volume, from its first use until the daemon stops */
 
     pthread_mutex_t log_lock;
@@ -69,6 +70,9 @@ struct Volume {
     GHashTable *by_inode;  /* inode number → Node, while a name or a descriptor ties the two */
     GHashTable *published; /* a set of Name */
     GHashTable *staged;    /* a set of Name: the oldest of each chain */
+
+    _Atomic int64_t leaseless_until_ms;
+    GHashTable *revoked; /* the paths of the files that were revoked in that time */
 };
 
 int volume_new(Volumes *volumes, const VolumePath *path, Volume **volume, GError **error);
@@ -87,6 +91,9 @@ void volume_unlock(Volume **volume);
 #define VOLUME_GUARD(volume)                                                            \
     __attribute__((cleanup(volume_unlock), unused)) Volume *G_PASTE(guard_, __LINE__) = \
         volume_lock(volume)
+
+/* Whether one more file may be opened. A refusal is logged. */
+int volumes_check_handles(Volumes *volumes);
 
 /* Asks the policy. A refusal is logged with its reason, and is -EACCES or -ENOENT. */
 int volumes_admit(Volumes *volumes, const Policy *policy, const Caller *caller, Access access,

@@ -105,7 +105,7 @@ static int handle_prepare(Handle *handle, pid_t thread, off_t new_size) {
     g_auto(Change) change = change_new(node->volume, handle->caller.principal, VIA_CLOSE);
     int r = 0;
     if (node_is_staged(node)) {
-        g_autofree char *path = node_path(node);
+        g_autofree char *path = node_path(node) ?: g_strdup(node->writing->destination);
         if (!path)
             return -ENOENT;
         stage_plan_note(node, &change, path);

@@ -9,7 +9,7 @@
 void writers_init(Writers *writers, const Caller *opener) {
     *writers = (Writers){
         .uid = opener->uid,
-        .opener = opener->thread > 0 ? process_of_thread(opener->thread) : 0,
+        .opener = opener->thread > 0 ? process_of_thread(opener->thread) : opener->thread,
         .opened_ticks = process_ticks_now(),
         .last_thread = opener->thread,
     };
@@ -41,7 +41,8 @@ void writers_note_emptied(Writers *writers) {
 }
 
 bool writers_are_kin(const Writers *writers, const Caller *caller) {
-    if (caller->uid != writers->uid)
+    if (caller->uid != writers->uid || caller->thread == THREAD_NONE ||
+        writers->opener == THREAD_NONE)
         return false;
     if (writers->opener == 0 || caller->thread == 0)
         return writers->opener == caller->thread;

@@ -7,7 +7,7 @@
 
 typedef struct {
     uid_t uid;
-    pid_t opener; /* 0 if it lives outside the daemon's pid namespace */
+    pid_t opener; /* 0 if it lives outside the daemon's pid namespace; THREAD_NONE for an upload */
     uint64_t opened_ticks;
     GHashTable *others; /* the other processes that opened or wrote the file; NULL while none */
     pid_t last_thread;  /* known to be of one of them */

@@ -39,6 +39,7 @@ const char *event_via_name(EventVia via) {
         [VIA_UNLINK] = "unlink",
         [VIA_NOTIFICATION] = "notification",
         [VIA_LISTING] = "listing",
+        [VIA_API] = "api",
     };
 
     return via < G_N_ELEMENTS(names) ? names[via] : "unknown";

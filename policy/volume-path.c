@@ -119,6 +119,11 @@ char *volume_path_text(const VolumePath *path) {
                      *path->below ? path->below : NULL, NULL);
 }
 
+VolumePath volume_path_copy(const VolumePath *path) {
+    return (VolumePath){g_strdup(path->catalog), g_strdup(path->schema), g_strdup(path->volume),
+                        g_strdup(path->full_name), g_strdup(path->below)};
+}
+
 void volume_path_clear(VolumePath *path) {
     g_free(path->catalog);
     g_free(path->schema);

@@ -18,7 +18,7 @@ static void reply_status(fuse_req_t request, Node *node, const Caller *caller) {
     if (r < 0)
         reply_result(request, r);
     else
-        (void)fuse_reply_attr(request, &entry.status, entry_for_kernel(&entry).attr_timeout);
+        (void)fuse_reply_attr(request, &entry.status, entry.uncacheable ? 0 : CACHE_SECONDS);
 }
 
 static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {

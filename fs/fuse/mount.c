@@ -62,6 +62,11 @@ static int mount_connect(Mount *mount, GError **error) {
     return 0;
 }
 
+/* A negative offset leaves the cached pages alone: dropping those could wait for a READ. */
+static bool forget_attributes(void *session, Node *node) {
+    return fuse_lowlevel_notify_inval_inode(session, (uintptr_t)node, -1, 0) == 0;
+}
+
 int mount_start(const MountConfig *config, Mount **ret_mount, GError **error) {
     g_autoptr(Mount) mount = g_new(Mount, 1);
 
@@ -81,6 +86,7 @@ int mount_start(const MountConfig *config, Mount **ret_mount, GError **error) {
     if (r < 0)
         return r;
 
+    volumes_set_cache(config->volumes, (KernelCache){forget_attributes, mount->session});
     if (geteuid() != 0 && fuse_may_admit_others())
         log_info("other users may use the mount. Unless the daemon has CAP_SYS_PTRACE, it cannot "
                  "tell when a writer of theirs is killed, and publishes what that one wrote");
@@ -99,6 +105,7 @@ void mount_free(Mount *mount) {
 
     if (mount->loop)
         mount_barrier(mount);
+    volumes_set_cache(mount->config.volumes, (KernelCache){0});
     loop_free(mount->loop);
     if (mount->mounted)
         fuse_session_unmount(mount->session);

@@ -29,7 +29,7 @@ Node *request_node_to_change(fuse_req_t request, fuse_ino_t id) {
 }
 
 struct fuse_entry_param entry_for_kernel(const Entry *entry) {
-    double seconds = entry->uncacheable ? 0 : CACHE_SECONDS;
+    double seconds = !entry->uncacheable && node_lease(entry->node) ? CACHE_SECONDS : 0;
 
     return (struct fuse_entry_param){
         .ino = (uintptr_t)entry->node,

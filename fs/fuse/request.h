@@ -16,7 +16,7 @@
 #include "landfall/volume-ops.h"
 #include "overwrite.h"
 
-#define CACHE_SECONDS 1.0
+#define CACHE_SECONDS (LEASE_MS / 1000.0)
 
 typedef struct Loop Loop;
 
@@ -62,6 +62,7 @@ Level *level_from_id(Mount *mount, fuse_ino_t id);
 /* The node of a request that changes something. Above the volumes, it refuses and returns NULL. */
 Node *request_node_to_change(fuse_req_t request, fuse_ino_t id);
 
+/* Takes out a lease, if the name may be cached. */
 struct fuse_entry_param entry_for_kernel(const Entry *entry);
 
 /* `result` is zero or a negative errno. */

@@ -10,6 +10,9 @@
 
 typedef struct Authority Authority;
 
+/* The `thread` of a caller that is no process here, and so is kin to none. */
+#define THREAD_NONE (-1)
+
 typedef struct {
     uid_t uid;
     gid_t gid;

@@ -22,6 +22,7 @@ typedef enum {
     VIA_UNLINK,
     VIA_NOTIFICATION,
     VIA_LISTING,
+    VIA_API,
 } EventVia;
 
 typedef struct {

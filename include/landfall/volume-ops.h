@@ -64,6 +64,21 @@ int volumes_get_space(Volumes *volumes, struct statvfs *space);
 /* Returns once every handle given to handle_close_soon() so far is closed. */
 void volumes_catch_up(Volumes *volumes);
 
+/* The kernel's cache. fs/lease.h tells how it is kept true. */
+
+#define LEASE_MS 1000
+
+typedef struct {
+    /* Never waits for a request. False if the kernel does not know the node. */
+    bool (*forget_attributes)(void *data, Node *node);
+    void *data;
+} KernelCache;
+
+void volumes_set_cache(Volumes *volumes, KernelCache cache);
+
+/* Asks to let the kernel cache a name of the node for LEASE_MS from now. Takes no lock. */
+bool node_lease(Node *node);
+
 /* Names. */
 
 int node_lookup(Node *folder, const Caller *caller, const char *name, Entry *entry);

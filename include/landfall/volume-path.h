@@ -33,6 +33,7 @@ int volume_path_parse_name(const char *full_name, VolumePath *path, GError **err
 /* The one spelling that events use: /Volumes/…, with no slash at the end. */
 char *volume_path_text(const VolumePath *path);
 
+VolumePath volume_path_copy(const VolumePath *path);
 void volume_path_clear(VolumePath *path);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(VolumePath, volume_path_clear)
