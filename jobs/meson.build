@@ -90,6 +90,7 @@ jobs_library = static_library(
     'triggers/cron.c',
     'triggers/intake.c',
     'triggers/time-zone.c',
+    'triggers/timers.c',
     'triggers/trigger.c',
     'triggers/watch.c',
     'why/delivery.c',

@@ -6,8 +6,7 @@
 #include "landfall/util/cleanup.h"
 #include "landfall/util/glob.h"
 #include "landfall/volume-path.h"
-
-#define MAX_TIMER_SECONDS INT32_MAX
+#include "timers.h"
 
 static void watch_clear(void *data) {
     Watch *watch = data;
@@ -65,14 +64,6 @@ static int watch_read_url(Watch *watch, const Value *file_arrival, GError **erro
     return 0;
 }
 
-static int read_timer(const Value *map, const char *key, int64_t *duration_ms, GError **error) {
-    int64_t seconds = 0;
-
-    int r = value_read_integer(value_get(map, key), 0, MAX_TIMER_SECONDS, &seconds, error);
-    *duration_ms = seconds * 1000;
-    return r;
-}
-
 static int read_globs(const Value *list, GPtrArray *globs, GError **error) {
     int r = value_expect_list(list, error);
     if (r < 0)
@@ -99,9 +90,7 @@ static int watch_read_options(Watch *watch, const Value *options, GError **error
         "cooldown_from", "max_wait_seconds", "mocks",
         "slo",           "delivery",         NULL,
     };
-    static const char *const origins[] = {"run_end", "trigger", NULL};
     TriggerRules *rules = &watch->rules;
-    unsigned origin = 0;
 
     int r = value_expect_map(options, keys, error);
     if (r >= 0)
@@ -112,12 +101,7 @@ static int watch_read_options(Watch *watch, const Value *options, GError **error
         r = value_read_boolean(value_get(options, "fire_on_overwrite"), &rules->fire_on_overwrite,
                                error);
     if (r >= 0)
-        r = read_timer(options, "max_wait_seconds", &rules->max_wait_ms, error);
-    if (r >= 0)
-        r = setting_read_choice(value_get(options, "cooldown_from"), origins, &origin, error);
-    if (r >= 0)
         r = delivery_rules_read(value_get(options, "delivery"), &watch->delivery, error);
-    rules->cooldown_from_firing = origin == 1;
     /* A delivery takes its files as they stand, so a new version waits for one too. */
     rules->fire_on_overwrite = rules->fire_on_overwrite || watch->delivery;
     return r;
@@ -135,11 +119,7 @@ int watch_read(const Value *file_arrival, const Value *options, Watch **result, 
     if (r >= 0)
         r = watch_read_url(watch, file_arrival, error);
     if (r >= 0)
-        r = read_timer(file_arrival, "min_time_between_triggers_seconds", &watch->rules.cooldown_ms,
-                       error);
-    if (r >= 0)
-        r = read_timer(file_arrival, "wait_after_last_change_seconds", &watch->rules.quiet_ms,
-                       error);
+        r = trigger_read_timers(file_arrival, options, &watch->rules, error);
     if (r >= 0)
         r = watch_read_options(watch, options, error);
     if (r >= 0)
