@@ -32,7 +32,7 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
 endif
 
-curl = dependency('libcurl', include_type: 'system')
+curl = dependency('libcurl', version: '>=7.84', include_type: 'system')
 fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')
 glib = dependency('glib-2.0', version: '>=2.74', include_type: 'system')
 jansson = dependency('jansson', version: '>=2.14', include_type: 'system')

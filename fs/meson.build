@@ -1,3 +1,5 @@
+subdir('s3')
+
 fs_library = static_library(
   'fs',
   files(
@@ -30,10 +32,10 @@ fs_library = static_library(
     'write.c',
     'writers.c',
   ),
-  dependencies: [util, policy, journal],
+  dependencies: [util, policy, journal, s3],
 )
 
-fs_core = declare_dependency(link_with: fs_library, dependencies: [util, policy, journal])
+fs_core = declare_dependency(link_with: fs_library, dependencies: [util, policy, journal, s3])
 
 fuse_library = static_library(
   'fs-fuse',

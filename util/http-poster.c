@@ -1,8 +1,6 @@
 #include "landfall/util/http-poster.h"
 
-#include <curl/curl.h>
-#include <sys/socket.h>
-
+#include "landfall/util/curl-setup.h"
 #include "landfall/util/error.h"
 
 typedef struct {
@@ -60,19 +58,6 @@ static size_t refuse_body(const char *bytes, size_t size, size_t count, void *da
     return 0;
 }
 
-static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address) {
-    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-}
-
-/* The usual proxy variables hold, but a proxy's loopback is not this machine's. */
-static void bypass_proxy_for_loopback(CURL *curl) {
-    const char *others = g_getenv("no_proxy") ?: g_getenv("NO_PROXY");
-    g_autofree char *hosts = g_strconcat("localhost,127.0.0.1,::1,", others, NULL);
-
-    if (g_strcmp0(others, "*") != 0)
-        curl_easy_setopt(curl, CURLOPT_NOPROXY, hosts);
-}
-
 static void transfer_configure(const Transfer *transfer, const HttpPost *post) {
     CURL *curl = transfer->curl;
 
@@ -80,16 +65,9 @@ static void transfer_configure(const Transfer *transfer, const HttpPost *post) {
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
     curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, post->json);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)post->timeout_ms);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "landfall/" LANDFALL_VERSION);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, refuse_body);
-    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-    /* Or giving up on a name server would hold up every request until it answers. */
-    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
-#endif
-    bypass_proxy_for_loopback(curl);
+    curl_setup_for_remote(curl);
 }
 
 int http_poster_start(HttpPoster *poster, const HttpPost *post, GError **error) {

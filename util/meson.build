@@ -8,6 +8,7 @@ util_library = static_library(
   files(
     'clock.c',
     'crash-point.c',
+    'curl-setup.c',
     'digest.c',
     'document-json.c',
     'document-yaml.c',

@@ -12,6 +12,7 @@ fuzz_targets = {
   'process-status': util,
   'references': jobs,
   'record-count': jobs,
+  's3-document': s3,
   'source-scan': jobs,
   'timestamp': util,
   'url': policy,

@@ -1,0 +1,139 @@
+#include "document.h"
+
+#include <string.h>
+
+#include "landfall/util/error.h"
+#include "landfall/util/timestamp.h"
+
+typedef struct {
+    S3Document *document;
+    unsigned depth;
+    GString *text;   /* since the last tag */
+    S3Object object; /* the one that is being read */
+} Reading;
+
+void s3_object_clear(S3Object *object) {
+    g_free(object->key);
+    g_free(object->etag);
+    g_free(object->token);
+    *object = (S3Object){0};
+}
+
+char *s3_etag_parse(const char *text) {
+    if (!text)
+        return NULL;
+
+    const char *start = text + (*text == '"');
+    size_t length = strcspn(start, "\"");
+    for (size_t i = 0; i < length; i++)
+        if (!g_ascii_isgraph(start[i]))
+            return NULL;
+    return length > 0 ? g_strndup(start, length) : NULL;
+}
+
+char *s3_key_decode(const char *text) {
+    g_autofree char *spaced = g_strdelimit(g_strdup(text), "+", ' ');
+
+    return g_uri_unescape_string(spaced, NULL);
+}
+
+static void on_start(GMarkupParseContext *context, const char *name, const char **attributes,
+                     const char **values, gpointer data, GError **error) {
+    Reading *reading = data;
+
+    if (!reading->document->root)
+        reading->document->root = g_strdup(name);
+    if (++reading->depth == 2) {
+        s3_object_clear(&reading->object);
+        reading->object.size = -1;
+    }
+    g_string_truncate(reading->text, 0);
+}
+
+static void on_text(GMarkupParseContext *context, const char *text, gsize size, gpointer data,
+                    GError **error) {
+    g_string_append_len(((Reading *)data)->text, text, size);
+}
+
+static void object_take_field(S3Object *object, const char *name, const char *text) {
+    if (g_str_equal(name, "Key") && !object->key)
+        object->key = g_strdup(text);
+    else if (g_str_equal(name, "ETag") && !object->etag)
+        object->etag = s3_etag_parse(text);
+    else if (g_str_equal(name, "Size"))
+        (void)g_ascii_string_to_signed(text, 10, 0, INT64_MAX, &object->size, NULL);
+    else if (g_str_equal(name, "LastModified"))
+        (void)timestamp_parse(text, &object->modified_ms, NULL);
+}
+
+static void on_end(GMarkupParseContext *context, const char *name, gpointer data, GError **error) {
+    Reading *reading = data;
+    S3Object *object = &reading->object;
+    unsigned depth = reading->depth--;
+
+    if (depth == 3) {
+        object_take_field(object, name, reading->text->str);
+    } else if (depth == 2 && !g_str_equal(name, "Contents")) {
+        g_hash_table_insert(reading->document->fields, g_strdup(name),
+                            g_strdup(reading->text->str));
+    } else if (depth == 2 && (!object->key || !object->etag || object->size < 0)) {
+        /* To leave it out would be to say that it was deleted. */
+        g_set_error_literal(error, G_MARKUP_ERROR, G_MARKUP_ERROR_INVALID_CONTENT,
+                            "an object lacks its key, its size or its ETag");
+    } else if (depth == 2) {
+        g_array_append_val(reading->document->objects, *object);
+        *object = (S3Object){0};
+    }
+}
+
+/* A key that does not decode can be no file's name, so it is left out. */
+static void objects_decode_keys(GArray *objects) {
+    for (guint i = objects->len; i > 0; i--) {
+        S3Object *object = &g_array_index(objects, S3Object, i - 1);
+        g_autofree char *encoded = object->key;
+
+        object->key = s3_key_decode(encoded);
+        if (!object->key)
+            g_array_remove_index(objects, i - 1);
+    }
+}
+
+int s3_document_parse(const char *text, size_t size, S3Document *ret_document, GError **error) {
+    static const GMarkupParser parser = {on_start, on_end, on_text};
+    g_auto(S3Document) document = {
+        .fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .objects = g_array_new(FALSE, FALSE, sizeof(S3Object)),
+    };
+    g_autoptr(GString) characters = g_string_new(NULL);
+    Reading reading = {&document, .text = characters};
+    g_autoptr(GMarkupParseContext) context =
+        g_markup_parse_context_new(&parser, G_MARKUP_TREAT_CDATA_AS_TEXT, &reading, NULL);
+    g_autoptr(GError) failure = NULL;
+
+    g_array_set_clear_func(document.objects, (GDestroyNotify)s3_object_clear);
+    if (!g_utf8_validate_len(text, size, NULL))
+        return error_set(error, EIO, "the answer is not S3's XML: it is not UTF-8");
+
+    bool parsed = g_markup_parse_context_parse(context, text, size, &failure) &&
+                  g_markup_parse_context_end_parse(context, &failure);
+    s3_object_clear(&reading.object);
+    if (!parsed || !document.root)
+        return error_set(error, EIO, "the answer is not S3's XML: %s",
+                         failure ? failure->message : "it has no element");
+
+    if (g_strcmp0(s3_document_field(&document, "EncodingType"), "url") == 0)
+        objects_decode_keys(document.objects);
+    *ret_document = document;
+    document = (S3Document){0};
+    return 0;
+}
+
+void s3_document_clear(S3Document *document) {
+    g_clear_pointer(&document->root, g_free);
+    g_clear_pointer(&document->fields, g_hash_table_unref);
+    g_clear_pointer(&document->objects, g_array_unref);
+}
+
+const char *s3_document_field(const S3Document *document, const char *name) {
+    return document->fields ? g_hash_table_lookup(document->fields, name) : NULL;
+}

@@ -1,0 +1,26 @@
+#pragma once
+
+/* The XML that S3 answers with: a root, fields below it and, in a listing, the objects. */
+
+#include "s3.h"
+
+typedef struct {
+    char *root;
+    GHashTable *fields; /* the name of each child of the root → its text */
+    GArray *objects;    /* S3Object, with their keys decoded */
+} S3Document;
+
+int s3_document_parse(const char *text, size_t size, S3Document *document, GError **error);
+void s3_document_clear(S3Document *document);
+
+/* NULL if it has none, or was never parsed. */
+const char *s3_document_field(const S3Document *document, const char *name);
+
+/* An ETag without its quotes. NULL if `text` is NULL, or could not be sent back in a header. */
+char *s3_etag_parse(const char *text);
+
+/* Undoes the encoding of a key in a listing or a notification. NULL if it is broken or has a NUL.
+ */
+char *s3_key_decode(const char *text);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(S3Document, s3_document_clear)

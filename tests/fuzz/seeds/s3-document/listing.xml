@@ -1,0 +1,1 @@
+<?xml version="1.0"?><ListBucketResult><IsTruncated>false</IsTruncated><Contents><Key>a+b%2B</Key><LastModified>2026-01-01T00:00:00.000Z</LastModified><ETag>&#34;1f&#34;</ETag><Size>3</Size></Contents><EncodingType>url</EncodingType></ListBucketResult>
