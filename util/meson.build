@@ -6,6 +6,7 @@ util_base = declare_dependency(
 util_library = static_library(
   'util',
   files(
+    'capability.c',
     'clock.c',
     'crash-point.c',
     'curl-setup.c',

@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <unistd.h>
 
+#include "landfall/util/capability.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/volume-path.h"
 
@@ -26,6 +27,8 @@ Level *catalog_child(Catalog *catalog, const Level *parent, const char *full_nam
     if (level)
         return level;
 
+    /* sshd confines a user only to a folder that is root's, as are all above it. */
+    bool as_root = uid_is_mapped(0);
     struct timespec now = {.tv_sec = time(NULL)};
     level = g_new(Level, 1);
     *level = (Level){
@@ -35,7 +38,7 @@ Level *catalog_child(Catalog *catalog, const Level *parent, const char *full_nam
         .status = {.st_ino = inode_for_name(full_name),
                    .st_mode = S_IFDIR | 0755,
                    .st_nlink = 1,
-                   .st_uid = geteuid(),
+                   .st_uid = as_root ? 0 : geteuid(),
                    .st_gid = getegid(),
                    .st_atim = now,
                    .st_mtim = now,

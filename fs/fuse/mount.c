@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "landfall/util/capability.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
 #include "loop.h"
@@ -87,7 +88,7 @@ int mount_start(const MountConfig *config, Mount **ret_mount, GError **error) {
         return r;
 
     volumes_set_cache(config->volumes, (KernelCache){forget_attributes, mount->session});
-    if (geteuid() != 0 && fuse_may_admit_others())
+    if (!capability_held(CAP_SYS_PTRACE) && fuse_may_admit_others())
         log_info("other users may use the mount. Unless the daemon has CAP_SYS_PTRACE, it cannot "
                  "tell when a writer of theirs is killed, and publishes what that one wrote");
     *ret_mount = g_steal_pointer(&mount);

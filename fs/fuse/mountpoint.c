@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "landfall/mount.h"
+#include "landfall/util/capability.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
@@ -31,7 +32,8 @@ int fuse_device_check(GError **error) {
 bool fuse_may_admit_others(void) {
     g_autofree char *settings = NULL;
 
-    if (geteuid() == 0)
+    /* Below `landfall exec` an ordinary user has the capability, and there are no others. */
+    if (geteuid() == 0 || (capability_held(CAP_SYS_ADMIN) && uid_is_mapped(0)))
         return true;
     if (!g_file_get_contents("/etc/fuse.conf", &settings, NULL, NULL))
         return false;

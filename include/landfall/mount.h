@@ -15,6 +15,14 @@ typedef struct {
     void *data;
 } MountConfig;
 
+/* Fails with the fix if this user cannot use FUSE at all. */
+int fuse_device_check(GError **error);
+
+bool fuse_may_admit_others(void);
+
+/* Mounts an empty filesystem on `folder`, and unmounts it. libfuse prints why it could not. */
+int mount_try(const char *folder, bool admit_others, GError **error);
+
 /*
  * Detaches a mount that a dead daemon left at `mountpoint`, and refuses one that is alive. Call it
  * before anything else looks at that path.

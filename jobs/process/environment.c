@@ -1,42 +1,19 @@
 #include "environment.h"
+#include "landfall/util/capability.h"
 #include "landfall/util/process.h"
 
 #include <grp.h>
-#include <linux/capability.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* For a uid with no passwd entry: the group with its number may well be someone else's. */
 #define NO_GROUP 65534
 
 static bool daemon_may_switch(void) {
-    const uint32_t needed = CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID) |
-                            CAP_TO_MASK(CAP_CHOWN) | CAP_TO_MASK(CAP_KILL);
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-
-    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & needed) == needed;
-}
-
-/* In a user namespace, most uids do not exist. */
-static bool uid_is_mapped(uid_t uid) {
-    g_autofree char *map = NULL;
-
-    if (!g_file_get_contents("/proc/self/uid_map", &map, NULL, NULL))
-        return true;
-
-    for (char *rest = map;;) {
-        uint64_t first = strtoull(rest, &rest, 10);
-        (void)strtoull(rest, &rest, 10);
-        uint64_t count = strtoull(rest, &rest, 10);
-        if (count == 0)
-            return false;
-        if (uid >= first && uid - first < count)
-            return true;
-    }
+    return capability_held(CAP_SETUID) && capability_held(CAP_SETGID) &&
+           capability_held(CAP_CHOWN) && capability_held(CAP_KILL);
 }
 
 uid_t os_user_choose(const Policy *policy, const char *principal) {

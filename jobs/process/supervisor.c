@@ -21,6 +21,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "landfall/util/capability.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "process-tree.h"
@@ -116,6 +117,9 @@ static void command_reset_process(void) {
     sigemptyset(&none);
     (void)sigprocmask(SIG_SETMASK, &none, NULL);
     (void)prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
+    /* A change between two users that are not root keeps them, and they would open any folder. */
+    if (geteuid() != 0)
+        capabilities_drop();
     umask(022);
 
     /* Programs that use select() break above this; others can raise it again. */
