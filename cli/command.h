@@ -32,6 +32,7 @@ typedef struct {
     int (*run)(const Arguments *arguments, GError **error);
 } Command;
 
+extern const Command command_init, command_doctor;
 extern const Command command_alerts, command_metrics, command_as, command_audit, command_can,
     command_check, command_clock, command_deliveries, command_events, command_exec, command_files,
     command_jobs, command_logs, command_manifest, command_mount, command_pause, command_recovered,

@@ -45,7 +45,7 @@ void help_print_overview(const CommandGroup *groups) {
             print_entry((*command)->name, 14, (*command)->summary);
     }
     puts("\n`landfall COMMAND --help` tells more. `landfall --version` prints the version.\n"
-         "To try it out: landfall exec --volume main.default.files -- bash");
+         "To try it out: landfall init demo");
 }
 
 void help_print_command(const Command *command) {
@@ -63,5 +63,33 @@ void help_print_command(const Command *command) {
             g_strconcat(option->help, option->repeatable ? " May be repeated." : "", NULL);
 
         print_entry(label, LABEL_COLUMNS, text);
+    }
+}
+
+static json_t *describe_options(const Command *command) {
+    g_autoptr(GPtrArray) options = command_options(command);
+    json_t *list = json_array();
+
+    for (unsigned i = 0; i < options->len; i++) {
+        const Option *option = options->pdata[i];
+
+        json_array_append_new(list, json_pack("{ss ss? ss sb}", "name", option->name, "value",
+                                              option->value, "help", option->help, "repeatable",
+                                              option->repeatable));
+    }
+    return list;
+}
+
+void help_print_json(const CommandGroup *groups) {
+    for (const CommandGroup *group = groups; group->title; group++) {
+        for (const Command *const *command = group->commands; *command; command++) {
+            g_autoptr(json_t) line = json_pack(
+                "{ss ss ss ss ss so}", "name", (*command)->name, "group", group->title, "operands",
+                (*command)->operands ?: "", "summary", (*command)->summary, "description",
+                (*command)->description, "options", describe_options(*command));
+
+            (void)json_dumpf(line, stdout, JSON_COMPACT);
+            putchar('\n');
+        }
     }
 }

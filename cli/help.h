@@ -12,3 +12,6 @@ typedef struct {
 
 void help_print_overview(const CommandGroup *groups);
 void help_print_command(const Command *command);
+
+/* A line of JSON for each command. The man page and the shells' completion are made from it. */
+void help_print_json(const CommandGroup *groups);

@@ -13,6 +13,7 @@
 #define COMMANDS(...) ((const Command *const[]){__VA_ARGS__, NULL})
 
 static const CommandGroup groups[] = {
+    {"Getting started", COMMANDS(&command_init, &command_doctor)},
     {"The daemon", COMMANDS(&command_mount, &command_exec, &command_check, &command_status,
                             &command_reload, &command_stop)},
     {"Volumes", COMMANDS(&command_can, &command_as, &command_events, &command_recovered,
@@ -64,6 +65,10 @@ static int dispatch(char **words, const Command **command, GError **error) {
     bool help = g_strv_contains(help_words, words[0]);
     if (help && !words[1]) {
         help_print_overview(groups);
+        return EXIT_SUCCESS;
+    }
+    if (help && g_str_equal(words[1], "--json")) {
+        help_print_json(groups);
         return EXIT_SUCCESS;
     }
 

@@ -36,7 +36,8 @@ static int explain_refusal(int code, const char *step, GError **error) {
         {"user.max_mnt_namespaces", "0", "15000", "mount namespaces are turned off"},
         {"kernel.unprivileged_userns_clone", "0", "1", "only root may make user namespaces"},
         {"kernel.apparmor_restrict_unprivileged_userns", "1", "0",
-         "AppArmor restricts user namespaces, as it does on Ubuntu 24.04"},
+         "AppArmor restricts user namespaces, as it does on Ubuntu 24.04 for a program that lacks "
+         "the profile in Landfall's package"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(switches); i++)

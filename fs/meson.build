@@ -50,6 +50,7 @@ fuse_library = static_library(
     'fuse/overwrite.c',
     'fuse/readdir.c',
     'fuse/request.c',
+    'fuse/trial.c',
   ),
   c_args: '-DFUSE_USE_VERSION=314',
   dependencies: [fs_core, fuse],

@@ -15,6 +15,7 @@
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
 #include "paths.h"
+#include "service-manager.h"
 #include "state-folder.h"
 
 /* The journal's number that says which kind of clock a state was begun with. */
@@ -52,6 +53,12 @@ static void take_signals(Daemon *daemon) {
     (void)signal(SIGPIPE, SIG_IGN);
     /* If whoever started the daemon ignored it, the kernel would discard tasks' exit statuses. */
     (void)signal(SIGCHLD, SIG_DFL);
+}
+
+/* The daemon below `landfall exec` is not the service, even if its caller is one. */
+static void notify(const Daemon *daemon, ServiceState state) {
+    if (!daemon->options->private_mount)
+        service_manager_notify(state);
 }
 
 static int check_places(const DaemonOptions *options, GError **error) {
@@ -251,7 +258,9 @@ static int reload(void *data, const Caller *caller, json_t **summary, GError **e
     MUTEX_GUARD(&daemon->reload_mutex);
     g_autoptr(GError) cause = NULL;
 
+    notify(daemon, SERVICE_RELOADING);
     int r = replace_config(daemon, &cause);
+    notify(daemon, SERVICE_READY);
     if (r < 0) {
         log_error("the reload was refused, and nothing has changed: %s", cause->message);
         g_propagate_error(error, g_steal_pointer(&cause));
@@ -323,6 +332,7 @@ void daemon_serve(Daemon *daemon) {
         {.fd = daemon->signal_fd, .events = POLLIN},
     };
 
+    notify(daemon, SERVICE_READY);
     while (!watched[0].revents) {
         struct signalfd_siginfo taken;
 
@@ -337,8 +347,9 @@ void daemon_serve(Daemon *daemon) {
         /* A signal is how `landfall exec` says that its command has ended. */
         log_debug("stopping on SIG%s", sigabbrev_np((int)taken.ssi_signo));
         daemon->stop_mode = daemon->options->private_mount ? STOP_CANCEL : STOP_INTERRUPT;
-        return;
+        break;
     }
+    notify(daemon, SERVICE_STOPPING);
 }
 
 void daemon_free(Daemon *daemon) {

@@ -101,6 +101,15 @@ class Sandbox:
         self._prefix = ["nsenter", f"--target={holder.pid}", "--mount",
                         f"--setuid={ORDINARY_UID}", f"--setgid={ORDINARY_UID}"]
 
+    def run_as_root(self, *argv, **options):
+        """After become_ordinary(), runs a program as root in that user's mount namespace."""
+        system.need_root()
+        prefix, self._prefix = self._prefix, self._prefix[:3]
+        try:
+            return self.run(*argv, **options)
+        finally:
+            self._prefix = prefix
+
     def write(self, name, content, mode=0o644):
         """Writes text, bytes or, as JSON, anything else. Returns the path."""
         path = self.path / name

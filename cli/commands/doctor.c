@@ -1,0 +1,176 @@
+/* Each check tries the real thing. Its error reads "CAUSE; FIX", as the program's errors do. */
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "landfall/mount.h"
+#include "landfall/util/process.h"
+#include "landfall/volume-path.h"
+#include "namespace.h"
+#include "printer.h"
+#include "trial.h"
+
+#define IN_A_CONTAINER "--cap-add SYS_ADMIN --security-opt apparmor=unconfined"
+
+typedef struct {
+    const char *name;
+    const char *allows;
+    Trial *trial;
+    const char *needs; /* an earlier check, without which this one cannot be tried; or NULL */
+    bool essential;
+} Check;
+
+static int try_temporary_mount(bool admit_others, const char *fix, GError **error) {
+    g_autofree char *folder = g_build_filename(g_get_tmp_dir(), "landfall-XXXXXX", NULL);
+    g_autoptr(GError) cause = NULL;
+
+    if (!mkdtemp(folder))
+        return error_set(error, errno, "cannot make a folder in %s: %s; set $TMPDIR",
+                         g_get_tmp_dir(), g_strerror(errno));
+    int r = mount_try(folder, admit_others, &cause);
+    (void)rmdir(folder);
+    return r < 0 ? error_set(error, r, "%s; %s", cause->message, fix) : 0;
+}
+
+static int try_mount(GError **error) {
+    return try_temporary_mount(
+        false,
+        "install the package fuse3, whose fusermount3 must be setuid root, or give a container "
+        "`" IN_A_CONTAINER "`",
+        error);
+}
+
+static int try_namespaces(GError **error) {
+    g_autoptr(GError) cause = NULL;
+
+    /* exec refuses to start inside /Volumes, which says nothing about the machine. */
+    if (chdir("/") < 0)
+        return error_set_errno(error, errno, "cannot change to /");
+
+    int r = namespace_enter(error);
+    if (r >= 0 && fuse_device_check(NULL) >= 0 && mount_try(VOLUMES_ROOT, false, &cause) < 0)
+        return error_set(error, EPERM, "%s in the namespace; give a container `" IN_A_CONTAINER "`",
+                         cause->message);
+    return r;
+}
+
+static int try_other_users(GError **error) {
+    const char *fix = "have root add the line `user_allow_other` to /etc/fuse.conf, or run the "
+                      "daemon as the service, landfall.service";
+
+    if (!fuse_may_admit_others())
+        return error_set(error, EPERM, "only root may open a mount to other users; %s", fix);
+    return try_temporary_mount(true, fix, error);
+}
+
+/* The daemon reads the same field while a dying writer closes its files. */
+static int try_killed_writers(GError **error) {
+    ProcessStatus status = {0};
+    siginfo_t ended;
+
+    pid_t child = fork();
+    if (child < 0)
+        return error_set_errno(error, errno, "cannot start a process");
+    if (child == 0)
+        _exit(raise(SIGKILL));
+
+    (void)TEMP_FAILURE_RETRY(waitid(P_PID, child, &ended, WEXITED | WNOWAIT));
+    int r = process_read_status(child, &status);
+    (void)waitpid(child, NULL, 0);
+    if (r < 0 || status.wait_status != SIGKILL)
+        return error_set(error, ENOTSUP,
+                         "/proc does not tell how a process dies; mount the /proc of this pid "
+                         "namespace, or have writers rename or send a manifest when they are done");
+    return 0;
+}
+
+/* A child that is not dumpable is as closed to this process as another user's is. */
+static int try_others_killed_writers(GError **error) {
+    (void)prctl(PR_SET_DUMPABLE, 0);
+    pid_t child = fork();
+    if (child < 0)
+        return error_set_errno(error, errno, "cannot start a process");
+    if (child == 0)
+        _exit(pause());
+
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", child);
+    g_autofree char *target = g_file_read_link(link, NULL);
+    (void)kill(child, SIGKILL);
+    (void)waitpid(child, NULL, 0);
+    if (!target)
+        return error_set(error, EPERM,
+                         "this user may not see how other users' processes die; run the daemon "
+                         "with CAP_SYS_PTRACE, as landfall.service does, or give a container "
+                         "`--cap-add SYS_PTRACE`");
+    return 0;
+}
+
+static const Check checks[] = {
+    {"fuse", "opening /dev/fuse", fuse_device_check, .essential = true},
+    {"mount", "`landfall mount`", try_mount, "fuse", .essential = true},
+    {"namespaces", "`landfall exec`", try_namespaces, .essential = true},
+    {"other_users", "other OS users on your mount", try_other_users, "mount"},
+    {"killed_writers", "discarding what a killed writer wrote", try_killed_writers},
+    {"others_killed_writers", "the same for other users' writers", try_others_killed_writers,
+     "killed_writers"},
+};
+
+/* `failed` holds the names of the earlier checks that did not pass. */
+static json_t *examine(const Check *check, GHashTable *failed) {
+    g_autoptr(GError) error = NULL;
+
+    if (check->needs && g_hash_table_contains(failed, check->needs))
+        (void)error_set(&error, ENOTSUP, "not tried, since it needs %s; mend that first",
+                        check->needs);
+    else
+        (void)trial_run(check->trial, &error);
+    if (error)
+        g_hash_table_add(failed, (void *)check->name);
+
+    g_auto(GStrv) parts = g_strsplit(error ? error->message : "", "; ", 2);
+    return json_pack("{ss ss sb sb so so}", "check", check->name, "allows", check->allows, "ok",
+                     !error, "essential", check->essential, "cause", text_to_json(parts[0]), "fix",
+                     text_to_json(parts[0] ? parts[1] : NULL));
+}
+
+static void print_finding(const json_t *finding) {
+    const char *cause = member_string(finding, "cause");
+    const char *fix = member_string(finding, "fix");
+
+    print_line("%-4s%-23s%s", json_is_true(json_object_get(finding, "ok")) ? "yes" : "NO",
+               member_string(finding, "check"), member_string(finding, "allows"));
+    if (cause)
+        print_line("      Cause: %s", cause);
+    if (fix)
+        print_line("      Fix: %s", fix);
+}
+
+static int run(const Arguments *arguments, GError **error) {
+    g_autoptr(GHashTable) failed = g_hash_table_new(g_str_hash, g_str_equal);
+    int status = EXIT_SUCCESS;
+
+    /* If the caller ignored it, the kernel would discard the trials' exit statuses. */
+    (void)signal(SIGCHLD, SIG_DFL);
+    for (const Check *check = checks; check < checks + G_N_ELEMENTS(checks); check++) {
+        g_autoptr(json_t) finding = examine(check, failed);
+
+        if (!print_as_json(arguments, finding))
+            print_finding(finding);
+        if (check->essential && g_hash_table_contains(failed, check->name))
+            status = EXIT_FAILURE;
+    }
+    return status;
+}
+
+const Command command_doctor = {
+    .name = "doctor",
+    .summary = "Find out what this machine allows, and how to mend the rest",
+    .description = "Tries each thing that Landfall asks of the system, as the user who runs it, "
+                   "and gives the cause and the fix for each that fails. It needs no daemon and "
+                   "leaves nothing behind. The exit status is 1 if mount or exec would not work.",
+    .prints_results = true,
+    .run = run,
+};

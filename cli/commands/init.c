@@ -1,0 +1,209 @@
+#include <fcntl.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "paths.h"
+#include "printer.h"
+
+#define JOBS_FOLDER "jobs"
+#define EXEC_ARGUMENTS "exec --policy policy.yaml --jobs " JOBS_FOLDER " --clock now -- ./try.sh"
+
+typedef struct {
+    const char *name;
+    const char *purpose;
+    mode_t mode;
+    const char *schema; /* or NULL */
+    const char *text;   /* in which @USER@ stands for the caller's OS user */
+} StarterFile;
+
+static const StarterFile starter_files[] = {
+    {"policy.yaml", "who may use which volume", 0666, "policy.schema.json",
+     "principals:\n"
+     "  me: {os_users: [@USER@]}\n"
+     "  etl: {}\n"
+     "admins: [me]\n"
+     "catalogs:\n"
+     "  main:\n"
+     "    grants:\n"
+     "      - {principal: account users, privileges: [USE CATALOG, USE SCHEMA]}\n"
+     "    schemas:\n"
+     "      landing:\n"
+     "        volumes:\n"
+     "          orders:\n"
+     "            grants:\n"
+     "              - {principal: me, privileges: [READ VOLUME, WRITE VOLUME]}\n"
+     "              - {principal: etl, privileges: [READ VOLUME]}\n"},
+    {JOBS_FOLDER "/orders.yaml", "a job that runs when files arrive", 0666, "job.schema.json",
+     "run_as: {user_name: etl}\n"
+     "trigger:\n"
+     "  file_arrival:\n"
+     "    url: /Volumes/main/landing/orders/\n"
+     "    wait_after_last_change_seconds: 60\n"
+     "tasks:\n"
+     "  - task_key: load\n"
+     "    command_task: {command: [./load.sh]}\n"},
+    {JOBS_FOLDER "/load.sh", "its task", 0777, NULL,
+     "#!/bin/sh\n"
+     "# $LANDFALL_FILES has a line of JSON for each file of this run. sed will do for plain\n"
+     "# names; a real task would use a JSON parser.\n"
+     "set -eu\n"
+     "\n"
+     "sed -E 's/.*\"local_path\":\"([^\"]*)\".*/\\1/' \"$LANDFALL_FILES\" |\n"
+     "    while read -r file; do\n"
+     "        echo \"loaded $(wc -l <\"$file\") rows from $file\"\n"
+     "    done\n"},
+    {"try.sh", "delivers a file, and shows the run", 0777, NULL,
+     "#!/bin/sh\n"
+     "# Run it with: landfall " EXEC_ARGUMENTS "\n"
+     "set -eu\n"
+     "\n"
+     "printf '1,tea\\n2,jam\\n' >/Volumes/main/landing/orders/first.csv\n"
+     "landfall clock advance 60s >/dev/null # The job waits for a quiet minute.\n"
+     "landfall runs\n"
+     "landfall logs 1\n"},
+};
+
+static char *own_program(void) {
+    return g_file_read_link("/proc/self/exe", NULL) ?: g_strdup("landfall");
+}
+
+/* Where it is installed, or in the checkout that the program was built in. NULL if in neither. */
+static char *find_schema(const char *name) {
+    static const char *const folders[] = {"../../share/landfall/schemas",
+                                          "../../../packaging/schemas"};
+    g_autofree char *program = own_program();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        g_autofree char *spelt = g_build_filename(program, folders[i], name, NULL);
+        g_autofree char *path = path_resolve(spelt);
+
+        if (access(path, R_OK) == 0)
+            return g_steal_pointer(&path);
+    }
+    return NULL;
+}
+
+/* As YAML. A uid serves where there is no name, or none that can be written. */
+static char *own_os_user(void) {
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char strings[16384];
+
+    (void)getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &found);
+    g_autoptr(json_t) name = found ? json_string(found->pw_name) : NULL;
+    return name ? json_dumps(name, JSON_ENCODE_ANY) : g_strdup_printf("%u", geteuid());
+}
+
+static GString *starter_text(const StarterFile *file) {
+    g_autofree char *schema = file->schema ? find_schema(file->schema) : NULL;
+    g_autofree char *url = schema ? g_filename_to_uri(schema, NULL, NULL) : NULL;
+    g_autofree char *user = own_os_user();
+    GString *text = g_string_new(NULL);
+
+    if (url)
+        g_string_printf(text, "# yaml-language-server: $schema=%s\n", url);
+    g_string_append(text, file->text);
+    g_string_replace(text, "@USER@", user, 1);
+    return text;
+}
+
+/* Adds the file's path to `made` as soon as it exists. */
+static int write_starter(const char *folder, const StarterFile *file, GPtrArray *made,
+                         GError **error) {
+    g_autofree char *path = g_build_filename(folder, file->name, NULL);
+    g_autoptr(GString) text = starter_text(file);
+
+    auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file->mode);
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot make %s", path);
+    g_ptr_array_add(made, g_strdup(path));
+
+    ssize_t written = write(fd, text->str, text->len);
+    if (written != (ssize_t)text->len)
+        return error_set_errno(error, written < 0 ? errno : ENOSPC, "cannot write %s", path);
+    return 0;
+}
+
+static int check_names_are_free(const char *folder, GError **error) {
+    for (size_t i = 0; i < G_N_ELEMENTS(starter_files); i++) {
+        g_autofree char *path = g_build_filename(folder, starter_files[i].name, NULL);
+        struct stat status;
+
+        if (lstat(path, &status) == 0)
+            return error_set(error, EEXIST,
+                             "%s exists, and init overwrites nothing; name a new folder, as in "
+                             "`landfall init demo`",
+                             path);
+    }
+    return 0;
+}
+
+/* Leaves all of the files, or none. */
+static int write_starters(const char *folder, GError **error) {
+    g_autofree char *jobs = g_build_filename(folder, JOBS_FOLDER, NULL);
+    g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func(g_free);
+
+    int r = check_names_are_free(folder, error);
+    if (r < 0)
+        return r;
+    if (g_mkdir_with_parents(jobs, 0777) < 0)
+        return error_set_errno(error, errno, "cannot make the folder %s", jobs);
+
+    for (size_t i = 0; r >= 0 && i < G_N_ELEMENTS(starter_files); i++)
+        r = write_starter(folder, &starter_files[i], made, error);
+    for (unsigned i = 0; r < 0 && i < made->len; i++)
+        (void)unlink(made->pdata[i]);
+    return r;
+}
+
+static char *shell_word(const char *text) {
+    bool plain = !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-")];
+
+    return plain ? g_strdup(text) : g_shell_quote(text);
+}
+
+/* The word that starts this very program. */
+static char *program_word(void) {
+    g_autofree char *program = own_program();
+    g_autofree char *found = g_find_program_in_path("landfall");
+    g_autofree char *resolved = found ? path_resolve(found) : NULL;
+
+    return shell_word(g_strcmp0(resolved, program) == 0 ? "landfall" : program);
+}
+
+static void print_next_step(const char *folder) {
+    g_autofree char *program = program_word();
+    g_autofree char *place = folder ? shell_word(folder) : NULL;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(starter_files); i++)
+        print_line("Wrote %s: %s.", starter_files[i].name, starter_files[i].purpose);
+    print_line("%s", "");
+    print_line("Next, type:");
+    if (place)
+        print_line("  cd %s%s", folder[0] == '-' ? "./" : "", place);
+    print_line("  %s " EXEC_ARGUMENTS, program);
+}
+
+static int run(const Arguments *arguments, GError **error) {
+    const char *folder = arguments_operand(arguments, 0);
+
+    if (folder && !*folder)
+        return misuse(error, "init was given an empty word for DIR");
+
+    int r = write_starters(folder ?: ".", error);
+    if (r >= 0)
+        print_next_step(folder);
+    return r;
+}
+
+const Command command_init = {
+    .name = "init",
+    .operands = "[DIR]",
+    .summary = "Write a policy, a job and a task to start from",
+    .description = "Writes a working policy, job and task into DIR, or into the current folder, "
+                   "and prints the command that tries them out. It makes DIR if need be. If any of "
+                   "its files is there already, it writes none.\n\n"
+                   "  landfall init demo",
+    .run = run,
+};
