@@ -4,6 +4,8 @@ fs_library = static_library(
   'fs',
   files(
     'attributes.c',
+    'by-path/multipart.c',
+    'by-path/sessions.c',
     'by-path/target.c',
     'by-path/upload.c',
     'by-path/walk.c',

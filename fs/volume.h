@@ -30,6 +30,7 @@ struct Volumes {
     Clock *clock;
     bool strict;
     Staging staging;
+    struct Sessions *sessions; /* of multipart uploads */
 
     unsigned max_handles;
     atomic_uint handles;

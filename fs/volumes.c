@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "by-path/sessions.h"
 #include "close.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
@@ -47,6 +48,8 @@ int volumes_open(const VolumesConfig *config, Volumes **ret_volumes, GError **er
 
     int r = staging_open(&volumes->staging, config->state_dir, error);
     if (r >= 0)
+        r = sessions_open(config->state_dir, config->clock, &volumes->sessions, error);
+    if (r >= 0)
         r = volumes_recover(volumes, error);
     if (r < 0)
         return r;
@@ -59,6 +62,7 @@ void volumes_free(Volumes *volumes) {
     if (!volumes)
         return;
     g_hash_table_unref(volumes->by_name);
+    sessions_free(volumes->sessions);
     staging_clear(&volumes->staging);
     g_free(volumes->folder);
     g_free(volumes->mountpoint);

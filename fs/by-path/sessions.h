@@ -1,0 +1,51 @@
+#pragma once
+
+/*
+ * The multipart uploads that are under way, and their parts, which are files in the state's
+ * upload-parts/. A thread, started with the first upload, removes those that were abandoned.
+ */
+
+#include <stdatomic.h>
+
+#include "landfall/multipart.h"
+
+typedef struct {
+    char *token;
+    const char *principal;
+    char *path;
+    bool overwrite;
+    int64_t touched_ms;
+    unsigned receiving; /* parts that are on their way in */
+    GHashTable *parts;  /* number → the name of its file, which is also its tag */
+    int folder_fd;      /* not its own */
+} Session;
+
+typedef struct Sessions {
+    Clock *clock;
+    int folder_fd;
+    atomic_uint_fast64_t files_made;
+
+    pthread_mutex_t lock; /* is held with no other */
+    pthread_cond_t changed;
+    GHashTable *by_token;
+    pthread_t sweeper;
+    bool sweeping;
+    bool stopping;
+} Sessions;
+
+/* Removes the parts that an earlier daemon left. */
+int sessions_open(const char *state_dir, Clock *clock, Sessions **sessions, GError **error);
+void sessions_free(Sessions *sessions);
+
+int sessions_add(Sessions *sessions, const Target *target, bool overwrite, char **token,
+                 GError **error);
+
+/* Under the lock. Counts as a touch. */
+int sessions_find(Sessions *sessions, const Target *target, const char *token, Session **session,
+                  GError **error);
+
+/* Removes its parts too, which may take a while: do it outside the lock. */
+void session_free(Session *session);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sessions, sessions_free)
