@@ -46,6 +46,11 @@ static inline int rows_deliver(int result, GArray *rows, GArray **destination) {
 /* A `seq` that no event will have, for giving a run a file whose event is not known. */
 int database_take_seq(Journal *journal, int64_t *seq, GError **error);
 
+/* An expression for the first id that no job has ever had. */
+#define NEXT_JOB_ID                                    \
+    "1 + max(coalesce((SELECT max(id) FROM jobs), 0)," \
+    "  (SELECT value FROM numbers WHERE name = 'last_removed_job'))"
+
 /* For a query whose pending or claimed arrivals are called `arrival`. */
 #define NOT_PROCESSED                                                                 \
     "NOT EXISTS (SELECT 1 FROM processed_files AS done WHERE done.seq >= arrival.seq" \

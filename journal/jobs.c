@@ -1,4 +1,4 @@
-/* The jobs' identities and timers. A row is never deleted, so a key keeps its id for good. */
+/* The jobs' identities and timers. A key of the files keeps its row, and so its id, for good. */
 
 #include "database.h"
 #include "landfall/job-records.h"
@@ -42,7 +42,7 @@ int journal_read_jobs(Journal *journal, JobReader reader, void *data, GError **e
 int journal_define_job(Journal *journal, const char *key, const char *watch, int64_t *job_id,
                        GError **error) {
     return database_query(journal, row_read_number, job_id, error,
-                          "INSERT INTO jobs (key, watch) VALUES (?, ?)"
+                          "INSERT INTO jobs (id, key, watch) VALUES (" NEXT_JOB_ID ", ?, ?)"
                           "  ON CONFLICT (key) DO UPDATE SET watch = excluded.watch RETURNING id",
                           "tt", key, watch);
 }

@@ -15,7 +15,7 @@
 
 #define SELECT_RUNS                                                                      \
     "SELECT " STATE_COLUMNS ", id, job_id, name, run_as, cause, parameters, file_count," \
-    "  trigger_ms, caller_id, repair_count, repair_ms FROM runs"
+    "  trigger_ms, caller_id, repair_count, repair_ms, overrides, creator, submitted FROM runs"
 
 #define SELECT_TASKS                                                                            \
     "SELECT " STATE_COLUMNS ", id, key, attempt, repair, loop_id, iteration, settings, mocked," \
@@ -24,6 +24,7 @@
 void run_record_clear(RunRecord *run) {
     g_free(run->name);
     json_decref(run->parameters);
+    json_decref(run->overrides);
     *run = (RunRecord){0};
 }
 
@@ -53,6 +54,7 @@ static int row_read_state(sqlite3_stmt *row, void *states, GError **error) {
 }
 
 static int row_read_run(sqlite3_stmt *row, void *runs, GError **error) {
+    const char *overrides = row_string(row, 17);
     RunRecord run = {
         .state = row_state(row),
         .id = sqlite3_column_int64(row, 6),
@@ -66,6 +68,9 @@ static int row_read_run(sqlite3_stmt *row, void *runs, GError **error) {
         .caller_id = sqlite3_column_int64(row, 14),
         .repair_count = sqlite3_column_int64(row, 15),
         .repair_ms = sqlite3_column_int64(row, 16),
+        .overrides = overrides ? json_loads(overrides, 0, NULL) : NULL,
+        .creator = g_intern_string(row_string(row, 18)),
+        .submitted = sqlite3_column_int(row, 19),
     };
 
     g_array_append_val((GArray *)runs, run);
@@ -100,14 +105,17 @@ static GArray *run_array_new(void) {
 
 int journal_add_run(Journal *journal, RunRecord *run, GError **error) {
     g_autofree char *parameters = json_dumps(run->parameters, JSON_COMPACT);
+    g_autofree char *overrides = json_dumps(run->overrides, JSON_COMPACT);
 
     return database_query(journal, row_read_number, &run->id, error,
                           "INSERT INTO runs (job_id, name, run_as, cause, parameters, file_count,"
-                          "  trigger_ms, caller_id, repair_count, repair_ms, " STATE_COLUMNS ")"
-                          "  VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, 0, " STATE_MARKS ") RETURNING id",
-                          "ittdtiii" STATE_TYPES, run->job_id, run->name, run->run_as, run->cause,
-                          parameters, run->file_count, run->trigger_ms, run->caller_id,
-                          STATE_VALUES(run->state));
+                          "  trigger_ms, caller_id, repair_count, repair_ms, overrides, creator,"
+                          "  submitted, " STATE_COLUMNS ")"
+                          "  VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, 0, ?, ?, ?, " STATE_MARKS
+                          ") RETURNING id",
+                          "ittdtiiittd" STATE_TYPES, run->job_id, run->name, run->run_as,
+                          run->cause, parameters, run->file_count, run->trigger_ms, run->caller_id,
+                          overrides, run->creator, run->submitted, STATE_VALUES(run->state));
 }
 
 int journal_add_task(Journal *journal, int64_t run_id, TaskRecord *task, GError **error) {
@@ -123,12 +131,15 @@ int journal_add_task(Journal *journal, int64_t run_id, TaskRecord *task, GError 
 
 int journal_save_run(Journal *journal, const RunRecord *run, GError **error) {
     g_autofree char *parameters = json_dumps(run->parameters, JSON_COMPACT);
+    g_autofree char *overrides = json_dumps(run->overrides, JSON_COMPACT);
 
     return database_run(journal, error,
                         "UPDATE runs SET (run_as, parameters, file_count, repair_count, repair_ms,"
-                        "  " STATE_COLUMNS ") = (?, ?, ?, ?, ?, " STATE_MARKS ") WHERE id = ?",
-                        "ttiii" STATE_TYPES "i", run->run_as, parameters, run->file_count,
-                        run->repair_count, run->repair_ms, STATE_VALUES(run->state), run->id);
+                        "  overrides, " STATE_COLUMNS ") = (?, ?, ?, ?, ?, ?, " STATE_MARKS ")"
+                        "  WHERE id = ?",
+                        "ttiiit" STATE_TYPES "i", run->run_as, parameters, run->file_count,
+                        run->repair_count, run->repair_ms, overrides, STATE_VALUES(run->state),
+                        run->id);
 }
 
 int journal_save_task(Journal *journal, const TaskRecord *task, GError **error) {
@@ -163,6 +174,28 @@ int journal_read_runs(Journal *journal, int64_t job_id, int64_t after_run_id, un
 
     int r = database_query(journal, row_read_run, rows, error, sql, "iii", job_id, after_run_id,
                            (int64_t)limit);
+    return rows_deliver(r, rows, runs);
+}
+
+#define FILTERED                                                          \
+    " id < ?2 AND start_ms BETWEEN ?3 AND ?4 AND iif(result = 0, ?5, ?6)" \
+    "  AND iif(submitted, ?7, ?8) ORDER BY id DESC LIMIT ?9"
+
+int journal_search_runs(Journal *journal, const RunFilter *filter, unsigned limit, GArray **runs,
+                        GError **error) {
+    const char *sql = SELECT_RUNS " WHERE" FILTERED;
+    GArray *rows = run_array_new();
+
+    /* Clients poll for active runs, which must not cost a walk through all history. */
+    if (!filter->ended)
+        sql = SELECT_RUNS
+            " INDEXED BY active_runs WHERE result = 0 AND ?1 IN (0, job_id) AND" FILTERED;
+    else if (filter->job_id)
+        sql = SELECT_RUNS " WHERE job_id = ?1 AND" FILTERED;
+
+    int r = database_query(journal, row_read_run, rows, error, sql, "iiiiddddi", filter->job_id,
+                           filter->before_run_id, filter->from_ms, filter->to_ms, filter->active,
+                           filter->ended, filter->submitted, filter->of_jobs, (int64_t)limit);
     return rows_deliver(r, rows, runs);
 }
 
@@ -207,14 +240,10 @@ int journal_find_attempt(Journal *journal, int64_t run_id, const TaskRecord *lik
                           "iiiti", run_id, like->loop_id, like->iteration, like->key, attempt);
 }
 
-int journal_has_task(Journal *journal, int64_t run_id, int64_t task_id, bool *has, GError **error) {
-    int64_t found = 0;
-
-    int r =
-        database_query(journal, row_read_number, &found, error,
-                       "SELECT 1 FROM tasks WHERE id = ? AND run_id = ?", "ii", task_id, run_id);
-    *has = found;
-    return r;
+int journal_find_run_of_task(Journal *journal, int64_t task_id, int64_t *run_id, GError **error) {
+    *run_id = 0;
+    return database_query(journal, row_read_number, run_id, error,
+                          "SELECT run_id FROM tasks WHERE id = ?", "i", task_id);
 }
 
 int journal_delete_task(Journal *journal, int64_t task_id, GError **error) {

@@ -183,6 +183,30 @@ static const char *const steps[] = {
     "CREATE TRIGGER task_deleted AFTER DELETE ON tasks BEGIN"
     "  DELETE FROM task_values WHERE task_id = old.id;"
     "  DELETE FROM task_outputs WHERE task_id = old.id; END;",
+
+    /* Jobs made through the API. One whose origin is 2 or 3 goes with its last run. */
+    "CREATE TABLE job_entries ("
+    "  job_id INTEGER PRIMARY KEY, origin INTEGER NOT NULL, created_ms INTEGER NOT NULL,"
+    "  creator TEXT, run_as TEXT, folder BLOB, confined INTEGER NOT NULL, grants TEXT,"
+    "  settings TEXT) STRICT;"
+    "CREATE TRIGGER run_deleted AFTER DELETE ON runs BEGIN"
+    "  DELETE FROM job_entries WHERE job_id = old.job_id AND origin >= 2"
+    "    AND NOT EXISTS (SELECT 1 FROM runs WHERE job_id = old.job_id); END;"
+    "INSERT INTO numbers VALUES ('last_removed_job', 0);"
+    "CREATE TRIGGER job_entry_deleted AFTER DELETE ON job_entries BEGIN"
+    "  UPDATE numbers SET value = max(value, old.job_id) WHERE name = 'last_removed_job';"
+    "  DELETE FROM jobs WHERE id = old.job_id;"
+    "  DELETE FROM alert_rules WHERE job_id = old.job_id;"
+    "  DELETE FROM breaches WHERE job_id = old.job_id;"
+    "  DELETE FROM run_totals WHERE job_id = old.job_id;"
+    "  DELETE FROM processed_files WHERE job_id = old.job_id; END;"
+    "ALTER TABLE runs ADD COLUMN creator TEXT;"
+    "ALTER TABLE runs ADD COLUMN overrides TEXT;"
+    "ALTER TABLE runs ADD COLUMN submitted INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE run_tokens ("
+    "  job_id INTEGER, principal TEXT, token TEXT, run_id INTEGER NOT NULL,"
+    "  time_ms INTEGER NOT NULL, PRIMARY KEY (job_id, principal, token)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX run_tokens_by_time ON run_tokens (time_ms);",
 };
 
 static int schema_take_step(Journal *journal, const char *step, int64_t version, GError **error) {

@@ -137,6 +137,19 @@ const Principal *policy_actor(const Policy *policy, const char *name) {
     return principal && !principal->is_group ? principal : NULL;
 }
 
+bool policy_is_member(const Policy *policy, const char *principal, const char *name) {
+    const Principal *actor = policy_actor(policy, principal);
+
+    return actor &&
+           g_ptr_array_find(actor->identities, policy_lookup_principal(policy, name), NULL);
+}
+
+bool policy_has_group(const Policy *policy, const char *name) {
+    const Principal *found = policy_lookup_principal(policy, name);
+
+    return found && found->is_group;
+}
+
 bool policy_has_principal(const Policy *policy, const char *principal) {
     return policy_actor(policy, principal) != NULL;
 }

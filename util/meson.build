@@ -25,6 +25,7 @@ util_library = static_library(
     'thread.c',
     'timestamp.c',
     'tree.c',
+    'value-from-json.c',
     'value.c',
   ),
   dependencies: [util_base, curl, libcrypto, yaml],

@@ -208,13 +208,20 @@ json_t *value_to_json(const Value *value) {
     return json;
 }
 
+char *place_describe(Place place) {
+    if (place.line == 0)
+        return g_strdup(place.file);
+    return g_strdup_printf("%s:%u:%u", place.file, place.line, place.column);
+}
+
 int place_format_error(Place place, GError **error, const char *format, ...) {
     va_list arguments;
 
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return error_set(error, EINVAL, "%s:%u:%u: %s", place.file, place.line, place.column, message);
+    g_autofree char *where = place_describe(place);
+    return error_set(error, EINVAL, "%s: %s", where, message);
 }
 
 static char *describe(const Value *value) {

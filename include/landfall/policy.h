@@ -135,6 +135,12 @@ const char *policy_principal_of_user(const Policy *policy, uid_t uid);
 /* False if the principal has no OS user. */
 bool policy_first_user(const Policy *policy, const char *principal, uid_t *uid);
 
+/* Whether `name`, in any case, is that principal or a group that holds it. */
+bool policy_is_member(const Policy *policy, const char *principal, const char *name);
+
+/* In any case. */
+bool policy_has_group(const Policy *policy, const char *name);
+
 bool policy_is_admin(const Policy *policy, const char *principal);
 
 /* Whether it was made with no file. */

@@ -39,6 +39,7 @@ typedef enum {
     REASON_UNAUTHORIZED,
     REASON_NOT_FOUND,
     REASON_BAD_SETTINGS,
+    REASON_LEFT_OUT, /* the run was asked for without this task */
 } EndReason;
 
 /* The outcome of a condition. */
@@ -84,6 +85,9 @@ typedef struct {
     RunCause cause;
     int64_t trigger_ms; /* a calendar's time, or a slice's start; otherwise when it was asked for */
     json_t *parameters; /* an array of {name, default, value}; `value` only where one was given */
+    json_t *overrides;  /* an object of notebook_params and the like, or NULL */
+    const char *creator; /* interned: who asked for it, or NULL */
+    bool submitted;      /* its job exists for this run alone */
     int64_t file_count;
     int64_t caller_id; /* the attempt at a run_job_task that started it, or 0 */
     int64_t repair_count;
@@ -125,6 +129,21 @@ int journal_read_runs(Journal *journal, int64_t job_id, int64_t after_run_id, un
                       GArray **runs, GError **error);
 int journal_read_active_runs(Journal *journal, GArray **runs, GError **error);
 
+typedef struct {
+    int64_t job_id; /* 0 for every job */
+    int64_t before_run_id;
+    int64_t from_ms; /* these two bound the start, and are both included */
+    int64_t to_ms;
+    bool active; /* each of these four lets such runs through */
+    bool ended;
+    bool of_jobs;
+    bool submitted;
+} RunFilter;
+
+/* An array of RunRecord, newest first. */
+int journal_search_runs(Journal *journal, const RunFilter *filter, unsigned limit, GArray **runs,
+                        GError **error);
+
 /* The runs that ended before `before_ms` and hold no unprocessed arrival. */
 int journal_read_expired_runs(Journal *journal, int64_t before_ms, unsigned limit, GArray **runs,
                               GError **error);
@@ -136,7 +155,9 @@ int journal_read_tasks(Journal *journal, int64_t run_id, bool with_iterations, G
 /* `task_id` is 0 if the run has no such attempt; `like` gives the key, loop and iteration. */
 int journal_find_attempt(Journal *journal, int64_t run_id, const TaskRecord *like, int64_t attempt,
                          int64_t *task_id, GError **error);
-int journal_has_task(Journal *journal, int64_t run_id, int64_t task_id, bool *has, GError **error);
+
+/* `run_id` is 0 if there is no such attempt. */
+int journal_find_run_of_task(Journal *journal, int64_t task_id, int64_t *run_id, GError **error);
 int journal_delete_task(Journal *journal, int64_t task_id, GError **error);
 
 /* How a run stood before each of its repairs. They are read as an array of RunState, in order. */
@@ -153,6 +174,22 @@ int journal_count_other_task_values(Journal *journal, int64_t task_id, const cha
 int journal_set_task_output(Journal *journal, int64_t task_id, const json_t *output,
                             GError **error);
 int journal_read_task_output(Journal *journal, int64_t task_id, json_t **output, GError **error);
+
+/* An idempotency token: of a job, or where there is none yet, of a principal. */
+typedef struct {
+    int64_t job_id;
+    const char *principal;
+    const char *text;
+} RunToken;
+
+/* `run_id` is 0 if the token is new. */
+int journal_find_run_token(Journal *journal, const RunToken *token, int64_t *run_id,
+                           GError **error);
+int journal_add_run_token(Journal *journal, const RunToken *token, const RunRecord *run,
+                          GError **error);
+
+/* Drops the tokens that are older than `before_ms`, and whose runs are gone. */
+int journal_prune_run_tokens(Journal *journal, int64_t before_ms, GError **error);
 
 /* With its tasks and claims. Call it inside a transaction. */
 int journal_delete_run(Journal *journal, int64_t run_id, GError **error);

@@ -279,10 +279,11 @@ int alert_rules_check(const AlertRules *rules, const Policy *policy, GError **er
             return place_error(*place, error, "there is no destination '%s'; %s", recipient->name,
                                hint);
         }
+        g_autofree char *where = place_describe(*place);
         if (g_hash_table_add(warned, (void *)recipient->name))
-            log_warning("%s:%u:%u: no policy file declares the destination '%s', so its alerts "
+            log_warning("%s: no policy file declares the destination '%s', so its alerts "
                         "only show in `landfall alerts`",
-                        place->file, place->line, place->column, recipient->name);
+                        where, recipient->name);
     }
     return 0;
 }

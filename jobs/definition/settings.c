@@ -10,12 +10,22 @@ void reading_warn(Reading *reading, Place place, const char *format, ...) {
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_ptr_array_add(reading->warnings,
-                    g_strdup_printf("%s:%u:%u: %s", place.file, place.line, place.column, message));
+    g_autofree char *where = place_describe(place);
+    g_ptr_array_add(reading->warnings, g_strconcat(where, ": ", message, NULL));
+}
+
+char *reading_folder(const Reading *reading, const Value *value) {
+    if (reading->folder)
+        return g_strdup(reading->folder);
+
+    g_autofree char *file = g_canonicalize_filename(value->place.file, NULL);
+    return g_path_get_dirname(file);
 }
 
 int place_prefix_error(Place place, GError **error) {
-    g_prefix_error(error, "%s:%u:%u: ", place.file, place.line, place.column);
+    g_autofree char *where = place_describe(place);
+
+    g_prefix_error(error, "%s: ", where);
     return -EINVAL;
 }
 

@@ -10,9 +10,13 @@ typedef struct {
     GPtrArray *warnings;   /* of char * */
     GPtrArray *objections; /* likewise: see objections.h */
     TaskOptions tasks;
+    const char *folder; /* for settings that are in no file; otherwise NULL */
 } Reading;
 
 void reading_warn(Reading *reading, Place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* The folder in which a command, or a relative path, that is written at `value` starts. */
+char *reading_folder(const Reading *reading, const Value *value);
 
 /* Puts `place` before an error that is set already, and returns -EINVAL. */
 int place_prefix_error(Place place, GError **error);

@@ -46,12 +46,11 @@ static int command_read(const TaskSource *source, Task *task, GError **error) {
                            "'command' must be a list of the program and its arguments, such as "
                            "[./load.sh, --all]; for a shell, write [sh, -c, \"...\"]");
 
-    g_autofree char *file = g_canonicalize_filename(command->place.file, NULL);
     CommandTask *own = task->data = g_new(CommandTask, 1);
     *own = (CommandTask){
         .command = g_ptr_array_new_with_free_func(g_free),
         .variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .directory = g_path_get_dirname(file),
+        .directory = reading_folder(source->reading, command),
     };
 
     for (size_t i = 0; i < value_count(command); i++) {

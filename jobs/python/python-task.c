@@ -44,12 +44,6 @@ static void words_add(GPtrArray *words, const char *first, const char *second) {
     g_ptr_array_add(words, g_strdup(second));
 }
 
-static char *folder_of(const Value *value) {
-    g_autofree char *file = g_canonicalize_filename(value->place.file, NULL);
-
-    return g_path_get_dirname(file);
-}
-
 /* "" for what is absent, no text or unresolved: settings of a cluster never stop a job loading. */
 static const char *lenient_text(const Value *value) {
     const char *text = "";
@@ -62,7 +56,7 @@ static void add_wheel(const TaskSource *source, PythonTask *own, const Value *va
     if (!*lenient_text(value))
         return;
 
-    g_autofree char *folder = folder_of(value);
+    g_autofree char *folder = reading_folder(source->reading, value);
     g_autofree char *pattern = source_library_pattern(&source->reading->tasks, value->text, folder);
     if (pattern)
         words_add(own->options, "--library", pattern);
@@ -164,20 +158,20 @@ static int read_source(const TaskSource *source, Task *task, const char *key, GE
     SourceName name = {.notebook = task->kind == &notebook_task_kind};
     g_autoptr(GError) missing = NULL;
     g_autofree char *path = NULL;
-    bool on_mount = false;
+    bool unseen = false;
 
     int r = read_required(source, key, &name.written, error);
     if (r < 0)
         return r;
 
-    g_autofree char *folder = folder_of(value_get(source->own, key));
+    g_autofree char *folder = reading_folder(source->reading, value_get(source->own, key));
     name.folder = folder;
     name.in_git = source_is_in_git(source);
-    if (source_find(&source->reading->tasks, &name, &path, &on_mount, &missing) < 0) {
+    if (source_find(&source->reading->tasks, &name, &path, &unseen, &missing) < 0) {
         foreign_task_adopt(source, task, missing->message);
         return 0;
     }
-    g_autofree char *obstacle = on_mount ? NULL : source_scan_file(path, name.notebook);
+    g_autofree char *obstacle = unseen ? NULL : source_scan_file(path, name.notebook);
     if (obstacle) {
         foreign_task_adopt(source, task, obstacle);
         return 0;
@@ -233,7 +227,7 @@ static int wheel_read(const TaskSource *source, Task *task, GError **error) {
         return r;
 
     PythonTask *own = task->data = python_task_new(source);
-    own->directory = folder_of(value_get(source->own, "package_name"));
+    own->directory = reading_folder(source->reading, value_get(source->own, "package_name"));
     g_ptr_array_add(own->operands, g_strdup("wheel"));
     words_add(own->operands, package, entry_point);
 

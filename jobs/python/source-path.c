@@ -83,11 +83,16 @@ static bool is_on_mount(const TaskOptions *options, const char *path) {
     return false;
 }
 
-static void add_relative_candidates(const SourceName *name, GPtrArray *paths) {
+static bool is_out_of_sight(const TaskOptions *options, const char *path) {
+    return options->sources_unseen || is_on_mount(options, path);
+}
+
+static void add_relative_candidates(const TaskOptions *options, const SourceName *name,
+                                    GPtrArray *paths) {
     g_autofree char *folder = g_strdup(name->folder);
 
     g_ptr_array_add(paths, g_canonicalize_filename(name->written, folder));
-    while (name->in_git && !g_str_equal(folder, "/")) {
+    while (name->in_git && !options->sources_unseen && !g_str_equal(folder, "/")) {
         g_autofree char *mark = g_build_filename(folder, ".git", NULL);
         g_autofree char *child = g_steal_pointer(&folder);
 
@@ -114,7 +119,7 @@ static GPtrArray *candidates_of(const TaskOptions *options, const SourceName *na
             g_ptr_array_add(paths, mapped);
         g_ptr_array_add(paths, g_steal_pointer(&tidy));
     } else if (!strstr(written, ":/")) {
-        add_relative_candidates(name, paths);
+        add_relative_candidates(options, name, paths);
     }
     return paths;
 }
@@ -133,7 +138,7 @@ static int refuse_missing(const SourceName *name, const GPtrArray *tried, GError
                      name->written, first, name->notebook ? ", with or without an extension" : "");
 }
 
-int source_find(const TaskOptions *options, const SourceName *name, char **path, bool *on_mount,
+int source_find(const TaskOptions *options, const SourceName *name, char **path, bool *unseen,
                 GError **error) {
     static const char *const endings[] = {"", ".py", ".ipynb", ".sql", ".scala", ".r", ".R"};
     g_autoptr(GPtrArray) stems = candidates_of(options, name);
@@ -142,8 +147,8 @@ int source_find(const TaskOptions *options, const SourceName *name, char **path,
         for (size_t k = 0; k < (name->notebook ? G_N_ELEMENTS(endings) : 1); k++) {
             g_autofree char *file = g_strconcat(stems->pdata[i], endings[k], NULL);
 
-            *on_mount = is_on_mount(options, file);
-            if (*on_mount || g_file_test(file, G_FILE_TEST_IS_REGULAR)) {
+            *unseen = is_out_of_sight(options, file);
+            if (*unseen || g_file_test(file, G_FILE_TEST_IS_REGULAR)) {
                 *path = g_steal_pointer(&file);
                 return 0;
             }
@@ -158,7 +163,7 @@ char *source_library_pattern(const TaskOptions *options, const char *written, co
     for (guint i = 0; i < patterns->len; i++) {
         g_autofree char *parent = g_path_get_dirname(patterns->pdata[i]);
 
-        if (i + 1 == patterns->len || is_on_mount(options, parent) ||
+        if (i + 1 == patterns->len || is_out_of_sight(options, parent) ||
             g_file_test(parent, G_FILE_TEST_IS_DIR))
             return g_strdup(patterns->pdata[i]);
     }

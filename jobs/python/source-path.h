@@ -16,9 +16,9 @@ typedef struct {
 
 /*
  * The absolute path of a source, or -ENOENT with the reason. One that is on the volumes is taken on
- * trust, and `on_mount` is set: the daemon must not look at it.
+ * trust, and `unseen` is set: the daemon must not look at it. With `sources_unseen`, each is.
  */
-int source_find(const TaskOptions *options, const SourceName *name, char **path, bool *on_mount,
+int source_find(const TaskOptions *options, const SourceName *name, char **path, bool *unseen,
                 GError **error);
 
 /* The local form of a pattern of wheels, which need not match any. NULL for a remote URL. */

@@ -116,10 +116,10 @@ int scheduler_find_task(Scheduler *scheduler, int64_t run_id, const char *key, i
 }
 
 static int run_check_attempt(Journal *journal, int64_t run_id, int64_t task_id, GError **error) {
-    bool has = false;
+    int64_t found_id = 0;
 
-    int r = journal_has_task(journal, run_id, task_id, &has, error);
-    if (r >= 0 && !has)
+    int r = journal_find_run_of_task(journal, task_id, &found_id, error);
+    if (r >= 0 && found_id != run_id)
         return error_set(error, ENOENT, "run %" PRId64 " has no task run %" PRId64, run_id,
                          task_id);
     return r;

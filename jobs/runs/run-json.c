@@ -65,6 +65,7 @@ const char *run_state_code(const RunState *state) {
         [REASON_UNAUTHORIZED] = "UNAUTHORIZED_ERROR",
         [REASON_NOT_FOUND] = "RESOURCE_NOT_FOUND",
         [REASON_BAD_SETTINGS] = "INVALID_RUN_CONFIGURATION",
+        [REASON_LEFT_OUT] = "DISABLED",
     };
 
     if (state->life_cycle == LIFE_INTERNAL_ERROR)

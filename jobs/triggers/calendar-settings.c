@@ -39,12 +39,13 @@ static int check_one_kind(const Value *settings, GError **error) {
     const Value *first = NULL;
 
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        g_autofree char *where = first ? place_describe(first->key_place) : NULL;
+
         if (first && kinds[i])
             return place_error(kinds[i]->key_place, error,
                                "a job has one trigger, and this one has both '%s' and '%s' "
-                               "(%s:%u); take one out",
-                               kinds[i]->key, first->key, first->key_place.file,
-                               first->key_place.line);
+                               "(%s); take one out",
+                               kinds[i]->key, first->key, where);
         first = first ?: kinds[i];
     }
     return 0;

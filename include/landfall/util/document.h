@@ -30,7 +30,7 @@ typedef enum {
 
 typedef struct {
     const char *file; /* interned */
-    unsigned line;    /* from 1 */
+    unsigned line;    /* from 1; with 0 there is no file, and `file` names a field of a request */
     unsigned column;  /* from 1 */
 } Place;
 
@@ -56,6 +56,9 @@ Value *value_copy(const Value *value);
 void value_free(Value *value);
 json_t *value_to_json(const Value *value);
 
+/* Each place is the path of a field, such as settings.tasks[0].task_key, that starts at `name`. */
+int value_from_json(const char *name, const json_t *json, Value **root, GError **error);
+
 /*
  * Lays a copy of `overlay` over `base`. Maps merge by key, lists join, null changes nothing, and
  * anything else replaces.
@@ -80,6 +83,9 @@ Value *value_get(const Value *map, const char *key);
 /* The number of items; 0 for NULL or a scalar. */
 size_t value_count(const Value *value);
 Value *value_at(const Value *value, size_t index);
+
+/* "FILE:LINE:COLUMN", or the field. */
+char *place_describe(Place place);
 
 /* Sets an error that starts "FILE:LINE:COLUMN: ", and returns -EINVAL. */
 #define place_error(place, error, ...) error_code(place_format_error((place), (error), __VA_ARGS__))

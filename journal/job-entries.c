@@ -1,0 +1,73 @@
+/* Where each job came from, and what the API has said of it. */
+
+#include "landfall/job-entries.h"
+
+#include "database.h"
+
+void job_entry_clear(JobEntry *entry) {
+    json_decref(entry->grants);
+    *entry = (JobEntry){0};
+}
+
+int journal_next_job_id(Journal *journal, int64_t *job_id, GError **error) {
+    return database_query(journal, row_read_number, job_id, error, "SELECT " NEXT_JOB_ID, "");
+}
+
+int journal_save_job_entry(Journal *journal, int64_t job_id, const JobEntry *entry,
+                           const char *settings, GError **error) {
+    g_autofree char *grants = json_dumps(entry->grants, JSON_COMPACT);
+
+    return database_run(
+        journal, error,
+        "INSERT INTO job_entries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE"
+        "  SET (origin, run_as, folder, confined, grants, settings)"
+        "  = (?2, ?5, ?6, ?7, ?8, coalesce(?9, settings))",
+        "idittbdtt", job_id, entry->origin, entry->created_ms, entry->creator, entry->run_as,
+        entry->folder, entry->confined, grants, settings);
+}
+
+static int row_read_entry(sqlite3_stmt *row, void *entry, GError **error) {
+    const char *grants = row_string(row, 6);
+
+    *(JobEntry *)entry = (JobEntry){
+        .origin = sqlite3_column_int(row, 0),
+        .created_ms = sqlite3_column_int64(row, 1),
+        .creator = g_intern_string(row_string(row, 2)),
+        .run_as = g_intern_string(row_string(row, 3)),
+        .folder = g_intern_string(row_string(row, 4)),
+        .confined = sqlite3_column_int(row, 5),
+        .grants = grants ? json_loads(grants, 0, NULL) : NULL,
+    };
+    return 0;
+}
+
+int journal_read_job_entry(Journal *journal, int64_t job_id, JobEntry *entry, GError **error) {
+    return database_query(journal, row_read_entry, entry, error,
+                          "SELECT origin, created_ms, creator, run_as, folder, confined, grants"
+                          "  FROM job_entries WHERE job_id = ?",
+                          "i", job_id);
+}
+
+static int row_read_settings(sqlite3_stmt *row, void *settings, GError **error) {
+    *(char **)settings = g_strdup(row_string(row, 0));
+    return 0;
+}
+
+int journal_read_job_settings(Journal *journal, int64_t job_id, char **settings, GError **error) {
+    return database_query(journal, row_read_settings, settings, error,
+                          "SELECT settings FROM job_entries WHERE job_id = ?", "i", job_id);
+}
+
+int journal_release_job(Journal *journal, int64_t job_id, GError **error) {
+    int r = database_run(journal, error,
+                         "UPDATE claims SET unprocessed = 0 WHERE job_id = ? AND unprocessed", "i",
+                         job_id);
+    if (r >= 0)
+        r = database_run(journal, error, "DELETE FROM backfills WHERE job_id = ?", "i", job_id);
+    if (r >= 0)
+        r = database_run(journal, error,
+                         "DELETE FROM job_entries WHERE job_id = ?1"
+                         "  AND NOT EXISTS (SELECT 1 FROM runs WHERE job_id = ?1)",
+                         "i", job_id);
+    return r;
+}
