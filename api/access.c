@@ -27,8 +27,10 @@ int access_require(const Request *request, Role role, const char *action, GError
                          "'%s'",
                          action, caller->principal);
     if (role == ROLE_OWNER)
-        return error_set(error, EACCES, "'%s' may not %s; only the daemon's own user (uid %u) may",
-                         caller->principal, action, geteuid());
+        return error_set(
+            error, EACCES,
+            "'%s' may not %s; only the daemon's own user (uid %u) may, on the control socket",
+            caller->principal, action, geteuid());
     if (!access_is_admin(request))
         return error_set(
             error, EACCES,

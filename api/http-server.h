@@ -1,9 +1,9 @@
 #pragma once
 
 /*
- * An HTTP server on a Unix socket, with libmicrohttpd kept out of sight. Each connection has a
- * thread of its own, so a handler may block. The server holds callers to its limits, and knows
- * nothing of routes or of what a body means.
+ * An HTTP server, with libmicrohttpd kept out of sight. Each connection has a thread of its own, so
+ * a handler may block. The server holds callers to its limits, and knows nothing of routes or of
+ * what a body means.
  */
 
 #include <glib.h>
@@ -13,29 +13,34 @@
 
 typedef struct HttpServer HttpServer;
 
-/* One request and its reply. It lasts until the handler returns. */
+/* One request and its reply. */
 typedef struct HttpExchange HttpExchange;
 
 typedef enum {
     HTTP_FAULT_NONE,
     HTTP_FAULT_TOO_MANY_CONNECTIONS,
-    HTTP_FAULT_BODY_TOO_LARGE,
     HTTP_FAULT_NUL_IN_TARGET,
 } HttpFault;
 
+/* Its strings last as long as the exchange. */
 typedef struct {
     const char *method;
-    const char *path; /* decoded */
-    const GString *body;
-    struct ucred peer;
-    HttpFault fault; /* the handler must refuse the request, and say why */
+    const char *path;   /* decoded once; a plus stays a plus */
+    int64_t body_bytes; /* as announced, or -1 for a chunked body */
+    struct ucred peer;  /* on a Unix socket */
+    HttpFault fault;    /* the handler must refuse the request, and say why */
 } HttpRequest;
 
 typedef struct {
-    size_t most_body_bytes;
-    unsigned most_connections_per_user;
+    bool tcp;
+    const char *tls_certificate; /* PEM text, or NULL; both must outlive the server */
+    const char *tls_key;
+    unsigned most_connections; /* of each user of a Unix socket, or of all on TCP */
     unsigned idle_seconds; /* after which a connection is closed, unless its handler is running */
-    /* Must call http_exchange_reply() once. */
+    /*
+     * Called once the headers are in. It either replies, and any body is then read and dropped, or
+     * calls http_exchange_receive().
+     */
     void (*handle)(HttpExchange *exchange, const HttpRequest *request, void *data);
     void *data;
 } HttpServerConfig;
@@ -47,13 +52,50 @@ int http_server_start(const HttpServerConfig *config, int listen_fd, HttpServer 
 /* Ends the waits of http_exchange_wait(), and gives replies under way a moment to be sent. */
 void http_server_free(HttpServer *server);
 
-/* A decoded parameter of the query, or NULL. */
+/* A decoded parameter of the query, and a header by its name in any case; or NULL. */
 const char *http_exchange_query(const HttpExchange *exchange, const char *name);
+const char *http_exchange_header(const HttpExchange *exchange, const char *name);
 
 /* Waits until `fd` is readable. False if the caller hangs up or the server stops first. */
 bool http_exchange_wait(const HttpExchange *exchange, int fd);
 
+typedef struct {
+    /* For each piece of the body. Once it has replied, the rest is dropped, and no `end` comes. */
+    void (*piece)(void *data, const char *bytes, size_t size);
+    /* The body is whole. Must reply. */
+    void (*end)(void *data);
+    /* Always comes, and last. */
+    void (*release)(void *data);
+    void *data;
+} HttpReceiver;
+
+void http_exchange_receive(HttpExchange *exchange, const HttpReceiver *receiver);
+
+/* Call it before the reply. A value that holds a line break is left out. */
+void http_exchange_add_header(HttpExchange *exchange, const char *name, const char *value);
+
+/* Each request gets one of these four. `content_type` may be NULL. A HEAD request gets no body. */
 void http_exchange_reply(HttpExchange *exchange, unsigned status, const char *content_type,
                          const void *body, size_t size);
+
+/* For HEAD: the length that a GET would have. */
+void http_exchange_reply_length(HttpExchange *exchange, unsigned status, const char *content_type,
+                                uint64_t size);
+
+/*
+ * `size` bytes of a regular file from `offset` on. `fd` stays the caller's. `release`, which may be
+ * NULL, is called once the reply is sent or given up.
+ */
+void http_exchange_reply_file(HttpExchange *exchange, unsigned status, const char *content_type,
+                              int fd, uint64_t offset, uint64_t size, GDestroyNotify release,
+                              void *data);
+
+/* Returns how many bytes it gave, from `position` in the reply on. None, or an error, cuts it off.
+ */
+typedef ssize_t HttpReader(void *data, uint64_t position, char *bytes, size_t most);
+
+void http_exchange_reply_stream(HttpExchange *exchange, unsigned status, const char *content_type,
+                                uint64_t size, HttpReader *reader, GDestroyNotify release,
+                                void *data);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpServer, http_server_free)

@@ -3,22 +3,69 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "landfall/util/text.h"
+#include "landfall/workspace.h"
+#include "tokens.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
 
 /* The largest whole number that every JSON reader holds exactly. */
 #define LARGEST_NUMBER ((INT64_C(1) << 53) - 1)
 
+#define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_:[]"
+#define LONGEST_HOST 260
+
 void request_clear(Request *request) {
+    g_clear_pointer(&request->parts, g_ptr_array_unref);
     g_clear_pointer(&request->policy, policy_unref);
     g_clear_pointer(&request->body, json_decref);
 }
 
-void request_identify(Request *request, uid_t uid, gid_t gid, pid_t process) {
+static int identify_by_token(Request *request, GError **error) {
+    static const char scheme[] = "Bearer ";
+    const char *header = http_exchange_header(request->exchange, "Authorization");
+
+    if (!header || g_ascii_strncasecmp(header, scheme, strlen(scheme)) != 0)
+        return api_error(error, 401, "UNAUTHENTICATED",
+                         "the request has no token; make one with `landfall token PRINCIPAL`, and "
+                         "send it as `Authorization: Bearer TOKEN`");
+
+    const char *secret = header + strlen(scheme);
+    return tokens_identify(request->tokens, request->policy, secret + strspn(secret, " "),
+                           &request->caller, error);
+}
+
+int request_identify(Request *request, GError **error) {
+    Authority *authority = request->daemon->authority;
+    struct ucred peer = request->http->peer;
+
     g_clear_pointer(&request->policy, policy_unref);
-    request->policy = authority_policy(request->daemon->authority);
-    request->caller = authority_identify(request->daemon->authority, uid, gid, process);
+    request->policy = authority_policy(authority);
+    if (request->over_tcp)
+        return identify_by_token(request, error);
+    request->caller = authority_identify(authority, peer.uid, peer.gid, peer.pid);
+    return 0;
+}
+
+const char *request_part(const Request *request, const char *name) {
+    for (unsigned i = 0; i < request->parts->len; i += 2)
+        if (g_str_equal(request->parts->pdata[i], name))
+            return request->parts->pdata[i + 1];
+    return NULL;
+}
+
+char *request_base_url(const Request *request) {
+    const Listener *listener = request->daemon->listener;
+    const char *host = http_exchange_header(request->exchange, "Host") ?: "";
+    size_t length = strspn(host, HOST_CHARACTERS);
+
+    if (!request->over_tcp || length == 0 || length > LONGEST_HOST || host[length])
+        return g_strdup(listener ? listener->url : WORKSPACE_URL_UNREACHABLE);
+    return g_strconcat(listener->tls_key ? "https://" : "http://", host, NULL);
+}
+
+int request_receive(Request *request, BodySink sink) {
+    request->sink = sink;
+    return 0;
 }
 
 int request_parse_body(Request *request, const GString *text, GError **error) {
@@ -131,33 +178,15 @@ int request_reply_page(const Request *request, const char *key, json_t *items, b
     return request_reply(request, json_pack("{so so*}", key, items, "next_page_token", token));
 }
 
-void request_refuse(const Request *request, unsigned status, const char *error_code,
-                    const char *message) {
-    send_json(request, status,
-              json_pack("{ss so}", "error_code", error_code, "message", text_to_json(message)));
+int request_reply_nothing(const Request *request) {
+    http_exchange_reply(request->exchange, 204, NULL, "", 0);
+    return 0;
 }
 
 void request_fail(const Request *request, const GError *error) {
-    /* None of these makes Databricks' clients try again, as 429 and 503 would. */
-    static const struct {
-        int number;
-        unsigned status;
-        const char *error_code;
-    } kinds[] = {
-        {EINVAL, 400, "INVALID_PARAMETER_VALUE"},
-        {ERANGE, 400, "INVALID_PARAMETER_VALUE"},
-        {EBUSY, 400, "INVALID_STATE"},
-        {EACCES, 403, "PERMISSION_DENIED"},
-        {ENOENT, 404, "RESOURCE_DOES_NOT_EXIST"},
-        {ECANCELED, 499, "CANCELLED"},
-        {ETIMEDOUT, 504, "DEADLINE_EXCEEDED"},
-    };
+    unsigned status = api_error_status(error);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (kinds[i].number == error->code) {
-            request_refuse(request, kinds[i].status, kinds[i].error_code, error->message);
-            return;
-        }
-    }
-    request_refuse(request, 500, "INTERNAL_ERROR", error->message);
+    if (status == 401)
+        http_exchange_add_header(request->exchange, "WWW-Authenticate", "Bearer");
+    send_json(request, status, api_error_to_json(error));
 }

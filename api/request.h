@@ -5,6 +5,7 @@
  * JSON body, and a number or a boolean may be quoted, as Databricks' clients expect.
  */
 
+#include "errors.h"
 #include "http-server.h"
 #include "landfall/api.h"
 #include "landfall/util/cleanup.h"
@@ -12,13 +13,31 @@
 
 #define PAGE_MOST_ITEMS 1000
 
+typedef struct Request Request;
+typedef struct Tokens Tokens;
+
+/* Where a streamed body goes. Exactly one of `finish` and `abort` is called, and frees `data`. */
 typedef struct {
+    /* An error becomes the reply, and aborts. */
+    int (*write)(void *data, const void *bytes, size_t size, GError **error);
+    /* The body is whole, and the caller has been identified anew. Replies or fails, as a route. */
+    int (*finish)(void *data, Request *request, GError **error);
+    void (*abort)(void *data);
+    void *data;
+} BodySink;
+
+struct Request {
     const ApiConfig *daemon;
+    Tokens *tokens;
     HttpExchange *exchange;
+    const HttpRequest *http;
+    bool over_tcp;
+    GPtrArray *parts; /* for request_part() */
     Policy *policy;
-    Caller caller;
-    json_t *body; /* an object, or NULL */
-} Request;
+    Caller caller; /* by a token, it has no thread, and its uid is CALLER_NO_UID */
+    json_t *body;  /* an object, or NULL */
+    BodySink sink;
+};
 
 /* A part of a list whose items have growing ids. */
 typedef struct {
@@ -29,7 +48,16 @@ typedef struct {
 void request_clear(Request *request);
 
 /* Takes the policy in force, and finds out what the caller acts as under it. */
-void request_identify(Request *request, uid_t uid, gid_t gid, pid_t process);
+int request_identify(Request *request, GError **error);
+
+/* What stood for {name} in the route's pattern. */
+const char *request_part(const Request *request, const char *name);
+
+/* How this caller reaches the API, such as "http://127.0.0.1:8080". */
+char *request_base_url(const Request *request);
+
+/* For a ROUTE_STREAMED, as `return request_receive(...)`. */
+int request_receive(Request *request, BodySink sink);
 
 int request_parse_body(Request *request, const GString *text, GError **error);
 
@@ -55,11 +83,8 @@ int request_reply(const Request *request, json_t *reply);
 int request_reply_page(const Request *request, const char *key, json_t *items, bool more,
                        int64_t last_id);
 
-/* An error in Databricks' shape. */
-void request_refuse(const Request *request, unsigned status, const char *error_code,
-                    const char *message);
+/* 204. */
+int request_reply_nothing(const Request *request);
 
-/* The same, with the status and code that fit the error's errno. */
+/* An error in Databricks' shape. A route need only return its error. */
 void request_fail(const Request *request, const GError *error);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)

@@ -4,7 +4,7 @@
 
 #include "routes.h"
 
-int route_list_alerts(Request *request, GError **error) {
+static int route_list_alerts(Request *request, GError **error) {
     g_autoptr(json_t) alerts = NULL;
     Page page = {0};
 
@@ -20,7 +20,7 @@ int route_list_alerts(Request *request, GError **error) {
                               last != NULL, json_integer_value(json_object_get(last, "seq")));
 }
 
-int route_flush_alerts(Request *request, GError **error) {
+static int route_flush_alerts(Request *request, GError **error) {
     int64_t timeout_ms = 0;
 
     int r = request_read_timeout(request, &timeout_ms, error);
@@ -29,7 +29,7 @@ int route_flush_alerts(Request *request, GError **error) {
     return r < 0 ? r : request_reply(request, json_object());
 }
 
-int route_metrics(Request *request, GError **error) {
+static int route_metrics(Request *request, GError **error) {
     const char *run_as = access_is_admin(request) ? NULL : request->caller.principal;
     g_autofree char *text = NULL;
 
@@ -39,3 +39,11 @@ int route_metrics(Request *request, GError **error) {
                             text, strlen(text));
     return r;
 }
+
+const Route alerts_routes[] = {
+    {"GET", API_PREFIX "alerts", route_list_alerts},
+    {"POST", API_PREFIX "alerts/flush", route_flush_alerts},
+    {"GET", API_PREFIX "metrics", route_metrics},
+    {"GET", "/metrics", route_metrics},
+    {0},
+};

@@ -5,7 +5,7 @@
 #include "landfall/backfill.h"
 #include "routes.h"
 
-int route_rerun_job(Request *request, GError **error) {
+static int route_rerun_job(Request *request, GError **error) {
     UnprocessedCounts counts = {0};
     int64_t job_id = 0;
     int64_t run_id = 0;
@@ -40,7 +40,7 @@ static int read_scope(const Request *request, BackfillRequest *wanted, GError **
     return r < 0 ? r : request_require_number(request, "every_ms", &range->every_ms, error);
 }
 
-int route_start_backfill(Request *request, GError **error) {
+static int route_start_backfill(Request *request, GError **error) {
     json_t *parameters = json_object_get(request->body, "job_parameters");
     BackfillRequest wanted = {.parameters = parameters};
     json_t *reply = NULL;
@@ -82,7 +82,7 @@ static int find_backfill(const Request *request, int64_t *id, json_t **backfill,
     return r;
 }
 
-int route_get_backfill(Request *request, GError **error) {
+static int route_get_backfill(Request *request, GError **error) {
     json_t *backfill = NULL;
     int64_t id = 0;
 
@@ -90,7 +90,7 @@ int route_get_backfill(Request *request, GError **error) {
     return r < 0 ? r : request_reply(request, backfill);
 }
 
-int route_cancel_backfill(Request *request, GError **error) {
+static int route_cancel_backfill(Request *request, GError **error) {
     int64_t id = 0;
 
     int r = find_backfill(request, &id, NULL, error);
@@ -99,7 +99,7 @@ int route_cancel_backfill(Request *request, GError **error) {
     return r < 0 ? r : route_get_backfill(request, error);
 }
 
-int route_list_backfills(Request *request, GError **error) {
+static int route_list_backfills(Request *request, GError **error) {
     g_autoptr(json_t) backfills = NULL;
     int64_t job_id = 0;
     Page page = {0};
@@ -118,7 +118,7 @@ int route_list_backfills(Request *request, GError **error) {
 }
 
 /* With `timeout_ms`, it first waits that long for the first slice of the page to end. */
-int route_list_slices(Request *request, GError **error) {
+static int route_list_slices(Request *request, GError **error) {
     Scheduler *scheduler = request->daemon->scheduler;
     json_t *slices = NULL;
     int64_t timeout_ms = 0;
@@ -141,3 +141,13 @@ int route_list_slices(Request *request, GError **error) {
     return request_reply_page(request, "slices", slices, last != NULL,
                               json_integer_value(json_object_get(last, "slice")));
 }
+
+const Route backfills_routes[] = {
+    {"POST", API_PREFIX "jobs/rerun", route_rerun_job},
+    {"GET", API_PREFIX "backfills", route_list_backfills},
+    {"GET", API_PREFIX "backfills/get", route_get_backfill},
+    {"GET", API_PREFIX "backfills/slices", route_list_slices},
+    {"POST", API_PREFIX "backfills/start", route_start_backfill},
+    {"POST", API_PREFIX "backfills/cancel", route_cancel_backfill},
+    {0},
+};

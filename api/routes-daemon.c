@@ -4,13 +4,14 @@
 #include "landfall/util/timestamp.h"
 #include "routes.h"
 
-int route_status(Request *request, GError **error) {
+static int route_status(Request *request, GError **error) {
     const ApiConfig *daemon = request->daemon;
     json_t *status = json_pack("{si}", "pid", getpid());
 
     text_set_json_exact(status, "mountpoint", daemon->mountpoint);
     json_object_update_new(status,
-                           json_pack("{sn sI ss so sb ss}", "api_url", "now",
+                           json_pack("{ss? sI ss so sb ss}", "api_url",
+                                     daemon->listener ? daemon->listener->url : NULL, "now",
                                      (json_int_t)clock_now_ms(daemon->clock), "clock",
                                      clock_is_manual(daemon->clock) ? "manual" : "real",
                                      "principal", text_to_json(request->caller.principal), "admin",
@@ -19,7 +20,7 @@ int route_status(Request *request, GError **error) {
     return request_reply(request, status);
 }
 
-int route_reload(Request *request, GError **error) {
+static int route_reload(Request *request, GError **error) {
     g_autoptr(GError) cause = NULL;
     json_t *summary = NULL;
 
@@ -28,14 +29,14 @@ int route_reload(Request *request, GError **error) {
     return request_reply(request, summary);
 }
 
-int route_stop(Request *request, GError **error) {
+static int route_stop(Request *request, GError **error) {
     request_reply(request, json_object());
     request->daemon->stop(request->daemon->data);
     return 0;
 }
 
 /* Makes the calling process, and all that it starts from now on, act as a principal. */
-int route_bind(Request *request, GError **error) {
+static int route_bind(Request *request, GError **error) {
     const char *name = NULL;
     const char *principal = NULL;
 
@@ -79,7 +80,7 @@ static int settle(const Request *request, bool drain, int64_t timeout_ms, json_t
     return error_set(error, r, "jobs are still busy after %s", duration_text(timeout_ms).text);
 }
 
-int route_settle(Request *request, GError **error) {
+static int route_settle(Request *request, GError **error) {
     g_autoptr(json_t) held = NULL;
     int64_t timeout_ms = 0;
     bool drain = false;
@@ -100,7 +101,7 @@ int route_settle(Request *request, GError **error) {
     return request_reply(request, json_pack("{sO}", "held", held));
 }
 
-int route_advance_clock(Request *request, GError **error) {
+static int route_advance_clock(Request *request, GError **error) {
     const ApiConfig *daemon = request->daemon;
     int64_t duration_ms = 0;
     int64_t timeout_ms = 0;
@@ -118,3 +119,13 @@ int route_advance_clock(Request *request, GError **error) {
     return request_reply(request,
                          json_pack("{sI}", "now", (json_int_t)clock_now_ms(daemon->clock)));
 }
+
+const Route daemon_routes[] = {
+    {"GET", API_PREFIX "status", route_status},
+    {"POST", API_PREFIX "reload", route_reload, ROLE_OPERATOR, "reload the daemon"},
+    {"POST", API_PREFIX "stop", route_stop, ROLE_OPERATOR, "stop the daemon"},
+    {"POST", API_PREFIX "bind", route_bind, ROLE_OWNER, "use `landfall as`"},
+    {"POST", API_PREFIX "settle", route_settle},
+    {"POST", API_PREFIX "clock/advance", route_advance_clock, ROLE_OPERATOR, "move the clock"},
+    {0},
+};

@@ -3,7 +3,7 @@
 #include "landfall/deliveries.h"
 #include "routes.h"
 
-int route_list_deliveries(Request *request, GError **error) {
+static int route_list_deliveries(Request *request, GError **error) {
     g_autoptr(json_t) deliveries = NULL;
     int64_t job_id = 0;
     Page page = {0};
@@ -30,3 +30,8 @@ int route_list_deliveries(Request *request, GError **error) {
     return request_reply_page(request, "deliveries", shown, last != NULL,
                               json_integer_value(json_object_get(last, "delivery_id")));
 }
+
+const Route deliveries_routes[] = {
+    {"GET", API_PREFIX "deliveries", route_list_deliveries},
+    {0},
+};

@@ -4,7 +4,7 @@
 #include "landfall/util/text.h"
 #include "routes.h"
 
-int route_list_audit(Request *request, GError **error) {
+static int route_list_audit(Request *request, GError **error) {
     AuditQuery query = {0};
     int64_t next_after_id = 0;
     json_t *rows = NULL;
@@ -55,10 +55,16 @@ static int explain_job(const Request *request, json_t **reasons, GError **error)
     return scheduler_explain_job(request->daemon->scheduler, job_id, reasons, error);
 }
 
-int route_why(Request *request, GError **error) {
+static int route_why(Request *request, GError **error) {
     json_t *reasons = NULL;
 
     int r = request_has(request, "path") ? explain_path(request, &reasons, error)
                                          : explain_job(request, &reasons, error);
     return r < 0 ? r : request_reply(request, json_pack("{so}", "reasons", reasons));
 }
+
+const Route history_routes[] = {
+    {"GET", API_PREFIX "audit", route_list_audit},
+    {"GET", API_PREFIX "why", route_why},
+    {0},
+};

@@ -2,7 +2,7 @@
 
 #include "routes.h"
 
-int route_list_jobs(Request *request, GError **error) {
+static int route_list_jobs(Request *request, GError **error) {
     g_autoptr(json_t) jobs = NULL;
 
     int r = scheduler_list_jobs(request->daemon->scheduler, &jobs, error);
@@ -35,11 +35,11 @@ static int set_paused(const Request *request, bool paused, GError **error) {
     return error_set(error, ENOENT, "a reload has just removed the job");
 }
 
-int route_pause_job(Request *request, GError **error) {
+static int route_pause_job(Request *request, GError **error) {
     return set_paused(request, true, error);
 }
 
-int route_resume_job(Request *request, GError **error) {
+static int route_resume_job(Request *request, GError **error) {
     return set_paused(request, false, error);
 }
 
@@ -65,7 +65,7 @@ int routes_check_parameters(const Request *request, int64_t job_id, json_t *para
     return 0;
 }
 
-int route_run_job(Request *request, GError **error) {
+static int route_run_job(Request *request, GError **error) {
     json_t *parameters = json_object_get(request->body, "job_parameters");
     int64_t job_id = 0;
     int64_t run_id = 0;
@@ -89,7 +89,7 @@ static int read_task_keys(const json_t *list, GPtrArray *keys, GError **error) {
     return 0;
 }
 
-int route_repair_run(Request *request, GError **error) {
+static int route_repair_run(Request *request, GError **error) {
     json_t *parameters = json_object_get(request->body, "job_parameters");
     g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(0, NULL, TRUE);
     Repair repair = {.dependents = true, .parameters = parameters};
@@ -113,7 +113,7 @@ int route_repair_run(Request *request, GError **error) {
                  : request_reply(request, json_pack("{sI}", "repair_id", (json_int_t)repair_id));
 }
 
-int route_list_unprocessed(Request *request, GError **error) {
+static int route_list_unprocessed(Request *request, GError **error) {
     g_autoptr(GPtrArray) events = NULL;
     int64_t job_id = 0;
     Page page = {0};
@@ -126,3 +126,13 @@ int route_list_unprocessed(Request *request, GError **error) {
                                         page.limit, &events, error);
     return r < 0 ? r : routes_reply_files(request, &page, events);
 }
+
+const Route jobs_routes[] = {
+    {"GET", API_PREFIX "jobs", route_list_jobs},
+    {"POST", API_PREFIX "jobs/pause", route_pause_job},
+    {"POST", API_PREFIX "jobs/resume", route_resume_job},
+    {"POST", API_PREFIX "jobs/run", route_run_job},
+    {"GET", API_PREFIX "jobs/unprocessed", route_list_unprocessed},
+    {"POST", API_PREFIX "runs/repair", route_repair_run},
+    {0},
+};

@@ -4,7 +4,7 @@
 
 #define LOG_PAGE_BYTES (1 << 20)
 
-int route_list_runs(Request *request, GError **error) {
+static int route_list_runs(Request *request, GError **error) {
     g_autoptr(json_t) runs = NULL;
     int64_t job_id = 0;
     Page page = {0};
@@ -22,7 +22,7 @@ int route_list_runs(Request *request, GError **error) {
                               last != NULL, json_integer_value(json_object_get(last, "run_id")));
 }
 
-int route_get_run(Request *request, GError **error) {
+static int route_get_run(Request *request, GError **error) {
     int64_t run_id = 0;
     json_t *run = NULL;
 
@@ -33,7 +33,7 @@ int route_get_run(Request *request, GError **error) {
 }
 
 /* Replies with the run once it has ended, or as it stands when the time is up. */
-int route_wait_run(Request *request, GError **error) {
+static int route_wait_run(Request *request, GError **error) {
     int64_t run_id = 0;
     int64_t timeout_ms = 0;
 
@@ -49,7 +49,7 @@ int route_wait_run(Request *request, GError **error) {
     return route_get_run(request, error);
 }
 
-int route_cancel_run(Request *request, GError **error) {
+static int route_cancel_run(Request *request, GError **error) {
     int64_t run_id = 0;
 
     int r = access_find_run(request, &run_id, NULL, error);
@@ -66,7 +66,7 @@ int routes_reply_files(const Request *request, const Page *page, const GPtrArray
                               last ? last->seq : 0);
 }
 
-int route_list_run_files(Request *request, GError **error) {
+static int route_list_run_files(Request *request, GError **error) {
     g_autoptr(GPtrArray) events = NULL;
     int64_t run_id = 0;
     Page page = {0};
@@ -94,7 +94,7 @@ static int find_attempt(const Request *request, int64_t *run_id, int64_t *task_i
     return scheduler_find_task(request->daemon->scheduler, *run_id, task_key, task_id, error);
 }
 
-int route_get_task_output(Request *request, GError **error) {
+static int route_get_task_output(Request *request, GError **error) {
     int64_t run_id = 0;
     int64_t task_id = 0;
     json_t *output = NULL;
@@ -106,7 +106,7 @@ int route_get_task_output(Request *request, GError **error) {
 }
 
 /* Replies with a task's output from `offset` on, as bytes. An empty reply is its present end. */
-int route_read_log(Request *request, GError **error) {
+static int route_read_log(Request *request, GError **error) {
     int64_t run_id = 0;
     int64_t task_id = 0;
     int64_t offset = 0;
@@ -127,3 +127,14 @@ int route_read_log(Request *request, GError **error) {
     http_exchange_reply(request->exchange, 200, "application/octet-stream", bytes, size);
     return 0;
 }
+
+const Route runs_routes[] = {
+    {"GET", API_PREFIX "runs", route_list_runs},
+    {"GET", API_PREFIX "runs/get", route_get_run},
+    {"GET", API_PREFIX "runs/wait", route_wait_run},
+    {"GET", API_PREFIX "runs/files", route_list_run_files},
+    {"GET", API_PREFIX "runs/log", route_read_log},
+    {"GET", API_PREFIX "runs/output", route_get_task_output},
+    {"POST", API_PREFIX "runs/cancel", route_cancel_run},
+    {0},
+};

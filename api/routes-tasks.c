@@ -2,7 +2,7 @@
 
 #include "routes.h"
 
-int route_set_task_value(Request *request, GError **error) {
+static int route_set_task_value(Request *request, GError **error) {
     const json_t *value = json_object_get(request->body, "value");
     const char *key = NULL;
 
@@ -15,7 +15,7 @@ int route_set_task_value(Request *request, GError **error) {
     return r < 0 ? r : request_reply(request, json_object());
 }
 
-int route_get_task_value(Request *request, GError **error) {
+static int route_get_task_value(Request *request, GError **error) {
     const char *task_key = NULL;
     const char *key = NULL;
     json_t *value = NULL;
@@ -29,7 +29,7 @@ int route_get_task_value(Request *request, GError **error) {
     return r < 0 ? r : request_reply(request, json_pack("{so}", "value", value));
 }
 
-int route_set_task_output(Request *request, GError **error) {
+static int route_set_task_output(Request *request, GError **error) {
     const char *result = NULL, *failure = NULL, *trace = NULL;
     int truncated = false;
     json_error_t fault = {.text = "it is missing"};
@@ -47,3 +47,10 @@ int route_set_task_output(Request *request, GError **error) {
                                       error);
     return r < 0 ? r : request_reply(request, json_object());
 }
+
+const Route tasks_routes[] = {
+    {"POST", API_PREFIX "task-values", route_set_task_value},
+    {"GET", API_PREFIX "task-values", route_get_task_value},
+    {"POST", API_PREFIX "task-output", route_set_task_output},
+    {0},
+};

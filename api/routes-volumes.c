@@ -48,7 +48,7 @@ int routes_read_path_in_volume(const Request *request, VolumePath *path, GError 
     return r;
 }
 
-int route_can(Request *request, GError **error) {
+static int route_can(Request *request, GError **error) {
     g_auto(VolumePath) path = {0};
     const char *principal = NULL;
     Access access = ACCESS_READ;
@@ -99,12 +99,11 @@ static int await_event(Request *request, int64_t after_seq, GError **error) {
     journal_unwatch(journal, &wake_fd);
 
     /* A revocation during the wait must hold for the events that came after it. */
-    request_identify(request, request->caller.uid, request->caller.gid, request->caller.thread);
-    return r;
+    return r < 0 ? r : request_identify(request, error);
 }
 
 /* With `wait`, the list has no end: a page comes once there is something to go on from. */
-int route_list_events(Request *request, GError **error) {
+static int route_list_events(Request *request, GError **error) {
     Journal *journal = request->daemon->journal;
     g_autoptr(GPtrArray) events = NULL;
     int64_t last_seq = 0;
@@ -144,7 +143,7 @@ int route_list_events(Request *request, GError **error) {
                               full || wait, last_seq);
 }
 
-int route_list_recovered(Request *request, GError **error) {
+static int route_list_recovered(Request *request, GError **error) {
     g_autoptr(json_t) stages = NULL;
 
     int r = volumes_list_recovered(request->daemon->volumes, &stages, error);
@@ -160,3 +159,10 @@ int route_list_recovered(Request *request, GError **error) {
     }
     return request_reply(request, json_pack("{so}", "recovered", seen));
 }
+
+const Route volumes_routes[] = {
+    {"GET", API_PREFIX "can", route_can},
+    {"GET", API_PREFIX "events", route_list_events},
+    {"GET", API_PREFIX "recovered", route_list_recovered},
+    {0},
+};

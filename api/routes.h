@@ -1,43 +1,45 @@
 #pragma once
 
 /*
- * The routes, which api.c lists. By the time one is called, its caller has the role that the list
- * asks for. It either replies and returns 0, or fails with an error that becomes the reply.
+ * The routes. Each routes-*.c has a table of its own, and router.c lists the tables. By the time a
+ * route is called, its caller has the role that its row asks for, and every file that was closed
+ * before the request is journalled. It either replies and returns 0, or fails with an error that
+ * becomes the reply.
  */
 
 #include "access.h"
 
 typedef int RouteFunction(Request *request, GError **error);
 
-/* routes-daemon.c */
-RouteFunction route_status, route_reload, route_stop, route_bind, route_settle, route_advance_clock;
+typedef enum {
+    /* It needs no token, and its caller has no principal. */
+    ROUTE_OPEN = 1 << 0,
+    /* It is called once the headers are in, and replies, fails or calls request_receive(). */
+    ROUTE_STREAMED = 1 << 1,
+    /* Its refusals reach the audit by another way. */
+    ROUTE_AUDITS_ITSELF = 1 << 2,
+} RouteFlags;
 
-/* routes-volumes.c */
-RouteFunction route_can, route_list_events, route_list_recovered;
+/*
+ * A segment of a pattern is itself, or one of these, which request_part() then gives:
+ *
+ *   {name}             any one segment
+ *   {name=2.0|2.1}     one of those
+ *   {name...}          the rest, with its leading slash; empty if there is none
+ *
+ * The first row that fits is taken. A table ends in {0}.
+ */
+typedef struct {
+    const char *method;
+    const char *pattern;
+    RouteFunction *function;
+    Role role;
+    const char *action; /* for the refusal, where the role is more than a member's */
+    RouteFlags flags;
+} Route;
 
-/* routes-history.c */
-RouteFunction route_list_audit, route_why;
-
-/* routes-alerts.c */
-RouteFunction route_list_alerts, route_flush_alerts, route_metrics;
-
-/* routes-jobs.c */
-RouteFunction route_list_jobs, route_pause_job, route_resume_job, route_run_job, route_repair_run,
-    route_list_unprocessed;
-
-/* routes-deliveries.c */
-RouteFunction route_list_deliveries;
-
-/* routes-runs.c */
-RouteFunction route_list_runs, route_get_run, route_wait_run, route_list_run_files, route_read_log,
-    route_cancel_run, route_get_task_output;
-
-/* routes-backfills.c */
-RouteFunction route_rerun_job, route_start_backfill, route_cancel_backfill, route_get_backfill,
-    route_list_backfills, route_list_slices;
-
-/* routes-tasks.c */
-RouteFunction route_set_task_value, route_get_task_value, route_set_task_output;
+/* NULL if there is none. Otherwise adds names and values in turn to `parts`, which frees them. */
+const Route *router_find(const char *method, const char *path, GPtrArray *parts);
 
 /* The parameter `path`. */
 int routes_read_path_in_volume(const Request *request, VolumePath *path, GError **error);

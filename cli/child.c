@@ -87,6 +87,14 @@ pid_t child_start_program(const Relay *relay, char **argv, GError **error) {
     _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
+void child_point_at_api(const char *url, const char *token) {
+    if (!url)
+        return;
+    g_setenv("DATABRICKS_HOST", url, TRUE);
+    g_setenv("DATABRICKS_TOKEN", token, TRUE);
+    g_setenv("DATABRICKS_AUTH_TYPE", "pat", TRUE);
+}
+
 pid_t child_fork_with_pipe(int *read_fd, int *write_fd, GError **error) {
     int ends[2];
 

@@ -35,6 +35,9 @@ int relay_pending_interruption(void);
  */
 pid_t child_start_program(const Relay *relay, char **argv, GError **error);
 
+/* Makes Databricks' clients in the program call this API. With no `url`, it does nothing. */
+void child_point_at_api(const char *url, const char *token);
+
 /* As fork(), with a pipe of which the parent keeps `read_fd` and the child `write_fd`. */
 pid_t child_fork_with_pipe(int *read_fd, int *write_fd, GError **error);
 

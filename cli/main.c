@@ -15,7 +15,7 @@
 static const CommandGroup groups[] = {
     {"Getting started", COMMANDS(&command_init, &command_doctor)},
     {"The daemon", COMMANDS(&command_mount, &command_exec, &command_check, &command_status,
-                            &command_reload, &command_stop)},
+                            &command_reload, &command_stop, &command_token)},
     {"Volumes", COMMANDS(&command_can, &command_as, &command_events, &command_recovered,
                          &command_manifest, &command_audit)},
     {"Jobs", COMMANDS(&command_jobs, &command_why, &command_pause, &command_resume, &command_run,

@@ -32,6 +32,7 @@ cli_library = static_library(
     'commands/stop.c',
     'commands/task-value.c',
     'commands/tasks.c',
+    'commands/token.c',
     'commands/why.c',
     'daemon/background.c',
     'daemon/config.c',

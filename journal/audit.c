@@ -48,6 +48,8 @@ void journal_audit(Journal *journal, const AuditRecord *record) {
     }
     journal->dropping_audit = false;
 
+    if (record->uid == (uid_t)-1)
+        entry.audit.uid = AUDIT_NO_UID;
     entry.audit.subject = g_strdup(record->subject);
     entry.audit.denial = g_strdup(record->denial);
     g_array_append_val(journal->backlog, entry);

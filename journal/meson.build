@@ -23,6 +23,7 @@ journal_library = static_library(
     'runs.c',
     'schema.c',
     'task-results.c',
+    'tokens.c',
   ),
   dependencies: [util, sqlite],
 )

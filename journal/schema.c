@@ -207,6 +207,11 @@ static const char *const steps[] = {
     "  job_id INTEGER, principal TEXT, token TEXT, run_id INTEGER NOT NULL,"
     "  time_ms INTEGER NOT NULL, PRIMARY KEY (job_id, principal, token)) STRICT, WITHOUT ROWID;"
     "CREATE INDEX run_tokens_by_time ON run_tokens (time_ms);",
+
+    "CREATE TABLE tokens ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL, principal TEXT NOT NULL,"
+    "  comment BLOB, created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL,"
+    "  maker_uid INTEGER NOT NULL) STRICT;",
 };
 
 static int schema_take_step(Journal *journal, const char *step, int64_t version, GError **error) {

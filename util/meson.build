@@ -20,6 +20,7 @@ util_library = static_library(
     'http-poster.c',
     'log.c',
     'process.c',
+    'secret.c',
     'spelling.c',
     'text.c',
     'thread.c',

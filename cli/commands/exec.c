@@ -11,6 +11,7 @@
 #include "daemon/background.h"
 #include "daemon/state-folder.h"
 #include "landfall/util/process.h"
+#include "landfall/util/secret.h"
 #include "leftovers.h"
 #include "namespace.h"
 #include "paths.h"
@@ -65,18 +66,20 @@ static void end_everything(Child *daemon) {
 
 static int run_with_daemon(const Arguments *arguments, const DaemonOptions *options,
                            BackgroundKind kind, const Relay *relay, GError **error) {
-    Child daemon = {0};
+    Background started = {0};
 
-    int r = background_start(options, kind, &daemon.pid, error);
+    int r = background_start(options, kind, &started, error);
     if (r < 0) {
         leftovers_end(0);
         return r;
     }
 
+    Child daemon = {.pid = started.pid};
     g_autofree char *search_path = search_path_with_self();
     g_setenv("PATH", search_path, TRUE);
     g_setenv("LANDFALL_STATE", options->state_dir, TRUE);
     g_setenv("LANDFALL_MOUNT", options->mountpoint, TRUE);
+    child_point_at_api(*started.api_url ? started.api_url : NULL, options->own_token);
     r = run_program(arguments, relay, &daemon, error);
     end_everything(&daemon);
 
@@ -112,7 +115,9 @@ static int run_in_namespace(const Arguments *arguments, DaemonOptions *options, 
 }
 
 static int run(const Arguments *arguments, GError **error) {
-    g_auto(DaemonOptions) options = {.mountpoint = g_strdup(VOLUMES_ROOT), .private_mount = true};
+    g_autofree char *token = secret_new();
+    g_auto(DaemonOptions) options = {
+        .mountpoint = g_strdup(VOLUMES_ROOT), .own_token = token, .private_mount = true};
 
     int r = daemon_options_read(arguments, &options, error);
     if (r < 0)
@@ -129,7 +134,8 @@ const Command command_exec = {
     .description =
         "Runs CMD, and the jobs' runs, with a /Volumes that nothing else on the machine sees. It "
         "needs no root. The state is thrown away afterwards, unless the flag --state is given. CMD "
-        "gets $LANDFALL_STATE and $LANDFALL_MOUNT, so landfall's other commands work in it.\n\n"
+        "gets $LANDFALL_STATE and $LANDFALL_MOUNT, so landfall's other commands work in it, and "
+        "$DATABRICKS_HOST and $DATABRICKS_TOKEN, so Databricks' clients do.\n\n"
         "When CMD ends, exec ends what CMD left running, cancels active runs, and exits with CMD's "
         "status, or with 125 for a failure of its own.\n\n"
         "  landfall exec --jobs orders.yaml --clock now -- pytest",

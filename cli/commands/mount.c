@@ -18,7 +18,7 @@ static int run_in_foreground(const DaemonOptions *options, GError **error) {
 static int run(const Arguments *arguments, GError **error) {
     g_autofree char *state_dir = arguments_state_dir(arguments);
     g_auto(DaemonOptions) options = {0};
-    pid_t pid = 0;
+    Background daemon = {0};
 
     if (!*arguments_operand(arguments, 0))
         return misuse(error, "mount needs DIR, and was given an empty word");
@@ -32,10 +32,10 @@ static int run(const Arguments *arguments, GError **error) {
     if (!arguments_has(arguments, "detach"))
         return run_in_foreground(&options, error);
 
-    r = background_start(&options, BACKGROUND_DETACHED, &pid, error);
+    r = background_start(&options, BACKGROUND_DETACHED, &daemon, error);
     if (r >= 0 && !arguments_has(arguments, "quiet"))
-        print_notice("the daemon is process %d, and its log goes on in %s/" STATE_LOG_NAME, pid,
-                     options.state_dir);
+        print_notice("the daemon is process %d, and its log goes on in %s/" STATE_LOG_NAME,
+                     daemon.pid, options.state_dir);
     return r;
 }
 

@@ -54,7 +54,8 @@ static int serve(const DaemonOptions *options, BackgroundKind kind, int ready_fd
         return r;
 
     /* With nobody left to tell, nobody knows of this daemon, and it stops. */
-    bool told = write(ready_fd, "", 1) == 1;
+    const char *url = daemon_api_url(daemon) ?: "";
+    bool told = write(ready_fd, url, strlen(url) + 1) > 0;
     (void)close(ready_fd);
     if (told)
         daemon_serve(daemon);
@@ -86,14 +87,13 @@ static int reap_failed(pid_t child, GError **error) {
     return -ECHILD;
 }
 
-int background_start(const DaemonOptions *options, BackgroundKind kind, pid_t *pid,
+int background_start(const DaemonOptions *options, BackgroundKind kind, Background *started,
                      GError **error) {
     bool detached = kind == BACKGROUND_DETACHED;
     auto_fd int early_log_fd = detached ? memfd_create("landfall-log", MFD_CLOEXEC) : -1;
     auto_fd int ready_fd = -1;
     auto_fd int report_fd = -1;
     pid_t caller = getpid();
-    char byte;
 
     if (detached && early_log_fd < 0)
         return error_set_errno(error, errno, "cannot start the daemon");
@@ -107,10 +107,12 @@ int background_start(const DaemonOptions *options, BackgroundKind kind, pid_t *p
         exit(child_main(options, kind, caller, ready_fd));
     }
 
-    int r = TEMP_FAILURE_RETRY(read(report_fd, &byte, 1)) == 1 ? 0 : reap_failed(child, error);
+    int r = TEMP_FAILURE_RETRY(read(report_fd, started->api_url, sizeof(started->api_url))) > 0
+                ? 0
+                : reap_failed(child, error);
     if (detached)
         copy_from_start(early_log_fd, STDERR_FILENO);
     if (r >= 0)
-        *pid = child;
+        started->pid = child;
     return r;
 }

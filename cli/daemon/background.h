@@ -16,8 +16,14 @@ typedef enum {
     BACKGROUND_THROW_AWAY,
 } BackgroundKind;
 
+typedef struct {
+    pid_t pid;
+    char api_url[512]; /* empty if it does not listen */
+} Background;
+
 /*
  * Returns once the daemon is ready. Call it while the process has one thread. If the daemon fails
  * and says why itself, on standard error, the result is negative and `error` is not set.
  */
-int background_start(const DaemonOptions *options, BackgroundKind kind, pid_t *pid, GError **error);
+int background_start(const DaemonOptions *options, BackgroundKind kind, Background *started,
+                     GError **error);

@@ -36,6 +36,7 @@ struct Daemon {
     /* In the order in which they start. */
     Clock *clock;
     Authority *authority;
+    Listener *listener;
     Journal *journal;
     Volumes *volumes;
     Mount *mount;
@@ -109,6 +110,19 @@ static int claim_folders(Daemon *daemon, GError **error) {
     if (!path_is_empty_folder(options->mountpoint))
         log_warning("what is in %s stays hidden while the volumes are mounted there",
                     options->mountpoint);
+    return 0;
+}
+
+/* A sandbox may have no loopback interface, and what asked for no API should still run there. */
+static int open_listener(Daemon *daemon, GError **error) {
+    const DaemonOptions *options = daemon->options;
+    g_autoptr(GError) cause = NULL;
+
+    if (options->listen.address)
+        return listener_open(&options->listen, &daemon->listener, error);
+    if (options->own_token &&
+        listener_open(&(ListenOptions){.address = "127.0.0.1:0"}, &daemon->listener, &cause) < 0)
+        log_warning("there is no API for Databricks' clients: %s", cause->message);
     return 0;
 }
 
@@ -277,6 +291,8 @@ static int open_api(Daemon *daemon, GError **error) {
     ApiConfig config = {
         .state_dir = daemon->options->state_dir,
         .mountpoint = daemon->options->mountpoint,
+        .listener = daemon->listener,
+        .own_token = daemon->options->own_token,
         .authority = daemon->authority,
         .journal = daemon->journal,
         .volumes = daemon->volumes,
@@ -296,6 +312,8 @@ int daemon_start(Daemon *daemon, GError **error) {
     const Config *config = &daemon->config;
 
     int r = claim_folders(daemon, error);
+    if (r >= 0)
+        r = open_listener(daemon, error);
     if (r >= 0)
         r = prepare_process(daemon, error);
     if (r >= 0)
@@ -322,8 +340,14 @@ int daemon_start(Daemon *daemon, GError **error) {
                     geteuid());
     log_info("ready: the volumes are at %s, and the state is in %s", options->mountpoint,
              options->state_dir);
+    if (options->listen.address)
+        log_info("the API is at %s", daemon->listener->url);
     daemon->ready = true;
     return api_start(daemon->api, error);
+}
+
+const char *daemon_api_url(const Daemon *daemon) {
+    return daemon->listener ? daemon->listener->url : NULL;
 }
 
 void daemon_serve(Daemon *daemon) {
@@ -364,6 +388,7 @@ void daemon_free(Daemon *daemon) {
     g_clear_pointer(&daemon->mount, mount_free);
     g_clear_pointer(&daemon->volumes, volumes_free);
     g_clear_pointer(&daemon->journal, journal_free);
+    g_clear_pointer(&daemon->listener, listener_free);
     g_clear_pointer(&daemon->authority, authority_free);
     config_clear(&daemon->config);
 

@@ -15,6 +15,9 @@ int daemon_new(const DaemonOptions *options, Daemon **daemon, GError **error);
 /* Returns once the mount and the control socket answer. */
 int daemon_start(Daemon *daemon, GError **error);
 
+/* NULL if it does not listen on TCP. */
+const char *daemon_api_url(const Daemon *daemon);
+
 /* Returns once a signal or a request has asked the daemon to stop, or its mount is gone. */
 void daemon_serve(Daemon *daemon);
 

@@ -35,6 +35,14 @@ const Option daemon_option_list[] = {
     {"as", "PRINCIPAL",
      "The principal of the daemon's own user, and so the run-as of a job that names none."},
     {"strict", NULL, "Refuse what Databricks is known to refuse, on every volume and job."},
+    {"listen", "ADDR:PORT",
+     "Serve the API on TCP too, for Databricks' clients, as in 127.0.0.1:8080 or [::1]:8080. Port "
+     "0 picks one."},
+    {"tls-cert", "FILE", "Serve it over TLS, with this certificate and its chain, in PEM."},
+    {"tls-key", "FILE", "The certificate's private key, in PEM."},
+    {"insecure-http", NULL,
+     "Allow an address that is not loopback without TLS. Tokens and files then cross the network "
+     "in the clear."},
     {"clock", "TIME",
      "Use a manual clock, stopped at an RFC 3339 time or at `now`. A restart carries on from where "
      "it stood."},
@@ -150,6 +158,18 @@ static int read_clock(const char *text, DaemonOptions *options, GError **error) 
     return 0;
 }
 
+static int read_listen(const Arguments *arguments, ListenOptions *options, GError **error) {
+    g_autoptr(GError) cause = NULL;
+
+    *options = (ListenOptions){
+        .address = arguments_value(arguments, "listen"),
+        .certificate_file = arguments_value(arguments, "tls-cert"),
+        .key_file = arguments_value(arguments, "tls-key"),
+        .insecure = arguments_has(arguments, "insecure-http"),
+    };
+    return listen_options_check(options, &cause) < 0 ? misuse(error, "%s", cause->message) : 0;
+}
+
 static int set_log_level(const Arguments *arguments, GError **error) {
     bool quiet = arguments_has(arguments, "quiet");
     bool verbose = arguments_has(arguments, "verbose");
@@ -181,6 +201,8 @@ int daemon_options_read(const Arguments *arguments, DaemonOptions *options, GErr
         r = read_stand_ins(arguments, options, error);
     if (r >= 0)
         r = task_options_read(arguments, &options->tasks, error);
+    if (r >= 0)
+        r = read_listen(arguments, &options->listen, error);
     if (r >= 0)
         r = read_variables(arguments, options, error);
     if (r >= 0)

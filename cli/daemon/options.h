@@ -3,6 +3,7 @@
 /* The options that mount, exec and check share, checked and with their paths made absolute. */
 
 #include "arguments.h"
+#include "landfall/listener.h"
 #include "landfall/locations.h"
 #include "landfall/scheduler.h"
 
@@ -22,10 +23,12 @@ typedef struct {
     bool manual_clock;
     int64_t clock_ms;
     int64_t retention_ms;
+    ListenOptions listen;
 
     /* The command sets these. Neither path holds a symlink. */
     char *state_dir;
     char *mountpoint;
+    const char *own_token; /* for the daemon's own user; with one, the API listens unasked */
     bool refuse_additions;
     bool private_mount; /* in a namespace that was made for it, where nothing can be stale */
 } DaemonOptions;

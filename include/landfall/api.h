@@ -1,10 +1,12 @@
 #pragma once
 
 /*
- * The daemon's HTTP API, on the control socket in the state folder. Any user may connect: each
- * request is judged by the uid and the process that the kernel reports for its caller.
+ * The daemon's HTTP API. Any user may connect to the control socket in the state folder, where each
+ * request is judged by the uid and the process that the kernel reports for its caller. On TCP, it
+ * is judged by its token.
  */
 
+#include "landfall/listener.h"
 #include "landfall/scheduler.h"
 #include "landfall/volumes.h"
 
@@ -19,6 +21,8 @@ typedef struct Api Api;
 typedef struct {
     const char *state_dir;
     const char *mountpoint;
+    const Listener *listener; /* or NULL */
+    const char *own_token;    /* acts as the principal of the daemon's own user; or NULL */
     Authority *authority;
     Journal *journal;
     Volumes *volumes;

@@ -13,6 +13,9 @@ typedef struct Authority Authority;
 /* The `thread` of a caller that is no process here, and so is kin to none. */
 #define THREAD_NONE (-1)
 
+/* The uid and gid of a caller who is known by a token. No OS user has it, and chown ignores it. */
+#define CALLER_NO_UID ((uid_t)-1)
+
 typedef struct {
     uid_t uid;
     gid_t gid;

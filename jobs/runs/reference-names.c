@@ -285,9 +285,10 @@ static int resolve_tasks(Lookup *lookup) {
 static int resolve_workspace(Lookup *lookup) {
     const char *word = lookup_take(lookup, WORDS("id", "url"));
 
-    return word ? lookup_give(lookup, "%s",
-                              is(word, "id") ? G_STRINGIFY(WORKSPACE_ID) : WORKSPACE_URL)
-                : -EINVAL;
+    return word
+               ? lookup_give(lookup, "%s",
+                             is(word, "id") ? G_STRINGIFY(WORKSPACE_ID) : WORKSPACE_URL_UNREACHABLE)
+               : -EINVAL;
 }
 
 static int resolve_backfill(Lookup *lookup) {

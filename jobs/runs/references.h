@@ -3,10 +3,7 @@
 /* Databricks' dynamic value references, such as {{job.run_id}}. */
 
 #include "definition/job.h"
-
-/* There is no workspace, but jobs build names and links from these. */
-#define WORKSPACE_ID 1
-#define WORKSPACE_URL "http://localhost"
+#include "landfall/workspace.h"
 
 /* With only the first two, references are just checked, and get sample values. */
 struct ReferenceScope {

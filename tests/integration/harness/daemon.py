@@ -1,14 +1,28 @@
 """A running `landfall mount`, and the commands that talk to it."""
 
+import contextlib
 import http.client
 import json
 import os
 import signal
 import socket
 import subprocess
+import urllib.parse
 from pathlib import Path
+from typing import NamedTuple
 
+from . import sdk
 from .system import is_mounted, wait_until
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
 
 
 class Daemon:
@@ -24,6 +38,7 @@ class Daemon:
         self.jobs_folder = sandbox.path / f"jobs{suffix}"
         self.options = []
         self.process = None
+        self._tokens = {}
         self._log_file = sandbox.path / f"daemon{suffix}.log"
         self._log_file.touch()
 
@@ -177,3 +192,46 @@ class Daemon:
             client.request(method, target, json.dumps(body) if isinstance(body, dict) else body)
             reply = client.getresponse()
             return reply.status, json.load(reply)
+
+    # The API on TCP, for a daemon started with listen=True. Its port changes at a restart. With no
+    # `principal`, these act as that of the daemon's own user.
+
+    def _status(self):
+        return self.request("GET", "/api/landfall/1/status")[1]
+
+    @property
+    def url(self):
+        return self._status()["api_url"]
+
+    def token(self, principal=None):
+        """The same token at each call."""
+        if principal not in self._tokens:
+            status, made = self.request("POST", "/api/landfall/1/tokens/create",
+                                        {"principal": principal or self._status()["principal"]})
+            assert status == 200, made
+            self._tokens[principal] = made["token"]
+        return self._tokens[principal]
+
+    def workspace(self, principal=None, **settings):
+        """The real SDK's WorkspaceClient. `settings` go to its Config."""
+        return sdk.workspace(self.url, self.token(principal), **settings)
+
+    def connect_tcp(self):
+        address = urllib.parse.urlsplit(self.url)
+        return socket.create_connection((address.hostname, address.port))
+
+    def http(self, method, target, body=None, *, principal=None, token=None, headers=()):
+        """Sends `target` as it is spelt, and returns a Reply. `token=False` sends no token.
+
+        `target` may be a URL that this daemon gave. A dictionary as `body` is sent as JSON, and an
+        iterator in chunks.
+        """
+        token = self.token(principal) if token is None else token
+        headers = {**({"Authorization": f"Bearer {token}"} if token else {}), **dict(headers)}
+        url = self.url
+        client = http.client.HTTPConnection(urllib.parse.urlsplit(url).netloc)
+        with contextlib.closing(client):
+            client.request(method, target.removeprefix(url),
+                           json.dumps(body) if isinstance(body, dict) else body, headers)
+            reply = client.getresponse()
+            return Reply(reply.status, reply.headers, reply.read())

@@ -156,12 +156,13 @@ class Sandbox:
     def cli(self, *arguments, **options):
         return self.run(self.binary, *arguments, **options)
 
-    def start(self, policy=None, jobs=None, *, clock=START, options=(), env=None, **places):
+    def start(self, policy=None, jobs=None, *, clock=START, listen=False, options=(), env=None,
+              **places):
         """Starts a daemon, and returns once it answers.
 
         `policy` is a dictionary or a file's text; with none, the volume main.landing.orders is
         declared. `jobs` maps each key to a dictionary or a file's text. `clock=None` means the
-        real clock. `places` may give `state` and `mount`.
+        real clock. `listen` adds the API on TCP. `places` may give `state` and `mount`.
         """
         system.need_fuse()
         daemon = Daemon(self, len(self.daemons), **places)
@@ -173,6 +174,7 @@ class Sandbox:
         if jobs is not None:
             daemon.options += ["--jobs", daemon.write_jobs(jobs)]
         daemon.options += [*(["--clock", clock] if clock else []), *options]
+        daemon.options += ["--listen", "127.0.0.1:0"] if listen else []
         daemon.start(env=env)
         return daemon
 

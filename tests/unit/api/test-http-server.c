@@ -25,14 +25,12 @@ static void reply_after_the_idle_limit(HttpExchange *exchange, const HttpRequest
     auto_fd int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 
     if (timerfd_settime(timer_fd, 0, &delay, NULL) == 0 && http_exchange_wait(exchange, timer_fd))
-        http_exchange_reply(exchange, 200, "text/plain", request->body->str, request->body->len);
+        http_exchange_reply(exchange, 200, "text/plain", "[1]", 3);
 }
 
 static int set_up(void **state) {
-    HttpServerConfig config = {.most_body_bytes = 100,
-                               .most_connections_per_user = 10,
-                               .idle_seconds = 1,
-                               .handle = reply_after_the_idle_limit};
+    HttpServerConfig config = {
+        .most_connections = 10, .idle_seconds = 1, .handle = reply_after_the_idle_limit};
     Fixture *fixture = g_new0(Fixture, 1);
     int listen_fd = -1;
 

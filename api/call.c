@@ -1,0 +1,177 @@
+#include "call.h"
+
+#include "landfall/audit.h"
+#include "routes.h"
+
+#define MOST_BODY_BYTES (1 << 20)
+
+typedef struct {
+    Request request;
+    const Route *route;
+    GString *text; /* of a body that is not streamed */
+} Call;
+
+/* Without the reason, which may repeat what the caller sent, and so would make a flood of rows. */
+static void audit_refusal(const Request *request, const Route *route) {
+    g_autofree char *subject = g_strjoin(" ", route->method, route->pattern, NULL);
+    AuditRecord record = {
+        .time_ms = clock_now_ms(request->daemon->clock),
+        .principal = request->caller.principal,
+        .uid = request->caller.uid,
+        .action = AUDIT_CALL_API,
+        .subject = subject,
+        .denial = "permission denied",
+    };
+
+    journal_audit(request->daemon->journal, &record);
+}
+
+static void call_abort_sink(Call *call) {
+    BodySink sink = call->request.sink;
+
+    call->request.sink = (BodySink){0};
+    if (sink.abort)
+        sink.abort(sink.data);
+}
+
+static void call_fail(Call *call, const GError *error) {
+    const Route *route = call->route;
+
+    call_abort_sink(call);
+    if (error->code == EACCES && route && !(route->flags & ROUTE_AUDITS_ITSELF))
+        audit_refusal(&call->request, route);
+    request_fail(&call->request, error);
+}
+
+static int refuse_large_body(GError **error) {
+    return api_error(error, 413, "BAD_REQUEST", "the request's body is over the limit of %d bytes",
+                     MOST_BODY_BYTES);
+}
+
+static int call_admit(Call *call, GError **error) {
+    Request *request = &call->request;
+    const Route *route = call->route;
+
+    if (route->flags & ROUTE_OPEN) {
+        g_clear_pointer(&request->policy, policy_unref);
+        request->policy = authority_policy(request->daemon->authority);
+        return 0;
+    }
+
+    int r = request_identify(request, error);
+    return r < 0 ? r : access_require(request, route->role, route->action, error);
+}
+
+/* An open route that is not streamed serves strangers, who must not be able to hold up the mount.
+ */
+static void call_await_closed_files(const Call *call) {
+    const ApiConfig *daemon = call->request.daemon;
+
+    if ((call->route->flags & (ROUTE_OPEN | ROUTE_STREAMED)) != ROUTE_OPEN)
+        daemon->barrier(daemon->data);
+}
+
+static int call_follow_route(Call *call, GError **error) {
+    call_await_closed_files(call);
+    return call->route->function(&call->request, error);
+}
+
+static void on_piece(void *data, const char *bytes, size_t size) {
+    Call *call = data;
+    const BodySink *sink = &call->request.sink;
+    g_autoptr(GError) error = NULL;
+    int r = 0;
+
+    if (sink->write)
+        r = sink->write(sink->data, bytes, size, &error);
+    else if (size > MOST_BODY_BYTES - call->text->len)
+        r = refuse_large_body(&error);
+    else
+        g_string_append_len(call->text, bytes, (gssize)size);
+    if (r < 0)
+        call_fail(call, error);
+}
+
+static int call_finish(Call *call, GError **error) {
+    Request *request = &call->request;
+    BodySink sink = request->sink;
+
+    /* A body can take long, and a revocation meanwhile must hold. */
+    int r = request->http->body_bytes != 0 ? call_admit(call, error) : 0;
+    if (r < 0)
+        return r;
+
+    if (sink.finish) {
+        request->sink = (BodySink){0};
+        call_await_closed_files(call);
+        return sink.finish(sink.data, request, error);
+    }
+    r = request_parse_body(request, call->text, error);
+    return r < 0 ? r : call_follow_route(call, error);
+}
+
+static void on_end(void *call) {
+    g_autoptr(GError) error = NULL;
+
+    if (call_finish(call, &error) < 0)
+        call_fail(call, error);
+}
+
+static void on_release(void *data) {
+    g_autofree Call *call = data;
+
+    call_abort_sink(call);
+    request_clear(&call->request);
+    g_string_free(call->text, TRUE);
+}
+
+static int refuse_fault(const Entrance *entrance, const HttpRequest *http, GError **error) {
+    if (http->fault == HTTP_FAULT_NUL_IN_TARGET)
+        return api_error(error, 400, "BAD_REQUEST", "the request's URL may not hold a NUL (%%00)");
+    if (entrance->tcp)
+        return api_error(error, 429, "REQUEST_LIMIT_EXCEEDED",
+                         "the API has %u connections open, which is the limit; close some",
+                         entrance->most_connections);
+    return api_error(error, 429, "REQUEST_LIMIT_EXCEEDED",
+                     "uid %u has %u connections open, which is the limit; close some",
+                     http->peer.uid, entrance->most_connections);
+}
+
+static int call_start(Call *call, const Entrance *entrance, GError **error) {
+    const HttpRequest *http = call->request.http;
+
+    if (http->fault != HTTP_FAULT_NONE)
+        return refuse_fault(entrance, http, error);
+
+    call->route = router_find(http->method, http->path, call->request.parts);
+    if (!call->route)
+        return api_error(error, 404, "ENDPOINT_NOT_FOUND", "Landfall has no endpoint %s %s",
+                         http->method, http->path);
+
+    int r = call_admit(call, error);
+    if (r < 0)
+        return r;
+    if (call->route->flags & ROUTE_STREAMED)
+        return call_follow_route(call, error);
+    return http->body_bytes > MOST_BODY_BYTES ? refuse_large_body(error) : 0;
+}
+
+void call_begin(HttpExchange *exchange, const HttpRequest *http, void *data) {
+    const Entrance *entrance = data;
+    g_autoptr(GError) error = NULL;
+    Call *call = g_new0(Call, 1);
+
+    call->text = g_string_new(NULL);
+    call->request = (Request){
+        .daemon = entrance->daemon,
+        .tokens = entrance->tokens,
+        .exchange = exchange,
+        .http = http,
+        .over_tcp = entrance->tcp,
+        .parts = g_ptr_array_new_with_free_func(g_free),
+        .caller = {.uid = CALLER_NO_UID, .gid = CALLER_NO_UID},
+    };
+    http_exchange_receive(exchange, &(HttpReceiver){on_piece, on_end, on_release, call});
+    if (call_start(call, entrance, &error) < 0)
+        call_fail(call, error);
+}

@@ -1,0 +1,16 @@
+#pragma once
+
+/* The steps that every request goes through on its way to a route. */
+
+#include "request.h"
+
+/* One way into the API: the control socket, or TCP. */
+typedef struct {
+    const ApiConfig *daemon;
+    Tokens *tokens;
+    bool tcp;
+    unsigned most_connections;
+} Entrance;
+
+/* The handler of an HttpServer. */
+void call_begin(HttpExchange *exchange, const HttpRequest *http, void *entrance);
