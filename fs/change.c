@@ -137,3 +137,8 @@ void volumes_withdraw(Volumes *volumes, Intent **slot) {
 int64_t status_changed_ns(const struct stat *status) {
     return status->st_ctim.tv_sec * INT64_C(1000000000) + status->st_ctim.tv_nsec;
 }
+
+bool edit_happened(const Intent *intent, const struct stat *status) {
+    return intent->changed_ns == 0 || status_changed_ns(status) != intent->changed_ns ||
+           status->st_size != intent->event.size;
+}

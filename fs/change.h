@@ -47,4 +47,7 @@ void volumes_withdraw(Volumes *volumes, Intent **slot);
 /* The ctime of a file, as an Intent holds it. */
 int64_t status_changed_ns(const struct stat *status);
 
+/* Whether the file has changed since the intent was planned. True unless that was for an edit. */
+bool edit_happened(const Intent *intent, const struct stat *status);
+
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)

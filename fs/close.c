@@ -68,6 +68,8 @@ static void edit_finish(Node *node) {
     for (GSList *item = node->names; item; item = item->next) {
         Name *name = item->data;
 
+        if (name->owed && name->owed->suspected && !edit_happened(name->owed, &status))
+            volumes_withdraw(node->volume->volumes, &name->owed);
         if (!name->owed)
             continue;
         name->owed->event.size = status.st_size;

@@ -60,6 +60,8 @@ Handle *handle_new(Node *node, const Caller *caller, bool writer) {
         .writer = writer,
         .staged = node_is_staged(node),
         .cache_valid = !node_is_staged(node) && !node->cache_spoiled,
+        /* Strict mode has to see every write, even of one who comes while this handle reads. */
+        .lasting = !node->writing && !node->edited && !volume_is_strict(node->volume),
     };
     g_queue_push_tail_link(&node->volume->handles, &handle->link);
     node->volume->volumes->handles++;
@@ -94,4 +96,8 @@ bool handle_is_staged(const Handle *handle) {
 
 bool handle_may_keep_cache(const Handle *handle) {
     return handle->cache_valid;
+}
+
+int handle_lasting_fd(const Handle *handle) {
+    return handle->lasting ? handle->contents->fd : -1;
 }

@@ -50,6 +50,7 @@ fuse_library = static_library(
     'fuse/mountpoint.c',
     'fuse/names.c',
     'fuse/overwrite.c',
+    'fuse/passthrough.c',
     'fuse/readdir.c',
     'fuse/request.c',
     'fuse/trial.c',

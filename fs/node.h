@@ -68,6 +68,7 @@ struct Node {
     Contents *contents;
     Writing *writing;
     bool cache_spoiled; /* a write failed, and the kernel may have kept its bytes all the same */
+    bool edited;        /* it has been opened for writing since it was published */
     bool durable;       /* its names and their events have been synced */
 
     GList pin_link;
@@ -84,6 +85,7 @@ struct Handle {
     bool writer;
     bool staged;
     bool cache_valid;
+    bool lasting; /* see handle_lasting_fd() */
 };
 
 Contents *contents_new(int fd, bool writable);

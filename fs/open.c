@@ -42,6 +42,7 @@ static int node_begin_edit(Node *node, const Caller *caller) {
     if (fstat(node->contents->fd, &status) < 0)
         return error_from_errno();
     writing_begin(node, caller, status.st_size);
+    node->edited = true;
     return 0;
 }
 

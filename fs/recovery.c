@@ -19,11 +19,6 @@ static bool recover_stage(Volumes *volumes, Intent *note) {
     return true;
 }
 
-static bool edit_happened(const Intent *intent, const struct stat *status) {
-    return intent->changed_ns == 0 || status_changed_ns(status) != intent->changed_ns ||
-           status->st_size != intent->event.size;
-}
-
 static int recover_change(Volumes *volumes, Intent *intent, bool *happened, GError **error) {
     g_auto(VolumePath) path = {0};
     Volume *volume = NULL;

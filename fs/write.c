@@ -121,6 +121,36 @@ static int handle_prepare(Handle *handle, pid_t thread, off_t new_size) {
     return r;
 }
 
+/* So that the very next change to the file moves its ctime. */
+static void contents_await_new_timestamp(const Contents *contents) {
+    struct stat status;
+
+    if (fstat(contents->fd, &status) < 0)
+        return;
+    int64_t age_ns = g_get_real_time() * 1000 - status_changed_ns(&status);
+    if (age_ns >= 0 && age_ns < TIMESTAMP_GRAIN_NS)
+        g_usleep((TIMESTAMP_GRAIN_NS - age_ns) / 1000 + 1);
+}
+
+int handle_allow_unseen_writes(Handle *handle) {
+    Node *node = handle->node;
+
+    contents_await_new_timestamp(handle->contents);
+    VOLUME_GUARD(node->volume);
+    g_auto(Change) change = change_new(node->volume, handle->caller.principal, VIA_CLOSE);
+
+    int r = edit_plan_events(node, &change, false);
+    for (guint i = 0; i < change.intents->len; i++)
+        ((Intent *)change.intents->pdata[i])->suspected = true;
+    if (r >= 0)
+        r = change_record(&change);
+    if (r >= 0)
+        change_done(&change);
+    node->cache_spoiled = true;
+    node->durable = false;
+    return r;
+}
+
 static int handle_admit(Handle *handle) {
     if (!handle->writer)
         return -EBADF;

@@ -11,6 +11,7 @@ from .landfall import Landfall
 
 NATIVE = "native"
 LANDFALL = "Landfall"
+NO_PASSTHROUGH = "no passthrough"
 MERGERFS = "mergerfs"
 BINDFS = "bindfs"
 RCLONE = "rclone"
@@ -55,8 +56,9 @@ def mounted(lab, name, fixture=None):
     # What the last measurement left to be written must not slow this one.
     lab.run("sync", "--file-system", lab.path)
 
-    if name == LANDFALL:
+    if name in (LANDFALL, NO_PASSTHROUGH):
         landfall = Landfall(lab)
+        landfall.options = ["--no-passthrough"] if name == NO_PASSTHROUGH else []
         with lent(fixture, landfall.store), landfall.running():
             yield Mounted(landfall.volume, landfall.store, landfall=landfall)
         return

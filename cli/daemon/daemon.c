@@ -208,6 +208,7 @@ static int start_filesystem(Daemon *daemon, GError **error) {
         .mountpoint = options->mountpoint,
         .volumes = daemon->volumes,
         .authority = daemon->authority,
+        .passthrough = options->passthrough,
         .on_lost = on_mount_lost,
         .data = daemon,
     };

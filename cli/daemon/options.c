@@ -49,6 +49,8 @@ const Option daemon_option_list[] = {
     {"retention", "D",
      "How long to keep events and finished runs. The default is " DEFAULT_RETENTION
      ", and 0 keeps them for ever."},
+    {"no-passthrough", NULL,
+     "Serve all reads from the daemon, even where the kernel could read large files by itself."},
     {"quiet", NULL, "Log only warnings and errors."},
     {"verbose", NULL, "Log details as well."},
     {0},
@@ -195,6 +197,7 @@ int daemon_options_read(const Arguments *arguments, DaemonOptions *options, GErr
     options->target = arguments_value(arguments, "target");
     options->unpause = arguments_has(arguments, "unpause");
     options->strict = arguments_has(arguments, "strict");
+    options->passthrough = !arguments_has(arguments, "no-passthrough");
 
     int r = read_volumes(arguments, options, error);
     if (r >= 0)

@@ -19,6 +19,7 @@ typedef struct {
     GStrv variables;       /* NAME=VALUE */
     bool unpause;
     bool strict;
+    bool passthrough;
     TaskOptions tasks; /* but for its mount point */
     bool manual_clock;
     int64_t clock_ms;

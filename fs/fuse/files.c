@@ -5,7 +5,8 @@
 
 #include "request.h"
 
-static void file_attach(struct fuse_file_info *file, Handle *handle) {
+/* Consumes the handle if it fails. */
+static int file_attach(Mount *mount, struct fuse_file_info *file, Handle *handle) {
     file->fh = (uintptr_t)handle;
     file->noflush = !handle_is_writer(handle);
 
@@ -13,30 +14,40 @@ static void file_attach(struct fuse_file_info *file, Handle *handle) {
     file->direct_io = handle_is_staged(handle) && (file->flags & O_ACCMODE) == O_WRONLY;
 
     file->keep_cache = handle_may_keep_cache(handle);
+
+    int r = passthrough_attach(mount->passthrough, file);
+    if (r < 0)
+        handle_close(handle);
+    return r;
+}
+
+Volume *file_release_soon(Mount *mount, Handle *handle) {
+    passthrough_detach(mount->passthrough, handle);
+    return handle_close_soon(handle);
 }
 
 static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    Mount *mount = request_mount(request);
     Caller caller = request_caller(request);
     Handle *handle = NULL;
 
-    int r = overwrites_open(&request_mount(request)->overwrites, node_from_id(id), &caller,
-                            file->flags, &handle);
-    if (r < 0) {
+    int r = overwrites_open(&mount->overwrites, node_from_id(id), &caller, file->flags, &handle);
+    if (r >= 0)
+        r = file_attach(mount, file, handle);
+    if (r < 0)
         reply_result(request, r);
-        return;
-    }
-    file_attach(file, handle);
-    if (fuse_reply_open(request, file) < 0)
-        handle_close(handle);
+    else if (fuse_reply_open(request, file) < 0)
+        volume_catch_up(file_release_soon(mount, handle));
 }
 
 static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
                       struct fuse_file_info *file) {
+    Mount *mount = request_mount(request);
     Caller caller = request_caller(request);
     Handle *handle = NULL;
     Entry entry;
 
-    overwrites_cancel(&request_mount(request)->overwrites, &caller);
+    overwrites_cancel(&mount->overwrites, &caller);
     Node *folder = request_node_to_change(request, parent);
     if (!folder)
         return;
@@ -48,9 +59,12 @@ static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, m
     }
 
     struct fuse_entry_param parameters = entry_for_kernel(&entry);
-    file_attach(file, handle);
-    if (fuse_reply_create(request, &parameters, file) < 0) {
-        handle_close(handle);
+    r = file_attach(mount, file, handle);
+    if (r < 0) {
+        reply_result(request, r);
+        node_forget(entry.node, 1);
+    } else if (fuse_reply_create(request, &parameters, file) < 0) {
+        volume_catch_up(file_release_soon(mount, handle));
         node_forget(entry.node, 1);
     }
 }

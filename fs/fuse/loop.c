@@ -37,13 +37,13 @@ struct Loop {
     bool ended;
 };
 
-static Volume *request_queue_close(const struct fuse_buf *buffer, size_t size) {
+static Volume *request_queue_close(Mount *mount, const struct fuse_buf *buffer, size_t size) {
     const struct fuse_in_header *header = buffer->mem;
     const struct fuse_release_in *release = (const void *)(header + 1);
 
     if (size < sizeof(*header) + sizeof(*release) || header->opcode != FUSE_RELEASE)
         return NULL;
-    return handle_close_soon(pointer_from_kernel(release->fh));
+    return file_release_soon(mount, pointer_from_kernel(release->fh));
 }
 
 /* The size of the request, -EAGAIN if there is none, -ECANCELED after the end, or -ENODEV at it. */
@@ -58,7 +58,7 @@ static int worker_read(Worker *worker, Volume **closing) {
     pthread_cond_broadcast(&loop->progress);
     if (size > 0) {
         loop->requests_read++;
-        *closing = request_queue_close(&worker->buffer, size);
+        *closing = request_queue_close(loop->mount, &worker->buffer, size);
         return size;
     }
     if (size == -EAGAIN || size == -EINTR) {

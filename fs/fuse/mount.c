@@ -60,6 +60,8 @@ static int mount_connect(Mount *mount, GError **error) {
                          "ordinary user needs fusermount3 (the package fuse3), and a container "
                          "needs --cap-add SYS_ADMIN",
                          mount->config.mountpoint);
+
+    mount->passthrough = passthrough_new(mount->session, mount->config.passthrough);
     return 0;
 }
 
@@ -113,6 +115,7 @@ void mount_free(Mount *mount) {
     if (mount->session)
         fuse_session_destroy(mount->session);
 
+    passthrough_free(mount->passthrough);
     overwrites_clear(&mount->overwrites);
     catalog_clear(&mount->catalog);
     g_hash_table_unref(mount->open_folders);

@@ -15,6 +15,7 @@
 #include "landfall/mount.h"
 #include "landfall/volume-ops.h"
 #include "overwrite.h"
+#include "passthrough.h"
 
 #define CACHE_SECONDS (LEASE_MS / 1000.0)
 
@@ -28,6 +29,7 @@ struct Mount {
 
     Catalog catalog;
     Overwrites overwrites;
+    Passthrough *passthrough;
     atomic_bool warned_of_hidden_caller;
 
     pthread_mutex_t lock;
@@ -71,6 +73,9 @@ void reply_result(fuse_req_t request, int result);
 /* Passes the entry's reference on to the kernel. */
 void reply_entry(fuse_req_t request, int result, const Entry *entry);
 void reply_level(fuse_req_t request, Level *level);
+
+/* handle_close_soon(), for a handle that was given to the kernel. */
+Volume *file_release_soon(Mount *mount, Handle *handle);
 
 /* Each file of handlers fills in its own. */
 void attributes_install(struct fuse_lowlevel_ops *ops);

@@ -17,6 +17,7 @@ typedef struct {
     Event event;
     uint64_t inode;     /* that the event's path gains or, for EVENT_DELETED, loses */
     int64_t changed_ns; /* for an edit in place, the file's ctime before it; otherwise 0 */
+    bool suspected;     /* the edit is one that only the file's ctime and size can tell of */
     char *stage;        /* for EVENT_DISCARDED, the stage that a crash would leave behind */
     char *reason;       /* for EVENT_DISCARDED, once it is known: completes "because …" */
 } Intent;

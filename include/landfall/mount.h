@@ -10,6 +10,7 @@ typedef struct {
     const char *mountpoint; /* absolute; an existing folder. The string must outlive the mount. */
     Volumes *volumes;
     Authority *authority;
+    bool passthrough; /* wanted, where the system allows it */
     /* Called once, on one of the mount's threads, if someone else unmounts it. May be NULL. */
     void (*on_lost)(void *data);
     void *data;
@@ -28,6 +29,9 @@ int mount_try(const char *folder, bool admit_others, GError **error);
  * before anything else looks at that path.
  */
 int mount_clear_stale(const char *mountpoint, GError **error);
+
+/* Whether a mount of this process could have the kernel read large files by itself, or why not. */
+int mount_check_passthrough(GError **error);
 
 /* Returns once the mount answers. Other users are let in wherever the system allows it. */
 int mount_start(const MountConfig *config, Mount **mount, GError **error);

@@ -140,6 +140,15 @@ bool handle_is_staged(const Handle *handle);
 /* Whether what was cached of the contents before this open is still true. */
 bool handle_may_keep_cache(const Handle *handle);
 
+/*
+ * A descriptor that holds the contents and lasts as long as the handle, for reading them by other
+ * means than handle_read(). -1 if there is none, or if the file is one that gets edited in place.
+ */
+int handle_lasting_fd(const Handle *handle);
+
+/* Tells that a writer may change the file without handle_write(). Its close then looks to see. */
+int handle_allow_unseen_writes(Handle *handle);
+
 ssize_t handle_read(Handle *handle, void *buffer, size_t size, off_t offset);
 
 /* Writes all of it or fails. `thread` is who is writing, or 0. A failure dooms a stage. */

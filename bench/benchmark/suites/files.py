@@ -3,7 +3,7 @@
 import subprocess
 import time
 
-from ..filesystems import BINDFS, LANDFALL, MERGERFS, NATIVE, RCLONE, mounted
+from ..filesystems import BINDFS, LANDFALL, MERGERFS, NATIVE, NO_PASSTHROUGH, RCLONE, mounted
 from ..rows import Row, Suite, Target
 
 MEBIBYTES = 1024
@@ -73,11 +73,12 @@ def first_stat(lab, subject):
         return lab.loop("stat", mount.path / "old", lab.scaled(FILES), mount.patience)
 
 
-READ_TARGETS = [Target(LANDFALL, 1.15, NATIVE)]
+READERS = [NATIVE, LANDFALL, NO_PASSTHROUGH, MERGERFS, BINDFS, RCLONE]
+READ_TARGETS = [Target(LANDFALL, 1.15, NATIVE), Target(NO_PASSTHROUGH, 1, MERGERFS)]
 
 SUITE = Suite("Files", [
-    Row("read", "Sequential read, 1 GiB", SUBJECTS, read, READ_TARGETS),
-    Row("random", "Random 4 KiB read", SUBJECTS, read_at_random, READ_TARGETS),
+    Row("read", "Sequential read, 1 GiB", READERS, read, READ_TARGETS),
+    Row("random", "Random 4 KiB read", READERS, read_at_random, READ_TARGETS),
     Row("write", "Sequential write, 1 GiB", SUBJECTS, write, [Target(LANDFALL, 1, MERGERFS)]),
     Row("create", "Create, write 4 KiB, close", SUBJECTS, create,
         [Target(LANDFALL, 1.25, MERGERFS)]),

@@ -1,0 +1,218 @@
+#include "passthrough.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/fuse.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+#include "landfall/util/log.h"
+#include "request.h"
+
+/* The page cache serves smaller files as well, and keeps them from one open to the next. */
+#define SMALLEST_FILE (1 << 20)
+
+/* The inode of the initial user namespace, the only one whose capabilities count. */
+#define INITIAL_USER_NAMESPACE 0xeffffffdU
+
+/* Version 7.40 of the protocol, under names of our own, as the system's header may be older. */
+
+#define INIT_EXTENDED (1U << 30)
+#define INIT_PASSTHROUGH (1U << (37 - 32))
+#define OPEN_PASSTHROUGH (1U << 7)
+#define BACKING_OPEN _IOW(229, 1, BackingMap)
+#define BACKING_CLOSE _IOW(229, 2, uint32_t)
+
+typedef struct {
+    struct fuse_in_header header;
+    uint32_t major, minor, max_readahead, flags, more_flags;
+} InitRequest;
+
+typedef struct {
+    uint32_t major, minor, max_readahead, flags, limits[4], more_flags, max_stack_depth;
+} InitReply;
+
+typedef struct {
+    uint64_t handle;
+    uint32_t flags;
+    int32_t backing_id;
+} OpenReply;
+
+typedef struct {
+    int32_t fd;
+    uint32_t flags;
+    uint64_t padding;
+} BackingMap;
+
+/* A node, for as long as the kernel has it open. */
+typedef struct {
+    unsigned handles;
+    int backing_id; /* or 0 */
+} OpenNode;
+
+struct Passthrough {
+    int device_fd;
+    bool offered; /* these two are settled before the loop has threads */
+    bool agreed;
+
+    pthread_mutex_t lock;
+    GHashTable *open_nodes; /* Node → OpenNode */
+    bool failure_logged;
+};
+
+/* The backing id that belongs in this thread's next reply, or 0. */
+static _Thread_local int id_for_reply;
+
+static bool has_admin_capability(void) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct stat users;
+
+    if (stat("/proc/self/ns/user", &users) == 0 && users.st_ino != INITIAL_USER_NAMESPACE)
+        return false;
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
+}
+
+int mount_check_passthrough(GError **error) {
+    auto_fd int fd = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    BackingMap nothing = {.fd = -1};
+
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot open /dev/fuse");
+    /* A kernel that knows the call refuses it, as nothing is mounted. */
+    if (ioctl(fd, BACKING_OPEN, &nothing) < 0 && errno != EPERM)
+        return error_set(error, EOPNOTSUPP,
+                         "this kernel has no FUSE passthrough; it takes Linux 6.9 or later, with "
+                         "CONFIG_FUSE_PASSTHROUGH");
+    if (!has_admin_capability())
+        return error_set(error, EPERM,
+                         "FUSE passthrough takes CAP_SYS_ADMIN, outside any user namespace; run "
+                         "the daemon as root, or give it that capability");
+    return 0;
+}
+
+static ssize_t on_device_read(int fd, void *buffer, size_t size, void *mount) {
+    const InitRequest *init = buffer;
+
+    ssize_t length = read(fd, buffer, size);
+    if (length >= (ssize_t)sizeof(*init) && init->header.opcode == FUSE_INIT)
+        ((Mount *)mount)->passthrough->offered =
+            (init->flags & INIT_EXTENDED) && (init->more_flags & INIT_PASSTHROUGH);
+    return length;
+}
+
+static ssize_t on_device_write(int fd, struct iovec *parts, int count, void *mount) {
+    Passthrough *passthrough = ((Mount *)mount)->passthrough;
+    const struct iovec *body = &parts[count - 1];
+
+    /* The very first reply is the one to INIT. */
+    if (passthrough->offered && !passthrough->agreed && body->iov_len >= sizeof(InitReply)) {
+        InitReply *init = body->iov_base;
+
+        init->flags |= INIT_EXTENDED;
+        init->more_flags |= INIT_PASSTHROUGH;
+        /* With 2, the state could be on overlayfs, but the mount could be no layer of one. */
+        init->max_stack_depth = 1;
+        passthrough->agreed = true;
+    }
+    if (id_for_reply > 0) {
+        OpenReply *opened = (OpenReply *)((char *)body->iov_base + body->iov_len) - 1;
+
+        opened->flags |= OPEN_PASSTHROUGH;
+        opened->backing_id = id_for_reply;
+        id_for_reply = 0;
+    }
+    return writev(fd, parts, count);
+}
+
+Passthrough *passthrough_new(struct fuse_session *session, bool wanted) {
+    static const struct fuse_custom_io hooks = {.read = on_device_read, .writev = on_device_write};
+    Passthrough *passthrough = g_new(Passthrough, 1);
+    g_autoptr(GError) error = NULL;
+
+    *passthrough = (Passthrough){
+        .device_fd = fuse_session_fd(session),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .open_nodes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    if (wanted && mount_check_passthrough(&error) < 0)
+        log_debug("all reads go through the daemon: %s", error->message);
+    else if (wanted)
+        (void)fuse_session_custom_io(session, &hooks, passthrough->device_fd);
+    return passthrough;
+}
+
+void passthrough_free(Passthrough *passthrough) {
+    if (!passthrough)
+        return;
+    g_hash_table_unref(passthrough->open_nodes);
+    g_free(passthrough);
+}
+
+static int backing_open(Passthrough *passthrough, const Handle *handle) {
+    BackingMap map = {.fd = handle_lasting_fd(handle)};
+    struct stat status;
+
+    if (map.fd < 0 || fstat(map.fd, &status) < 0 || status.st_size < SMALLEST_FILE)
+        return 0;
+
+    int id = ioctl(passthrough->device_fd, BACKING_OPEN, &map);
+    if (id < 0 && !passthrough->failure_logged)
+        log_info(
+            "a large file is read through the daemon, as the kernel cannot pass it through: %s",
+            errno == ELOOP ? "it is on a stacked filesystem, such as overlayfs"
+                           : g_strerror(errno));
+    passthrough->failure_logged |= id < 0;
+    return MAX(id, 0);
+}
+
+static int passthrough_count(Passthrough *passthrough, Handle *handle, bool may_begin) {
+    MUTEX_GUARD(&passthrough->lock);
+    OpenNode *node = g_hash_table_lookup(passthrough->open_nodes, handle_node(handle));
+
+    if (!node) {
+        node = g_new0(OpenNode, 1);
+        node->backing_id = may_begin ? backing_open(passthrough, handle) : 0;
+        g_hash_table_insert(passthrough->open_nodes, handle_node(handle), node);
+    }
+    node->handles++;
+    return node->backing_id;
+}
+
+int passthrough_attach(Passthrough *passthrough, struct fuse_file_info *file) {
+    Handle *handle = handle_from_file(file);
+
+    /* O_DIRECT would bring the rules of storage on alignment, which the mount does not have. */
+    bool direct = file->flags & O_DIRECT;
+    int id = passthrough->agreed ? passthrough_count(passthrough, handle, !direct) : 0;
+    if (id == 0)
+        return 0;
+
+    int r = (file->flags & O_ACCMODE) == O_RDWR ? handle_allow_unseen_writes(handle) : 0;
+    if (r < 0) {
+        passthrough_detach(passthrough, handle);
+        return r;
+    }
+    file->direct_io = direct || handle_is_writer(handle);
+    file->keep_cache = false;
+    id_for_reply = id;
+    return 0;
+}
+
+/* The kernel lets go of a node's backing before it sends RELEASE, so it is never behind us. */
+void passthrough_detach(Passthrough *passthrough, Handle *handle) {
+    if (!passthrough->agreed)
+        return;
+
+    MUTEX_GUARD(&passthrough->lock);
+    OpenNode *node = g_hash_table_lookup(passthrough->open_nodes, handle_node(handle));
+    if (--node->handles > 0)
+        return;
+    if (node->backing_id > 0)
+        (void)ioctl(passthrough->device_fd, BACKING_CLOSE, &node->backing_id);
+    g_hash_table_remove(passthrough->open_nodes, handle_node(handle));
+}
