@@ -6,6 +6,7 @@
 
 #include "call.h"
 #include "control-socket.h"
+#include "files/state.h"
 #include "tokens.h"
 
 #define MOST_CONNECTIONS 256
@@ -20,6 +21,7 @@ typedef struct {
 struct Api {
     ApiConfig config;
     Tokens *tokens;
+    FilesState *files;
     Door control;
     Door tcp;
 };
@@ -28,6 +30,7 @@ int api_new(const ApiConfig *config, Api **api, GError **error) {
     g_autoptr(Api) made = g_new(Api, 1);
 
     *made = (Api){.config = *config, .control.listen_fd = -1, .tcp.listen_fd = -1};
+    made->files = files_state_new();
     int r = tokens_load(&made->config, &made->tokens, error);
     if (r >= 0)
         r = control_socket_listen(config->state_dir, &made->control.listen_fd, error);
@@ -55,7 +58,8 @@ static int door_open(Door *door, const Api *api, const Listener *listener, GErro
         .data = &door->entrance,
     };
 
-    door->entrance = (Entrance){&api->config, api->tokens, config.tcp, config.most_connections};
+    door->entrance =
+        (Entrance){&api->config, api->tokens, api->files, config.tcp, config.most_connections};
     int r = http_server_start(&config, door->listen_fd, &door->server, error);
     if (r >= 0)
         door->listen_fd = -1;
@@ -80,5 +84,6 @@ void api_free(Api *api) {
     door_close(&api->tcp);
     door_close(&api->control);
     tokens_free(api->tokens);
+    files_state_free(api->files);
     g_free(api);
 }

@@ -165,6 +165,7 @@ void call_begin(HttpExchange *exchange, const HttpRequest *http, void *data) {
     call->request = (Request){
         .daemon = entrance->daemon,
         .tokens = entrance->tokens,
+        .files = entrance->files,
         .exchange = exchange,
         .http = http,
         .over_tcp = entrance->tcp,

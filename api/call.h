@@ -8,6 +8,7 @@
 typedef struct {
     const ApiConfig *daemon;
     Tokens *tokens;
+    FilesState *files;
     bool tcp;
     unsigned most_connections;
 } Entrance;

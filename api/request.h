@@ -15,6 +15,7 @@
 
 typedef struct Request Request;
 typedef struct Tokens Tokens;
+typedef struct FilesState FilesState;
 
 /* Where a streamed body goes. Exactly one of `finish` and `abort` is called, and frees `data`. */
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
 struct Request {
     const ApiConfig *daemon;
     Tokens *tokens;
+    FilesState *files;
     HttpExchange *exchange;
     const HttpRequest *http;
     bool over_tcp;

@@ -8,6 +8,7 @@
     DO(backfills)          \
     DO(daemon)             \
     DO(deliveries)         \
+    DO(files)              \
     DO(history)            \
     DO(jobs)               \
     DO(runs)               \

@@ -2,6 +2,7 @@
 fuzz_targets = {
   'alert-rules': jobs,
   'arguments': cli,
+  'conditions': api,
   'cron': jobs,
   'document': util,
   'glob': util,

@@ -1,0 +1,87 @@
+#include "state.h"
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/clock.h"
+#include "landfall/util/secret.h"
+
+#define MOST_LISTINGS 64
+#define LISTING_LIFE_MS 60000
+
+/* In all but the newest listing. */
+#define MOST_NAMES 500000
+
+typedef struct {
+    uint64_t id;
+    char *path;
+    GArray *names;
+    int64_t used_ms;
+} Listing;
+
+static void listing_free(void *data) {
+    Listing *listing = data;
+
+    g_array_unref(listing->names);
+    g_free(listing->path);
+    g_free(listing);
+}
+
+FilesState *files_state_new(void) {
+    FilesState *state = g_new(FilesState, 1);
+
+    *state = (FilesState){
+        .signing_key = secret_new(),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .listings_made = g_get_real_time(), /* so that no token of an earlier daemon fits */
+    };
+    return state;
+}
+
+void files_state_free(FilesState *state) {
+    if (!state)
+        return;
+    g_queue_clear_full(&state->listings, listing_free);
+    g_free(state->signing_key);
+    g_free(state);
+}
+
+static void files_state_make_room(FilesState *state) {
+    size_t names = 0;
+
+    for (const GList *link = state->listings.head; link; link = link->next)
+        names += ((const Listing *)link->data)->names->len;
+
+    for (const Listing *oldest; (oldest = g_queue_peek_head(&state->listings));) {
+        if (state->listings.length < MOST_LISTINGS && names <= MOST_NAMES &&
+            monotonic_ms() - oldest->used_ms < LISTING_LIFE_MS)
+            break;
+        names -= oldest->names->len;
+        listing_free(g_queue_pop_head(&state->listings));
+    }
+}
+
+uint64_t files_state_keep_listing(FilesState *state, const char *path, GArray *names) {
+    MUTEX_GUARD(&state->lock);
+    Listing *listing = g_new(Listing, 1);
+
+    *listing =
+        (Listing){++state->listings_made, g_strdup(path), g_array_ref(names), monotonic_ms()};
+    files_state_make_room(state);
+    g_queue_push_tail(&state->listings, listing);
+    return listing->id;
+}
+
+GArray *files_state_take_listing(FilesState *state, const char *path, uint64_t id) {
+    MUTEX_GUARD(&state->lock);
+
+    for (GList *link = state->listings.head; link; link = link->next) {
+        Listing *listing = link->data;
+
+        if (listing->id == id && g_str_equal(listing->path, path)) {
+            GArray *names = g_array_ref(listing->names);
+            g_queue_delete_link(&state->listings, link);
+            listing_free(listing);
+            return names;
+        }
+    }
+    return NULL;
+}
