@@ -25,6 +25,7 @@ api_library = static_library(
     'routes-history.c',
     'routes-jobs.c',
     'routes-runs.c',
+    'routes-table-updates.c',
     'routes-tasks.c',
     'routes-tokens.c',
     'routes-volumes.c',

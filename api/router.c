@@ -12,6 +12,7 @@
     DO(history)            \
     DO(jobs)               \
     DO(runs)               \
+    DO(table_updates)      \
     DO(tasks)              \
     DO(tokens)             \
     DO(volumes)            \

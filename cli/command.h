@@ -38,5 +38,5 @@ extern const Command command_alerts, command_metrics, command_as, command_audit,
     command_jobs, command_logs, command_manifest, command_mount, command_pause, command_recovered,
     command_reload, command_resume, command_run, command_runs, command_settle, command_status,
     command_stop, command_why, command_task_value, command_cancel, command_repair, command_tasks,
-    command_rerun, command_backfill, command_backfills;
+    command_rerun, command_backfill, command_backfills, command_table_update;
 extern const Command command_token;

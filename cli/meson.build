@@ -30,6 +30,7 @@ cli_library = static_library(
     'commands/settle.c',
     'commands/status.c',
     'commands/stop.c',
+    'commands/table-update.c',
     'commands/task-value.c',
     'commands/tasks.c',
     'commands/token.c',

@@ -27,6 +27,16 @@ char *cell_text(const json_t *row, const char *key) {
     return text_get_json_exact(row, key);
 }
 
+char *cell_list(const json_t *row, const char *key) {
+    const json_t *list = json_object_get(row, key);
+    GString *text = g_string_new(NULL);
+
+    for (size_t i = 0; i < json_array_size(list); i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "",
+                               json_string_value(json_array_get(list, i)));
+    return g_string_free(text, text->len == 0);
+}
+
 char *cell_number(const json_t *row, const char *key) {
     if (!json_is_integer(json_object_get(row, key)))
         return NULL;

@@ -20,7 +20,7 @@ typedef struct {
     CellFormat *format;
 } Column;
 
-CellFormat cell_text, cell_number, cell_time;
+CellFormat cell_text, cell_list, cell_number, cell_time;
 
 /* The columns of an event, which several commands list. */
 extern const Column event_columns[];

@@ -7,6 +7,7 @@
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
 #include "scheduler-private.h"
+#include "tables/tables.h"
 
 /* Each of the first few arrivals gets a line; after them, only a doubling or a lapse of time. */
 #define ANNOUNCE_EACH_UP_TO 10
@@ -123,25 +124,44 @@ void job_state_plan(Scheduler *scheduler, JobState *state) {
             calendar_plan(&state->job->calendar, &state->record.calendar, conditions.full);
     else if (job_takes_deliveries(state))
         state->plan = deliveries_plan(state, conditions);
+    else if (state->job->tables)
+        state->plan = tables_plan(state, conditions);
     else if (state->watch)
         state->plan = trigger_plan(&state->watch->rules, &state->record.trigger, conditions);
     if (state->plan.fire_ms != TIME_NONE)
         state->timer = g_sequence_insert_sorted(scheduler->timers, state, timers_compare, NULL);
 }
 
+const char *job_state_subject(const JobState *state) {
+    if (state->job && state->job->tables)
+        return state->job->tables->summary;
+    return state->watch ? state->watch->url : NULL;
+}
+
+int64_t job_state_pending(const JobState *state) {
+    return state->record.trigger.pending + state->record.updated_tables;
+}
+
+static char *job_state_explain_denial(const JobState *state, const Policy *policy) {
+    if (state->job->tables)
+        return table_watch_explain_denial(state->job->tables, policy, state->run_as);
+    return watch_explain_denial(state->watch, policy, state->run_as);
+}
+
 void job_state_check_access(Scheduler *scheduler, JobState *state) {
     g_autoptr(Policy) policy = authority_policy(scheduler->config.authority);
-    bool watching = state->job && state->watch;
+    bool watching = state->job && job_state_subject(state);
 
     /* A job file may spell the name in another case than the policy does. */
     if (state->run_as && !policy_has_principal(policy, state->run_as))
         (void)policy_find_principal(policy, state->run_as, &state->run_as, NULL);
-    char *denial = watching ? watch_explain_denial(state->watch, policy, state->run_as) : NULL;
+    char *denial = watching ? job_state_explain_denial(state, policy) : NULL;
 
     if (denial && g_strcmp0(denial, state->denial) != 0)
-        log_warning("%s: denied, so arrivals will wait: %s", state->key, denial);
+        log_warning("%s: denied, so %s will wait: %s", state->key,
+                    state->job->tables ? "updates" : "arrivals", denial);
     else if (!denial && state->denial && watching)
-        log_info("%s: %s can read %s again", state->key, state->run_as, state->watch->url);
+        log_info("%s: %s can read %s again", state->key, state->run_as, job_state_subject(state));
 
     g_free(state->denial);
     state->denial = denial;
@@ -182,8 +202,8 @@ void job_state_announce(Scheduler *scheduler, JobState *state) {
         [WAIT_MAX_WAIT] = "longest wait",         [WAIT_COOLDOWN] = "cooldown",
         [WAIT_HOLD] = "in case a rename follows",
     };
-    const Announcement next = {state->plan, state->record.trigger.pending,
-                               scheduler_now_ms(scheduler)};
+    const Announcement next = {state->plan, job_state_pending(state), scheduler_now_ms(scheduler)};
+    const char *noun = state->record.updated_tables > 0 ? "updated table" : "file";
     bool timed = next.plan.fire_ms != TIME_NONE;
 
     if (next.plan.reason == WAIT_RESTART)
@@ -195,10 +215,10 @@ void job_state_announce(Scheduler *scheduler, JobState *state) {
 
     state->announced = next;
     if (timed)
-        log_info("%s: %" PRId64 " file%s waiting; fires at %s (%s)", state->key, next.pending,
+        log_info("%s: %" PRId64 " %s%s waiting; fires at %s (%s)", state->key, next.pending, noun,
                  plural(next.pending), timestamp_text(next.plan.fire_ms).text,
                  reasons[next.plan.reason]);
     else
-        log_info("%s: %" PRId64 " file%s waiting; %s", state->key, next.pending,
+        log_info("%s: %" PRId64 " %s%s waiting; %s", state->key, next.pending, noun,
                  plural(next.pending), reasons[next.plan.reason]);
 }

@@ -7,6 +7,7 @@
 #include "landfall/util/log.h"
 #include "landfall/util/spelling.h"
 #include "scheduler-private.h"
+#include "tables/tables.h"
 
 static void job_table_add(Scheduler *scheduler, JobState *state) {
     g_ptr_array_add(scheduler->jobs, state);
@@ -61,6 +62,8 @@ static int job_state_define(Scheduler *scheduler, JobState *state, const Job *jo
 
     int r = journal_define_job(journal, job->key, watch, &record->id, error);
     if (r >= 0)
+        r = tables_redefine(scheduler, state, job, error);
+    if (r >= 0)
         r = deliveries_redefine(scheduler, state, job->watch, error);
     if (r < 0 || g_strcmp0(watch_folder(state->watch), watch_folder(job->watch)) == 0)
         return r;
@@ -108,6 +111,9 @@ static void job_state_log_definition(const JobState *state, const Job *job) {
     if (job->watch && (!state->job || state->record.paused != state->saved.paused ||
                        g_strcmp0(watch_folder(state->watch), job->watch->folder) != 0))
         log_info("%s: watching %s%s", state->key, job->watch->url,
+                 state->record.paused ? ", paused" : "");
+    if (job->tables && !(state->job && table_watch_same_tables(state->job->tables, job->tables)))
+        log_info("%s: watching %s%s", state->key, job->tables->summary,
                  state->record.paused ? ", paused" : "");
 }
 
@@ -258,11 +264,12 @@ int scheduler_find_job(Scheduler *scheduler, const char *name, int64_t *job_id, 
 static json_t *job_state_to_json(const JobState *state) {
     int64_t fire_ms = state->plan.fire_ms;
 
-    return json_pack("{s:I, s:s, s:s, s:s?, s:s?, s:s?, s:b, s:I, s:o, s:i}", "job_id",
+    return json_pack("{s:I, s:s, s:s, s:s?, s:s?, s:o, s:s?, s:b, s:I, s:o, s:i}", "job_id",
                      (json_int_t)state->record.id, "key", state->key, "name", state->job->name,
                      "run_as", state->run_as, "url", state->watch ? state->watch->url : NULL,
-                     "calendar", state->job->calendar.summary, "paused", state->record.paused,
-                     "pending", (json_int_t)state->record.trigger.pending, "next_fire_time",
+                     "tables", table_watch_to_json(state->job->tables), "calendar",
+                     state->job->calendar.summary, "paused", state->record.paused, "pending",
+                     (json_int_t)job_state_pending(state), "next_fire_time",
                      fire_ms == TIME_NONE ? json_null() : json_integer(fire_ms), "active_runs",
                      (int)(state->running + state->queue.length));
 }
@@ -270,7 +277,7 @@ static json_t *job_state_to_json(const JobState *state) {
 int scheduler_list_jobs(Scheduler *scheduler, json_t **jobs, GError **error) {
     MUTEX_GUARD(&scheduler->lock);
 
-    int r = scheduler_pass(scheduler, error);
+    int r = tables_await(scheduler, error);
     if (r < 0)
         return r;
 
@@ -288,7 +295,7 @@ int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GErr
     JobState *state;
 
     /* What was due before the call fires first, whichever thread gets there. */
-    int r = scheduler_pass(scheduler, error);
+    int r = tables_await(scheduler, error);
     if (r >= 0)
         r = job_table_find(scheduler, job_id, &state, error);
     if (r < 0 || state->record.paused == paused)

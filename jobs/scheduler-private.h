@@ -51,6 +51,7 @@ typedef struct {
 typedef struct Alerts Alerts;
 typedef struct Run Run;
 typedef struct Shipment Shipment;
+typedef struct Tables Tables;
 typedef struct Verification Verification;
 
 typedef struct Loop Loop;
@@ -97,6 +98,7 @@ struct Scheduler {
     SchedulerConfig config; /* with its own copies of the strings */
     Launcher *launcher;
     Alerts *alerts;
+    Tables *tables;
     Verification *verification; /* NULL before the first pass, and once it is stopping */
     pthread_mutex_t lock;
     pthread_cond_t changed; /* after each pass that did something */
@@ -134,9 +136,10 @@ static inline int64_t scheduler_now_ms(const Scheduler *scheduler) {
     return clock_now_ms(scheduler->config.clock);
 }
 
-/* Whether it counts for the file-arrival trigger's timers, as a repair does not. */
+/* Whether it counts for the timers of a trigger on files or tables, as a repair does not. */
 static inline bool run_is_triggered(const RunRecord *run) {
-    return run->cause == CAUSE_FILE_ARRIVAL && run->repair_count == 0;
+    return (run->cause == CAUSE_FILE_ARRIVAL || run->cause == CAUSE_TABLE) &&
+           run->repair_count == 0;
 }
 
 /* scheduler.c */
@@ -160,6 +163,10 @@ int change_end(Scheduler *scheduler, int result, GError **error);
 void job_state_plan(Scheduler *scheduler, JobState *state);
 void job_state_check_access(Scheduler *scheduler, JobState *state);
 void job_state_announce(Scheduler *scheduler, JobState *state);
+/* The url or the tables that its trigger watches, or NULL. */
+const char *job_state_subject(const JobState *state);
+/* How many arrivals, or updated tables, wait for a run. */
+int64_t job_state_pending(const JobState *state);
 /* Why its arrivals wait for a person, or NULL if they do not. */
 const char *job_state_held_reason(const JobState *state);
 /* The job whose trigger is next to fire, or NULL. */
@@ -197,7 +204,8 @@ void intake_index_watchers(Scheduler *scheduler);
 int intake_catch_up(Scheduler *scheduler, GError **error);
 
 /* run-start.c */
-/* The run gets the files of `shipment`, or if that is NULL, every arrival that is ready. */
+/* The run gets the files of `shipment`, or if that is NULL, every arrival or update that is ready.
+ */
 int run_fire(Scheduler *scheduler, JobState *state, const Shipment *shipment, GError **error);
 /* Starts, queues or skips a calendar's run, and in the same change makes `timer` the job's. */
 int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64_t trigger_ms,

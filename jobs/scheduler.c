@@ -12,6 +12,7 @@
 #include "landfall/util/thread.h"
 #include "runs/run-folder.h"
 #include "scheduler-private.h"
+#include "tables/tables.h"
 
 #define RETRY_MS 1000
 
@@ -37,8 +38,8 @@ int scheduler_check_running(const Scheduler *scheduler, GError **error) {
 static int scheduler_fire(Scheduler *scheduler, JobState *state, GError **error) {
     if (job_takes_deliveries(state))
         return deliveries_fire(scheduler, state, error);
-    return state->watch ? run_fire(scheduler, state, NULL, error)
-                        : calendar_start_run(scheduler, state, error);
+    return job_state_subject(state) ? run_fire(scheduler, state, NULL, error)
+                                    : calendar_start_run(scheduler, state, error);
 }
 
 /* Does one thing that is due by `now_ms`. Returns 0 if there was none, and otherwise 1. */
@@ -102,6 +103,8 @@ int scheduler_pass(Scheduler *scheduler, GError **error) {
     /* In this order, so that what a task has deleted is known before its run ends. */
     task_processes_collect(scheduler);
     int r = intake_catch_up(scheduler, &problem);
+    if (r >= 0)
+        r = tables_advance(scheduler, &problem);
     if (r >= 0)
         r = verification_collect(scheduler, &problem);
     if (r >= 0)
@@ -212,6 +215,8 @@ int scheduler_new(const SchedulerConfig *config, Scheduler **result, GError **er
     if (r >= 0)
         r = job_table_load(scheduler, error);
     if (r >= 0)
+        r = tables_open(scheduler, error);
+    if (r >= 0)
         r = alerts_open(scheduler, error);
     if (r >= 0)
         r = runs_recover(scheduler, error);
@@ -265,6 +270,7 @@ void scheduler_free(Scheduler *scheduler) {
         scheduler_stop(scheduler, STOP_INTERRUPT);
         pthread_join(scheduler->thread, NULL);
     }
+    tables_free(scheduler->tables);
     alerts_free(scheduler->alerts);
     journal_unwatch(scheduler->config.journal, scheduler);
     if (scheduler->launcher && !scheduler->config.launcher)

@@ -6,6 +6,7 @@
 #include "delivery/deliveries.h"
 #include "landfall/util/timestamp.h"
 #include "scheduler-private.h"
+#include "tables/tables.h"
 
 #define MAX_LISTED_RUNS 5
 
@@ -80,6 +81,8 @@ static int timeout_error(const Scheduler *scheduler, GError **error) {
 
     if (!runs && verification_is_busy(scheduler))
         return error_set(error, ETIMEDOUT, "not settled in time; a delivery is being verified");
+    if (!runs && tables_are_busy(scheduler))
+        return error_set(error, ETIMEDOUT, "not settled in time; a table's log is being read");
     if (runs)
         return error_set(error, ETIMEDOUT, "not settled in time; still running: %s%s", active->str,
                          item ? ", and more" : "");
@@ -143,7 +146,8 @@ static int settling_round(Scheduler *scheduler, Settling *settling, GError **err
 
     g_autoptr(GList) awaited = busy_runs(scheduler);
     bool running = awaited || scheduler->slices_started;
-    bool busy = (settling->wait_for_tasks && running) || verification_is_busy(scheduler);
+    bool busy = (settling->wait_for_tasks && running) || verification_is_busy(scheduler) ||
+                tables_are_busy(scheduler);
     /* A task that ended since the barrier began may have closed files that it did not cover. */
     bool unsure = settling->wait_for_tasks && scheduler->ended_count != ended_before;
     bool has_more = busy || unsure || (settling->drain && scheduler_has_timers_to_drain(scheduler));
@@ -174,8 +178,8 @@ static json_t *scheduler_list_held(Scheduler *scheduler) {
 
         if (reason)
             json_array_append_new(held, json_pack("{s:s, s:I, s:s}", "key", state->key, "pending",
-                                                  (json_int_t)state->record.trigger.pending,
-                                                  "reason", reason));
+                                                  (json_int_t)job_state_pending(state), "reason",
+                                                  reason));
     }
     return held;
 }

@@ -22,6 +22,7 @@ journal_library = static_library(
     'run-tokens.c',
     'runs.c',
     'schema.c',
+    'table-updates.c',
     'task-results.c',
     'tokens.c',
   ),

@@ -212,6 +212,22 @@ static const char *const steps[] = {
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL, principal TEXT NOT NULL,"
     "  comment BLOB, created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL,"
     "  maker_uid INTEGER NOT NULL) STRICT;",
+
+    /* `log` is where the table was when it was read. A mark counts commits from `since_ms`. */
+    "CREATE TABLE table_heads ("
+    "  name TEXT PRIMARY KEY, log BLOB NOT NULL, version INTEGER NOT NULL,"
+    "  fingerprint INTEGER NOT NULL, data_version INTEGER NOT NULL, data_ms INTEGER NOT NULL)"
+    "  STRICT, WITHOUT ROWID;"
+    "CREATE TABLE table_marks ("
+    "  job_id INTEGER, name TEXT, since_ms INTEGER NOT NULL, updated INTEGER NOT NULL,"
+    "  returns INTEGER NOT NULL, PRIMARY KEY (job_id, name)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX table_marks_by_name ON table_marks (name);"
+    "CREATE TABLE run_tables ("
+    "  run_id INTEGER, name TEXT, updated INTEGER NOT NULL, returns INTEGER NOT NULL,"
+    "  data_version INTEGER NOT NULL, data_ms INTEGER NOT NULL, PRIMARY KEY (run_id, name))"
+    "  STRICT, WITHOUT ROWID;"
+    "CREATE TRIGGER run_with_tables_deleted AFTER DELETE ON runs BEGIN"
+    "  DELETE FROM run_tables WHERE run_id = old.id; END;",
 };
 
 static int schema_take_step(Journal *journal, const char *step, int64_t version, GError **error) {

@@ -202,6 +202,12 @@ Explanation policy_explain_url(const Policy *policy, const char *principal, Acce
                    policy_securable_at(policy, url));
 }
 
+char *explanation_text(const Explanation *explanation) {
+    g_autofree char *fixes = g_strjoinv(" ", explanation->fixes);
+
+    return g_strconcat(explanation->reason, *fixes ? " To allow it: " : "", fixes, NULL);
+}
+
 void explanation_clear(Explanation *explanation) {
     g_clear_pointer(&explanation->reason, g_free);
     g_clear_pointer(&explanation->fixes, g_strfreev);

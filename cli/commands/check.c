@@ -10,11 +10,12 @@ static void print_summary(const json_t *summary) {
     }
     json_array_foreach(json_object_get(summary, "jobs"), i, item) {
         const char *url = member_string(item, "url");
-        const char *when = member_string(item, "calendar") ?: "on request";
+        g_autofree char *tables = cell_list(item, "tables");
+        const char *when = tables ? "on updates of " : member_string(item, "calendar") ?: "on request";
 
         print_line("job %s runs as %s, %s%s%s", member_string(item, "key"),
                    member_string(item, "run_as"), url ? "when files arrive in " : when,
-                   url ? url : "",
+                   url ?: tables ?: "",
                    json_is_true(json_object_get(item, "paused")) ? " (paused)" : "");
     }
 

@@ -3,8 +3,13 @@
 static char *cell_trigger_state(const json_t *job, const char *key) {
     if (json_is_true(json_object_get(job, key)))
         return g_strdup("paused");
-    return member_string(job, "url") ? g_strdup("watching")
-                                     : g_strdup(member_string(job, "calendar"));
+    return member_string(job, "url") || json_is_array(json_object_get(job, "tables"))
+               ? g_strdup("watching")
+               : g_strdup(member_string(job, "calendar"));
+}
+
+static char *cell_watched(const json_t *job, const char *key) {
+    return cell_text(job, key) ?: cell_list(job, "tables");
 }
 
 static const Column columns[] = {
@@ -15,7 +20,7 @@ static const Column columns[] = {
     {"PENDING", "pending", cell_number},
     {"ACTIVE", "active_runs", cell_number},
     {"NEXT RUN", "next_fire_time", cell_time},
-    {"URL", "url", cell_text},
+    {"URL", "url", cell_watched},
     {0},
 };
 

@@ -47,6 +47,7 @@ typedef struct {
     TriggerState trigger;
     CalendarState calendar;
     DeliverySummary deliveries;
+    int64_t updated_tables; /* how many of its marks are set; worked out, and not stored */
 } JobRecord;
 
 /* `watch` is what journal_define_job() was given. A negative result stops the reading. */

@@ -106,6 +106,9 @@ Explanation policy_explain(const Policy *policy, const char *principal, Access a
                            const char *volume);
 void explanation_clear(Explanation *explanation);
 
+/* Its reason and its fixes, as one text. */
+char *explanation_text(const Explanation *explanation);
+
 /* All that decides access, as sorted sentences such as "uid 1001 acts as producer". */
 GStrv policy_list_facts(const Policy *policy);
 

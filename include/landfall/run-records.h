@@ -57,6 +57,7 @@ typedef enum {
     CAUSE_RUN_JOB_TASK,
     CAUSE_RERUN,
     CAUSE_BACKFILL,
+    CAUSE_TABLE,
 } RunCause;
 
 /* Of a run or of a task. A plain value, so that undoing a change cannot fail. */

@@ -62,6 +62,10 @@ int scheduler_find_job(Scheduler *scheduler, const char *name, int64_t *job_id, 
 int scheduler_list_jobs(Scheduler *scheduler, json_t **jobs, GError **error);
 int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GError **error);
 
+/* Records an update of a table that has no storage, by its full name in lower case. */
+int scheduler_update_table(Scheduler *scheduler, const char *name, int64_t *version,
+                           GError **error);
+
 /* `parameters` is an object of strings that override the job's, or NULL. */
 int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const json_t *parameters,
                       int64_t *run_id, GError **error);

@@ -15,6 +15,8 @@ typedef enum {
     METRIC_PAUSED,
     METRIC_PENDING,
     METRIC_LAST_ARRIVAL,
+    METRIC_UPDATED_TABLES,
+    METRIC_LAST_UPDATE,
     METRIC_OLDEST_UNPROCESSED,
     METRIC_RUNNING,
     METRIC_QUEUED,
@@ -40,6 +42,9 @@ static const struct {
     [METRIC_PAUSED] = {"job_paused", "1 while the job's trigger is paused."},
     [METRIC_PENDING] = {"job_pending_files", "Arrivals that wait for a run."},
     [METRIC_LAST_ARRIVAL] = {"job_last_arrival_timestamp_seconds", "When a file last arrived."},
+    [METRIC_UPDATED_TABLES] = {"job_updated_tables", "Updated tables that wait for a run."},
+    [METRIC_LAST_UPDATE] = {"job_last_table_update_timestamp_seconds",
+                            "When one of the job's tables was last updated."},
     [METRIC_OLDEST_UNPROCESSED] = {"job_oldest_unprocessed_timestamp_seconds",
                                    "When the oldest file arrived that no run has succeeded with."},
     [METRIC_RUNNING] = {"job_running_runs", "Runs that are under way."},
@@ -148,7 +153,7 @@ static int scrape_objectives(Scrape *scrape, Scheduler *scheduler, const JobStat
     const bool applies[] = {
         [OBJECTIVE_ARRIVAL] = rules->arrival_every_ms > 0,
         [OBJECTIVE_SUCCESS] = rules->success_within_ms > 0,
-        [OBJECTIVE_ACCESS] = state->watch != NULL,
+        [OBJECTIVE_ACCESS] = job_state_subject(state) != NULL,
     };
     bool slow = false;
 
@@ -179,8 +184,11 @@ static int scrape_job(Scrape *scrape, Scheduler *scheduler, const JobState *stat
     scrape_add(scrape, METRIC_PENDING, labels, record->trigger.pending);
     scrape_add(scrape, METRIC_RUNNING, labels, state->running);
     scrape_add(scrape, METRIC_QUEUED, labels, state->queue.length);
+    if (state->job->tables)
+        scrape_add(scrape, METRIC_UPDATED_TABLES, labels, record->updated_tables);
     if (record->trigger.last_ms > 0)
-        scrape_add(scrape, METRIC_LAST_ARRIVAL, labels, record->trigger.last_ms);
+        scrape_add(scrape, state->job->tables ? METRIC_LAST_UPDATE : METRIC_LAST_ARRIVAL, labels,
+                   record->trigger.last_ms);
     if (oldest->len > 0)
         scrape_add(scrape, METRIC_OLDEST_UNPROCESSED, labels, ((Event *)oldest->pdata[0])->time_ms);
 

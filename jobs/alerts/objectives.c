@@ -69,8 +69,9 @@ static char *describe_breach(const Monitor *monitor, const JobState *state, Obje
     const char *held = job_state_held_reason(state);
 
     if (objective == OBJECTIVE_ACCESS)
-        return g_strdup_printf("the trigger has lost its access to %s, so arrivals will wait: %s",
-                               state->watch->url, state->denial);
+        return g_strdup_printf("the trigger has lost its access to %s, so %s will wait: %s",
+                               job_state_subject(state), state->watch ? "arrivals" : "updates",
+                               state->denial);
     if (!finding->oldest)
         return g_strdup_printf("no file has arrived in %s since %s, and one is expected every %s",
                                state->watch->url,
@@ -85,8 +86,8 @@ static char *describe_breach(const Monitor *monitor, const JobState *state, Obje
 
 static char *describe_recovery(const AlertRules *rules, const JobState *state,
                                Objective objective) {
-    if (objective == OBJECTIVE_ACCESS && state->watch)
-        return g_strdup_printf("the trigger has its access to %s again", state->watch->url);
+    if (objective == OBJECTIVE_ACCESS && job_state_subject(state))
+        return g_strdup_printf("the trigger has its access to %s again", job_state_subject(state));
     if (objective == OBJECTIVE_ARRIVAL && rules->arrival_every_ms)
         return g_strdup_printf("files arrive in %s in time again", state->watch->url);
     if (objective == OBJECTIVE_SUCCESS && rules->success_within_ms)

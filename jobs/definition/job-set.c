@@ -95,12 +95,13 @@ json_t *job_set_describe(const JobSet *jobs, const char *default_run_as) {
         for (guint j = 0; j < job->tasks->len; j++)
             json_array_append_new(tasks, text_to_json(((const Task *)job->tasks->pdata[j])->key));
         json_array_append_new(list,
-                              json_pack("{so so so so so sb so}", "key", text_to_json(job->key),
+                              json_pack("{so so so so so so sb so}", "key", text_to_json(job->key),
                                         "name", text_to_json(job->name), "run_as",
                                         text_to_json(job->run_as ? job->run_as : default_run_as),
                                         "url", text_to_json(job->watch ? job->watch->url : NULL),
-                                        "calendar", text_to_json(job->calendar.summary), "paused",
-                                        job->paused, "tasks", tasks));
+                                        "tables", table_watch_to_json(job->tables), "calendar",
+                                        text_to_json(job->calendar.summary), "paused", job->paused,
+                                        "tasks", tasks));
     }
     return list;
 }
@@ -120,6 +121,8 @@ void job_set_imply(const JobSet *jobs, PolicyDraft *draft) {
 
         if (job->run_as && policy_draft_add_principal(draft, job->run_as))
             log_info("%s: made the principal %s, whom the job runs as", job->key, job->run_as);
+        if (job->tables)
+            table_watch_imply(job->tables, job->key, draft);
         if (job->watch && !jobs->strict &&
             volume_path_parse_name(job->watch->volume, &path, NULL) >= 0 &&
             policy_draft_add_volume(draft, &path))
@@ -132,14 +135,10 @@ char *watch_explain_denial(const Watch *watch, const Policy *policy, const char 
         return NULL;
 
     g_auto(Explanation) explanation = policy_explain(policy, run_as, ACCESS_READ, watch->volume);
-    if (!explanation.fixes[0])
-        return g_strdup(explanation.reason);
-
-    g_autofree char *fixes = g_strjoinv(" ", explanation.fixes);
-    return g_strdup_printf("%s To allow it: %s", explanation.reason, fixes);
+    return explanation_text(&explanation);
 }
 
-static int job_check(const Job *job, const Policy *policy, const char *default_run_as,
+static int job_check(const Job *job, const Policy *policy, const char *default_run_as, bool strict,
                      GError **error) {
     const char *run_as = default_run_as;
     const Watch *watch = job->watch;
@@ -153,6 +152,8 @@ static int job_check(const Job *job, const Policy *policy, const char *default_r
                            "job '%s' has no run_as, and the policy gives the daemon's user no "
                            "principal; add `run_as: {user_name: NAME}`, or pass --as NAME",
                            job->key);
+    if (job->tables)
+        return table_watch_check(job->tables, job->key, policy, run_as, strict, error);
 
     g_autofree char *denial = watch ? watch_explain_denial(watch, policy, run_as) : NULL;
     if (!denial)
@@ -169,7 +170,7 @@ static int job_check(const Job *job, const Policy *policy, const char *default_r
 static bool job_has_same_access(const Job *job, const JobSet *running) {
     const Job *old = running ? g_hash_table_lookup(running->by_key, job->key) : NULL;
 
-    return old && old->run_as == job->run_as &&
+    return old && old->run_as == job->run_as && table_watch_same_tables(old->tables, job->tables) &&
            g_strcmp0(old->watch ? old->watch->folder : NULL,
                      job->watch ? job->watch->folder : NULL) == 0;
 }
@@ -180,7 +181,7 @@ int job_set_check(const JobSet *jobs, const Policy *policy, const char *default_
         const Job *job = jobs->jobs->pdata[i];
         g_autoptr(GError) problem = NULL;
 
-        int r = job_check(job, policy, default_run_as, &problem);
+        int r = job_check(job, policy, default_run_as, jobs->strict, &problem);
         if (r < 0 && !job_has_same_access(job, running)) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return r;

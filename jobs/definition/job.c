@@ -44,6 +44,7 @@ static void job_clear(void *data) {
     g_free(job->name);
     g_free(job->workspace_id);
     watch_unref(job->watch);
+    table_watch_free(job->tables);
     calendar_clear(&job->calendar);
     alert_rules_unref(job->alerts);
     json_decref(job->parameters);
@@ -88,7 +89,8 @@ bool job_settings_recognized(const Value *settings) {
 }
 
 static int check_misplaced(const Value *settings, GError **error) {
-    static const char *const of_trigger[] = {"file_arrival", "periodic", "pause_status", NULL};
+    static const char *const of_trigger[] = {"file_arrival", "table_update", "periodic",
+                                             "pause_status", NULL};
     static const char *const timers[] = {"min_time_between_triggers_seconds",
                                          "wait_after_last_change_seconds", NULL};
     static const char *const of_task[] = {"command_task", NULL};
@@ -112,10 +114,13 @@ static int check_empty_file_arrival(const Value *trigger, GError **error) {
     return 0;
 }
 
-static bool options_need_watch(const Value *options) {
+static bool options_need_watch(const Value *options, bool has_timers) {
     const Value *slo = value_get(options, "slo");
+    size_t of_timers =
+        !!value_get(options, "cooldown_from") + !!value_get(options, "max_wait_seconds");
 
-    return value_count(options) > (size_t) !!value_get(options, "mocks") + !!slo ||
+    return value_count(options) >
+               (has_timers ? of_timers : 0) + !!value_get(options, "mocks") + !!slo ||
            value_count(slo) > (size_t) !!value_get(slo, "notify");
 }
 
@@ -125,8 +130,6 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
         "table",        "model",        "sql_condition", NULL,
     };
     static const Unsupported kinds[] = {
-        {"table_update", NULL},
-        {"table", NULL},
         {"model", BY_HAND},
         {"sql_condition", BY_HAND},
         {0},
@@ -135,6 +138,7 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
     const Value *trigger = value_get(settings, "trigger");
     const Value *options = value_get(settings, "landfall");
     const Value *file_arrival = value_get(trigger, "file_arrival");
+    const Value *table_update = trigger_table_update(trigger);
     unsigned status = 0;
 
     int r = value_expect_map(trigger, keys, error);
@@ -154,12 +158,14 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
 
     if (file_arrival)
         return watch_read(file_arrival, options, &job->watch, error);
-    if (options_need_watch(options))
+    if (options_need_watch(options, table_update != NULL))
         return place_error(options->key_place, error,
                            "the options under 'landfall' need a trigger.file_arrival, and job '%s' "
                            "has none; if this file adds to another, give the job the same key",
                            job->key);
-    return value_expect_map(options, NULL, error);
+    r = value_expect_map(options, NULL, error);
+    return r < 0 || !table_update ? r
+                                  : table_watch_read(table_update, options, &job->tables, error);
 }
 
 static int job_read_run_as(Job *job, const Value *run_as, GError **error) {

@@ -3,6 +3,7 @@
 /* One job as its files define it. Immutable and reference-counted: a run keeps its own version. */
 
 #include "alerts/rules.h"
+#include "tables/table-watch.h"
 #include "task.h"
 #include "triggers/calendar.h"
 #include "triggers/watch.h"
@@ -17,7 +18,8 @@ struct Job {
     Place place;
     const char *run_as; /* interned; NULL if it names none */
     Place run_as_place;
-    Watch *watch; /* NULL without a file-arrival trigger */
+    Watch *watch;       /* NULL without a file-arrival trigger */
+    TableWatch *tables; /* NULL without a table update trigger */
     Calendar calendar;
     AlertRules *alerts;
     bool paused;

@@ -2,6 +2,7 @@
 
 #include "landfall/util/log.h"
 #include "pause-status.h"
+#include "tables/table-watch.h"
 
 #define SHORTEST_TIMER_SECONDS 60
 
@@ -52,7 +53,7 @@ void job_object_to_limits(Reading *reading, const Value *settings) {
             object(reading, url->place, "Databricks needs a url to end in a slash; write '%s/'",
                    url->text);
         object_to_timers(reading, file_arrival);
-        object_to_timers(reading, value_get(triggers->pdata[i], "table_update"));
+        object_to_timers(reading, trigger_table_update(triggers->pdata[i]));
     }
     if (value_get(settings, "continuous"))
         object_to_continuous_tasks(reading, value_get(settings, "tasks"));

@@ -1,8 +1,10 @@
 #include "reference-names.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <time.h>
 
+#include "landfall/table-records.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/spelling.h"
 #include "landfall/util/text.h"
@@ -102,6 +104,8 @@ static int lookup_lack(const Lookup *lookup, const char *reason) {
 #define DATE_WORDS \
     "iso_date", "iso_datetime", "year", "month", "day", "timestamp_ms", "iso_weekday", "is_weekday"
 
+#define TABLE_WORDS "version", "commit_timestamp"
+
 static int resolve_time(Lookup *lookup, int64_t time_ms) {
     const char *word = lookup_take(lookup, WORDS(DATE_WORDS, "hour", "minute", "second"));
     struct tm utc = {0};
@@ -132,6 +136,82 @@ static int resolve_time(Lookup *lookup, int64_t time_ms) {
                        (int)(time_ms % 1000));
 }
 
+/* A table is one word in backticks, or three. It may be left out if the job watches no other. */
+static int lookup_take_table(Lookup *lookup, char **table) {
+    const TableWatch *watch = lookup->scope->job->tables;
+    const char *const *words = lookup->next;
+    g_autofree char *given = NULL;
+
+    if (words[0] && strchr(words[0], '.')) {
+        given = g_strdup(*lookup->next++);
+    } else if (g_strv_length((char **)words) >= 3) {
+        given = g_strjoin(".", words[0], words[1], words[2], NULL);
+        lookup->next += 3;
+    } else if (watch->names->len > 1 && words[0] && g_strv_contains(WORDS(TABLE_WORDS), words[0])) {
+        return error_set(lookup->error, EINVAL,
+                         "{{%s}} must say which table, as the job watches several; put one before "
+                         "'%s', such as `%s`",
+                         lookup->name, words[0], (const char *)watch->names->pdata[0]);
+    }
+
+    *table = securable_name_fold(given ?: watch->names->pdata[0]);
+    if (table_watch_has(watch, *table))
+        return 0;
+    return error_set(lookup->error, EINVAL, "in {{%s}}: the job does not watch %s, but %s",
+                     lookup->name, given, watch->summary);
+}
+
+static int lookup_give_updated_tables(Lookup *lookup, const GArray *marks) {
+    g_autoptr(json_t) names = json_array();
+
+    for (guint i = 0; marks && i < marks->len; i++)
+        if (g_array_index(marks, TableMark, i).updated)
+            json_array_append_new(names, json_string(g_array_index(marks, TableMark, i).table));
+    return lookup_give_json(lookup, names);
+}
+
+/* A table that has had no data has no version and no time, and both are then empty. */
+static int resolve_table(Lookup *lookup, const char *table, const GArray *marks) {
+    const char *word = lookup_take(lookup, WORDS(TABLE_WORDS));
+    GString *result = lookup->expansion->result;
+    TableMark mark = {.data_version = VERSION_NONE};
+    size_t start = result->len;
+
+    if (!word)
+        return -EINVAL;
+    for (guint i = 0; marks && i < marks->len; i++)
+        if (is(g_array_index(marks, TableMark, i).table, table))
+            mark = g_array_index(marks, TableMark, i);
+
+    int r = is(word, "version") ? lookup_give_number(lookup, mark.data_version)
+                                : resolve_time(lookup, mark.data_ms);
+    if (marks && mark.data_version == VERSION_NONE)
+        g_string_truncate(result, start);
+    return r;
+}
+
+static int resolve_table_update(Lookup *lookup) {
+    const ReferenceScope *scope = lookup->scope;
+    g_autoptr(GArray) marks = NULL;
+    g_autofree char *table = NULL;
+
+    int r = scope->run
+                ? journal_read_run_marks(scope->journal, scope->run->id, &marks, lookup->error)
+                : 0;
+    if (r >= 0)
+        r = lookup_take_table(lookup, &table);
+    if (r < 0)
+        return r;
+
+    bool named = lookup->next > lookup->words + 3;
+    if (!named && !lookup_take(lookup, WORDS("updated_tables", TABLE_WORDS)))
+        return -EINVAL;
+    if (!named && is(lookup->next[-1], "updated_tables"))
+        return lookup_give_updated_tables(lookup, marks);
+    lookup->next -= !named;
+    return resolve_table(lookup, table, marks);
+}
+
 static int resolve_trigger(Lookup *lookup) {
     const char *word =
         lookup_take(lookup, WORDS("type", "time", "file_arrival", "table_update", "model"));
@@ -149,8 +229,10 @@ static int resolve_trigger(Lookup *lookup) {
         return lookup_take(lookup, WORDS("updates"))
                    ? lookup_lack(lookup, "no model started the run")
                    : -EINVAL;
-    if (is(word, "table_update") || !job->watch)
+    if (is(word, "table_update") ? !job->tables : !job->watch)
         return error_set(lookup->error, EINVAL, "{{%s}} needs a trigger.%s", lookup->name, word);
+    if (is(word, "table_update"))
+        return resolve_table_update(lookup);
     return lookup_take(lookup, WORDS("location")) ? lookup_give(lookup, "%s", job->watch->url)
                                                   : -EINVAL;
 }

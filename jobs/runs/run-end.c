@@ -9,6 +9,7 @@
 #include "landfall/util/log.h"
 #include "run-json.h"
 #include "scheduler-private.h"
+#include "tables/tables.h"
 
 static int run_return_files(Scheduler *scheduler, JobState *state, const RunRecord *run,
                             int64_t *kept, GError **error) {
@@ -45,6 +46,9 @@ static int run_save_end(Scheduler *scheduler, JobState *state, const RunRecord *
         r = deliveries_note_end(scheduler, state, run, error);
     if (r >= 0 && run->cause == CAUSE_BACKFILL)
         r = backfill_note_end(scheduler, run, MAX_RETURNS, error);
+    if (r >= 0 && run->cause == CAUSE_TABLE && run->repair_count == 0 &&
+        run->state.life_cycle == LIFE_INTERNAL_ERROR)
+        r = tables_return(scheduler, state, run, error);
     if (r < 0 || run->file_count == 0)
         return r;
     if (result_is_success(run->state.result))

@@ -35,11 +35,9 @@ static const struct {
 
 const char *run_cause_name(RunCause cause) {
     static const char *const names[] = {
-        [CAUSE_ONE_TIME] = "ONE_TIME",
-        [CAUSE_FILE_ARRIVAL] = "FILE_ARRIVAL",
-        [CAUSE_PERIODIC] = "PERIODIC",
-        [CAUSE_CONTINUOUS] = "CONTINUOUS",
-        [CAUSE_RUN_JOB_TASK] = "RUN_JOB_TASK",
+        [CAUSE_ONE_TIME] = "ONE_TIME",     [CAUSE_FILE_ARRIVAL] = "FILE_ARRIVAL",
+        [CAUSE_TABLE] = "TABLE",           [CAUSE_PERIODIC] = "PERIODIC",
+        [CAUSE_CONTINUOUS] = "CONTINUOUS", [CAUSE_RUN_JOB_TASK] = "RUN_JOB_TASK",
         [CAUSE_RERUN] = "ONE_TIME", /* the Jobs API has no names for these two */
         [CAUSE_BACKFILL] = "ONE_TIME",
     };

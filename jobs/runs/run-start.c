@@ -10,6 +10,7 @@
 #include "landfall/util/timestamp.h"
 #include "run-json.h"
 #include "scheduler-private.h"
+#include "tables/tables.h"
 
 #define MAX_QUEUED_RUNS 1000
 
@@ -82,6 +83,9 @@ int run_add_attempts(Scheduler *scheduler, Run *run, GError **error) {
 
 int run_insert(Scheduler *scheduler, Run *run, GError **error) {
     int r = journal_add_run(scheduler->config.journal, &run->record, error);
+    if (r >= 0 && run->job->tables)
+        r = journal_add_run_tables(scheduler->config.journal, run->record.job_id, run->record.id,
+                                   error);
     if (r >= 0)
         r = alert_run(scheduler, run->owner, &run->record, error);
 
@@ -104,6 +108,8 @@ static char *run_explain_start(const Run *run) {
     if (record->cause == CAUSE_FILE_ARRIVAL || record->cause == CAUSE_RERUN)
         return g_strdup_printf("with %" PRId64 " file%s", record->file_count,
                                plural(record->file_count));
+    if (record->cause == CAUSE_TABLE)
+        return g_strdup("for a table update");
     if (record->cause == CAUSE_PERIODIC || record->cause == CAUSE_CONTINUOUS)
         return g_strconcat("for ", timestamp_text(record->trigger_ms).text, NULL);
     return g_strdup("by hand");
@@ -145,12 +151,15 @@ int run_fire(Scheduler *scheduler, JobState *state, const Shipment *shipment, GE
     if (state->denial)
         return 0;
 
-    g_autoptr(Run) run = run_new(scheduler, state, CAUSE_FILE_ARRIVAL, NULL);
+    g_autoptr(Run) run =
+        run_new(scheduler, state, state->job->tables ? CAUSE_TABLE : CAUSE_FILE_ARRIVAL, NULL);
     int r = change_begin(scheduler, error);
     if (r < 0)
         return r;
     r = run_insert(scheduler, run, error);
-    if (r >= 0)
+    if (r >= 0 && state->job->tables)
+        r = tables_claim(scheduler, run, error);
+    else if (r >= 0)
         r = shipment ? shipment_claim(scheduler, shipment, run, error)
                      : run_claim(scheduler, run, error);
     crash_point("claim-written");

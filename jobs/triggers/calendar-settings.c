@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "calendar.h"
+#include "tables/table-watch.h"
 
 #define SECOND_MS INT64_C(1000)
 #define MINUTE_MS (60 * SECOND_MS)
@@ -34,7 +35,7 @@ static int check_one_kind(const Value *settings, GError **error) {
     const Value *kinds[] = {
         value_get(settings, "schedule"),    value_get(settings, "continuous"),
         value_get(trigger, "file_arrival"), value_get(trigger, "periodic"),
-        value_get(trigger, "table_update"),
+        trigger_table_update(trigger),
     };
     const Value *first = NULL;
 
@@ -55,7 +56,8 @@ static int check_one_kind(const Value *settings, GError **error) {
 static int check_none_empty(const Value *settings, GError **error) {
     const Value *empty = member_left_empty(settings, "schedule")
                              ?: member_left_empty(settings, "continuous")
-                             ?: member_left_empty(value_get(settings, "trigger"), "periodic");
+                             ?: member_left_empty(value_get(settings, "trigger"), "periodic")
+?: member_left_empty(value_get(settings, "trigger"), "table_update");
 
     return empty ? place_error(empty->key_place, error,
                                "'%s' is empty; indent its settings below it, or take it out",

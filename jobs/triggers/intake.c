@@ -10,6 +10,7 @@
 #include "landfall/backfill.h"
 #include "landfall/util/crash-point.h"
 #include "scheduler-private.h"
+#include "tables/tables.h"
 
 /* Bounds the time for which writers wait for the journal. */
 #define EVENTS_PER_BATCH 500
@@ -78,6 +79,7 @@ static int intake_event(Scheduler *scheduler, const Event *event, GError **error
     char *slash;
     int r = 0;
 
+    tables_observe(scheduler, event);
     while (r >= 0 && (slash = strrchr(folder, '/'))) {
         *slash = '\0';
         const GPtrArray *states = g_hash_table_lookup(scheduler->watchers, folder);

@@ -47,6 +47,9 @@ int inquiry_explain_wait(Inquiry *inquiry, const JobCopy *job, GError **error);
 /* What the job is doing, and what it has passed over lately. */
 int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error);
 
+/* Which of the job's tables have been updated, and what is known of the others. */
+int inquiry_explain_tables(Inquiry *inquiry, const JobCopy *job, GError **error);
+
 /* A delivery of the job that has not run, and whose manifest names `path`; or 0. */
 int inquiry_find_delivery(Inquiry *inquiry, const JobCopy *job, const char *path,
                           int64_t *delivery_id, GError **error);

@@ -5,6 +5,7 @@
 #include "inquiry.h"
 #include "landfall/event-search.h"
 #include "landfall/util/timestamp.h"
+#include "tables/tables.h"
 
 /* "Lately" is the last so many events of the watched folder, among the last so many of all. */
 #define RECENT_EVENTS 200
@@ -12,7 +13,8 @@
 #define MOST_PASSED_OVER 5
 
 static int explain_timer(Inquiry *inquiry, const JobCopy *job) {
-    const TriggerRules *rules = &job->watch->rules;
+    const TriggerRules *rules = job->watch ? &job->watch->rules : &job->job->tables->rules;
+    const char *noun = job->watch ? "arrival" : "update";
     const TriggerState *trigger = &job->record.trigger;
     int64_t left_ms = MAX(job->plan.fire_ms - scheduler_now_ms(inquiry->scheduler), 0);
     g_autofree char *when =
@@ -26,23 +28,23 @@ static int explain_timer(Inquiry *inquiry, const JobCopy *job) {
                            duration_text(rules->cooldown_ms).text,
                            rules->cooldown_from_firing ? "start" : "end");
     case WAIT_MAX_WAIT:
-        return inquiry_say(inquiry, job, "max_wait",
-                           "%s, when files have waited for the longest time allowed, %s.", when,
-                           duration_text(rules->max_wait_ms).text);
+        return inquiry_say(
+            inquiry, job, "max_wait", "%s, when %s have waited for the longest time allowed, %s.",
+            when, job->watch ? "files" : "updates", duration_text(rules->max_wait_ms).text);
     case WAIT_HOLD:
         return inquiry_say(inquiry, job, "hold",
                            "%s: the file was made as a scratch file is, so a rename may follow.",
                            when);
     default:
-        if (job->watch->delivery)
+        if (job->watch && job->watch->delivery)
             return inquiry_say(inquiry, job, "debounce",
                                "%s, when a complete delivery has been quiet for %s.", when,
                                duration_text(rules->quiet_ms).text);
         return inquiry_say(inquiry, job, "debounce",
-                           "%s, after %s of quiet since the last arrival at %s. Another arrival "
+                           "%s, after %s of quiet since the last %s at %s. Another %s "
                            "starts that wait again.",
-                           when, duration_text(rules->quiet_ms).text,
-                           timestamp_text(trigger->last_ms).text);
+                           when, duration_text(rules->quiet_ms).text, noun,
+                           timestamp_text(trigger->last_ms).text, noun);
     }
 }
 
@@ -76,7 +78,7 @@ int inquiry_explain_wait(Inquiry *inquiry, const JobCopy *job, GError **error) {
     if (calendar->kind != CALENDAR_NONE)
         return inquiry_say(inquiry, job, "schedule", "It runs %s, next at %s.", calendar->summary,
                            timestamp_text(job->plan.fire_ms).text);
-    if (!job->watch)
+    if (!job->watch && !job->job->tables)
         return inquiry_say(inquiry, job, "no_trigger",
                            "It has no trigger, so only `landfall run` or another job starts it.");
     return job->plan.fire_ms == TIME_NONE ? 0 : explain_timer(inquiry, job);
@@ -149,6 +151,8 @@ int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error) {
     int r = job->watch && job->watch->delivery && !job->denial
                 ? inquiry_explain_shortfall(inquiry, job, NULL, error)
                 : 0;
+    if (r >= 0 && job->job->tables && !job->denial)
+        r = inquiry_explain_tables(inquiry, job, error);
     if (r >= 0)
         r = inquiry_explain_wait(inquiry, job, error);
     if (r >= 0)
@@ -166,7 +170,7 @@ static int scheduler_copy_job(Scheduler *scheduler, int64_t job_id, JobCopy **co
     MUTEX_GUARD(&scheduler->lock);
     JobState *state = NULL;
 
-    int r = scheduler_pass(scheduler, error);
+    int r = tables_await(scheduler, error);
     if (r >= 0)
         r = job_table_find(scheduler, job_id, &state, error);
     if (r >= 0)

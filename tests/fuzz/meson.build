@@ -4,6 +4,7 @@ fuzz_targets = {
   'arguments': cli,
   'conditions': api,
   'cron': jobs,
+  'delta-commit': jobs,
   'document': util,
   'glob': util,
   'interpolate': jobs,

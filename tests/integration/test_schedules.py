@@ -197,7 +197,7 @@ CRON = "schedule:\n  quartz_cron_expression: 0 0 * * * ?\n"
     ("trigger:\n  file_arrival: {url: /Volumes/a/b/c/}\n  periodic: {}\n", ":3:3: a job has one"),
     ("trigger:\n  periodic: {interval: 0, unit: DAYS}\n", ":2:24: "),
     ("trigger:\n  periodic: {interval: 1, unit: MONTHS}\n", ":2:33: unit cannot be 'MONTHS'"),
-    ("trigger:\n  table_update: {table_names: [a.b.c]}\n", ":2:3: 'table_update' is not supported"),
+    ("trigger:\n  table_update: {table_names: [a.b.c]}\n  periodic: {}\n", ":2:3: a job has one"),
     ("name: a\ncontinuous:\n", ":2:1: 'continuous' is empty"),
     ("name: a\ncontinous: {}\n", ":2:1: unknown key 'continous'"),
     ("continuous: {task_retry_mode: ALWAYS}\n", ":1:31: task_retry_mode cannot be 'ALWAYS'"),

@@ -1,4 +1,4 @@
-foreach name : ['alerts', 'bundle', 'calendar', 'cron', 'graph', 'job-files', 'manifest', 'references', 'scheduler', 'slicing', 'sources', 'task-log', 'trigger']
+foreach name : ['alerts', 'bundle', 'calendar', 'cron', 'delta-log', 'graph', 'job-files', 'manifest', 'references', 'scheduler', 'slicing', 'sources', 'task-log', 'trigger']
   program = executable(
     'test-' + name,
     'test-@0@.c'.format(name),

@@ -1,0 +1,168 @@
+/* The heads of tables, and the marks that jobs and runs have for them. */
+
+#include "database.h"
+#include "landfall/table-records.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/text.h"
+
+#define MARKS_WITH_HEADS "table_marks LEFT JOIN table_heads USING (name)"
+#define VERSION_COLUMNS "coalesce(data_version, -1), coalesce(data_ms, 0)"
+
+static int row_read_name(sqlite3_stmt *row, void *names, GError **error) {
+    g_ptr_array_add(names, g_strdup(row_string(row, 0)));
+    return 0;
+}
+
+int journal_read_marked_tables(Journal *journal, GPtrArray **tables, GError **error) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+    int r = database_query(journal, row_read_name, names, error,
+                           "SELECT DISTINCT name FROM table_marks", "");
+    if (r >= 0)
+        *tables = g_steal_pointer(&names);
+    return r;
+}
+
+static int row_read_head(sqlite3_stmt *row, void *head, GError **error) {
+    *(TableHead *)head = (TableHead){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+                                     sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)};
+    return 0;
+}
+
+int journal_read_table_head(Journal *journal, const char *table, TableHead *head, GError **error) {
+    *head = TABLE_HEAD_INIT;
+    return database_query(journal, row_read_head, head, error,
+                          "SELECT version, fingerprint, data_version, data_ms FROM table_heads"
+                          "  WHERE name = ?",
+                          "t", table);
+}
+
+int journal_save_table_head(Journal *journal, const char *table, const TableHead *head,
+                            GError **error) {
+    return database_run(journal, error,
+                        "UPDATE table_heads SET version = ?, fingerprint = ?, data_version = ?,"
+                        "  data_ms = ? WHERE name = ?",
+                        "iiiit", head->version, head->fingerprint, head->data_version,
+                        head->data_ms, table);
+}
+
+int journal_place_table(Journal *journal, const char *table, const char *log, int64_t since_ms,
+                        GError **error) {
+    int r = database_run(journal, error,
+                         "UPDATE table_marks SET since_ms = ?1 WHERE name = ?2"
+                         "  AND (SELECT log FROM table_heads WHERE name = ?2) != ?3",
+                         "itb", since_ms, table, log);
+    if (r >= 0)
+        r = database_run(journal, error, "DELETE FROM table_heads WHERE name = ? AND log != ?",
+                         "tb", table, log);
+    if (r >= 0)
+        r = database_run(journal, error,
+                         "INSERT OR IGNORE INTO table_heads VALUES (?, ?, -1, 0, -1, 0)", "tb",
+                         table, log);
+    return r;
+}
+
+int journal_define_marks(Journal *journal, int64_t job_id, const char *const *tables,
+                         int64_t since_ms, GError **error) {
+    g_autoptr(json_t) list = text_list_to_json(tables);
+    g_autofree char *names = json_dumps(list, JSON_COMPACT);
+
+    int r = database_run(journal, error,
+                         "DELETE FROM table_marks WHERE job_id = ?"
+                         "  AND name NOT IN (SELECT value FROM json_each(?))",
+                         "it", job_id, names);
+    for (; r >= 0 && *tables; tables++)
+        r = database_run(journal, error, "INSERT OR IGNORE INTO table_marks VALUES (?, ?, ?, 0, 0)",
+                         "iti", job_id, *tables, since_ms);
+    return r;
+}
+
+static int row_read_id(sqlite3_stmt *row, void *ids, GError **error) {
+    int64_t id = sqlite3_column_int64(row, 0);
+
+    g_array_append_val((GArray *)ids, id);
+    return 0;
+}
+
+int journal_set_marks(Journal *journal, const char *table, int64_t commit_ms, GArray *job_ids,
+                      GError **error) {
+    return database_query(journal, row_read_id, job_ids, error,
+                          "UPDATE table_marks SET updated = 1, returns = 0"
+                          "  WHERE name = ? AND since_ms <= ? RETURNING job_id",
+                          "ti", table, commit_ms);
+}
+
+int journal_end_baseline(Journal *journal, const char *table, GError **error) {
+    return database_run(journal, error,
+                        "UPDATE table_marks SET since_ms = 0 WHERE name = ? AND since_ms != 0", "t",
+                        table);
+}
+
+int journal_count_set_marks(Journal *journal, int64_t job_id, int64_t *count, GError **error) {
+    return database_query(journal, row_read_number, count, error,
+                          "SELECT count(*) FROM table_marks WHERE job_id = ? AND updated", "i",
+                          job_id);
+}
+
+int journal_add_run_tables(Journal *journal, int64_t job_id, int64_t run_id, GError **error) {
+    return database_run(journal, error,
+                        "INSERT INTO run_tables SELECT ?, name, 0, 0, " VERSION_COLUMNS
+                        "  FROM " MARKS_WITH_HEADS " WHERE job_id = ?",
+                        "ii", run_id, job_id);
+}
+
+int journal_claim_marks(Journal *journal, int64_t job_id, int64_t run_id, GError **error) {
+    int r = database_run(journal, error,
+                         "UPDATE run_tables SET updated = mark.updated, returns = mark.returns"
+                         "  FROM table_marks AS mark"
+                         "  WHERE run_id = ? AND mark.job_id = ? AND mark.name = run_tables.name",
+                         "ii", run_id, job_id);
+    return r < 0 ? r
+                 : database_run(journal, error,
+                                "UPDATE table_marks SET updated = 0 WHERE job_id = ?", "i", job_id);
+}
+
+int journal_return_marks(Journal *journal, int64_t job_id, int64_t run_id, int most_returns,
+                         GError **error) {
+    return database_run(journal, error,
+                        "UPDATE table_marks SET updated = 1, returns = claim.returns + 1"
+                        "  FROM run_tables AS claim WHERE job_id = ? AND claim.run_id = ?"
+                        "  AND claim.name = table_marks.name AND claim.updated"
+                        "  AND claim.returns < ? AND NOT table_marks.updated",
+                        "iid", job_id, run_id, most_returns);
+}
+
+static void table_mark_clear(void *mark) {
+    g_free(((TableMark *)mark)->table);
+}
+
+static int row_read_mark(sqlite3_stmt *row, void *marks, GError **error) {
+    TableMark mark = {g_strdup(row_string(row, 0)), sqlite3_column_int(row, 1),
+                      sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)};
+
+    g_array_append_val((GArray *)marks, mark);
+    return 0;
+}
+
+static int marks_read(Journal *journal, const char *sql, int64_t id, GArray **marks,
+                      GError **error) {
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(TableMark));
+
+    g_array_set_clear_func(rows, table_mark_clear);
+    return rows_deliver(database_query(journal, row_read_mark, rows, error, sql, "i", id), rows,
+                        marks);
+}
+
+int journal_read_job_marks(Journal *journal, int64_t job_id, GArray **marks, GError **error) {
+    return marks_read(journal,
+                      "SELECT name, updated, " VERSION_COLUMNS " FROM " MARKS_WITH_HEADS
+                      "  WHERE job_id = ? ORDER BY name",
+                      job_id, marks, error);
+}
+
+int journal_read_run_marks(Journal *journal, int64_t run_id, GArray **marks, GError **error) {
+    return marks_read(journal,
+                      "SELECT name, updated, data_version, data_ms FROM run_tables"
+                      "  WHERE run_id = ? ORDER BY name",
+                      run_id, marks, error);
+}

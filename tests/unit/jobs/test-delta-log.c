@@ -1,0 +1,271 @@
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+#include "tables/commit.h"
+#include "tables/delta-log.h"
+#include "unit.h"
+
+#define LOG "/Volumes/a/b/c/t/_delta_log"
+#define MOST_VERSIONS 16
+#define ADD "{\"add\":{\"path\":\"a\",\"dataChange\":true}}\n"
+#define REWRITE "{\"add\":{\"path\":\"a\",\"dataChange\":false}}\n"
+#define TORN ADD "{\"add\":{\"pa"
+
+static Commit scan(const char *text) {
+    CommitScanner scanner = {0};
+
+    for (; *text; text++)
+        commit_scanner_add(&scanner, (const uint8_t *)text, 1);
+    return commit_scanner_finish(&scanner);
+}
+
+static void test_only_a_flag_of_an_add_or_a_remove_is_a_change(void **state) {
+    static const struct {
+        const char *text;
+        bool whole;
+        bool changes_data;
+    } cases[] = {
+        {ADD, true, true},
+        {REWRITE, true, false},
+        {REWRITE "{\"remove\":{\"dataChange\":true,\"path\":\"b\"}}", true, true},
+        {"\r\n{ \"add\" : {\"dataChange\" :\ttrue } }\r\n\r\n", true, true},
+        {"{\"add\":{\"path\":\"}\\\"\\\\\",\"dataChange\":true}}", true, true},
+        {"{\"add\":{\"tags\":{\"dataChange\":true},\"dataChange\":false}}", true, false},
+        {"{\"add\":{\"stats\":\"{\\\"dataChange\\\":true}\",\"dataChange\":false}}", true, false},
+        {"{\"add\":{\"dataChange\":false,\"extendedFileMetadata\":true}}", true, false},
+        {"{\"commitInfo\":{\"add\":{\"dataChange\":true},\"dataChange\":true}}", true, false},
+        {REWRITE "{\"add\":[true]}", true, false},
+        {"{\"cdc\":{\"dataChange\":true}}", true, false},
+        {"", false, false},
+        {"\n", false, false},
+        {TORN, false, false},
+        {TORN "\n" ADD, false, false},
+        {ADD "}", false, false},
+        {"PAR1", false, false},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        Commit commit = scan(cases[i].text);
+
+        if (commit.whole != cases[i].whole || commit.changes_data != cases[i].changes_data)
+            fail_msg("misread: %s", cases[i].text);
+    }
+}
+
+static void test_the_tables_own_time_wins_over_the_writers(void **state) {
+    assert_int_equal(scan("{\"commitInfo\":{\"timestamp\":5}}").time_ms, 5);
+    assert_int_equal(scan("{\"commitInfo\":{\"inCommitTimestamp\":7,\"timestamp\":5}}").time_ms, 7);
+    assert_int_equal(scan("{\"commitInfo\":{\"timestamp\":5,\"inCommitTimestamp\":7}}").time_ms, 7);
+    assert_int_equal(scan("{\"commitInfo\":{\"timestamp\":5,\"inCommitTimestamp\":null}}").time_ms,
+                     5);
+    assert_int_equal(scan("{\"commitInfo\":{\"timestamp\":-5}}").time_ms, 0);
+    assert_int_equal(scan("{\"commitInfo\":{\"timestamp\":999999999999999999}}").time_ms, 0);
+}
+
+static void test_only_twenty_digits_name_a_commit(void **state) {
+    static const char *const others[] = {
+        "00000000000000000010.json#1",
+        "00000000000000000010.crc",
+        "00000000000000000010.checkpoint.80a083e8.json",
+        "00000000000000000004.00000000000000000006.compacted.json",
+        "_staged_commits/00000000000000000010.json",
+        "10.json",
+        "99999999999999999999.json",
+    };
+
+    assert_int_equal(commit_version_of_name("00000000000000000010.json"), 10);
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        assert_int_equal(commit_version_of_name(others[i]), -1);
+}
+
+/* A table's log in memory, and what a reader knows of it. */
+typedef struct {
+    char *commits[MOST_VERSIONS];
+    int64_t time_ms;
+    bool unreachable;
+    unsigned listings;
+    TableHead head;
+    int64_t heard_version;
+} FakeLog;
+
+static int fake_open(void *data, const char *principal, const char *path, int *fd, GError **error) {
+    const FakeLog *log = data;
+    const char *text = log->commits[commit_version_of_name(path + strlen(LOG "/"))];
+
+    if (log->unreachable || !text)
+        return error_set(error, log->unreachable ? ENOTCONN : ENOENT, "cannot open %s", path);
+    *fd = memfd_create("commit", MFD_CLOEXEC);
+    assert_int_equal(write(*fd, text, strlen(text)), strlen(text));
+    return 0;
+}
+
+static int fake_walk(void *data, const char *principal, const char *folder, FileVisitor visit,
+                     void *visit_data, GError **error) {
+    FakeLog *log = data;
+
+    log->listings++;
+    for (int version = 0; version < MOST_VERSIONS; version++) {
+        g_autofree char *path = commit_path(folder, version);
+
+        if (log->commits[version])
+            assert_int_equal(visit(&(Event){.path = path}, visit_data, error), 0);
+    }
+    return 0;
+}
+
+static void log_remove(FakeLog *log, int first, int last) {
+    for (int version = first; version <= last; version++)
+        g_clear_pointer(&log->commits[version], g_free);
+}
+
+static void log_commit(FakeLog *log, int version, const char *actions) {
+    log_remove(log, version, version);
+    log->commits[version] = g_strdup_printf("{\"commitInfo\":{\"timestamp\":%" PRId64 "}}\n%s",
+                                            ++log->time_ms, actions);
+    log->heard_version = MAX(log->heard_version, version);
+}
+
+/* The version of the update that a reading finds, or VERSION_NONE. */
+static int64_t log_news(FakeLog *log) {
+    LogReading reading = {
+        .log = (char *)LOG, .head = log->head, .heard_version = log->heard_version};
+    atomic_bool cancelled = false;
+
+    log_reading_run(&reading, &(FilesView){.open = fake_open, .walk = fake_walk, .data = log},
+                    &cancelled);
+    assert_true((reading.failure != NULL) == log->unreachable);
+    g_clear_error(&reading.failure);
+    log->head = reading.head;
+    log->heard_version = VERSION_NONE;
+    return reading.updated ? reading.head.data_version : VERSION_NONE;
+}
+
+/* Versions 0 to 2 change data and 3 does not. All have been read. */
+static int log_set_up(void **state) {
+    FakeLog *log = *state = g_new0(FakeLog, 1);
+
+    log->head = TABLE_HEAD_INIT;
+    assert_int_equal(log_news(log), VERSION_NONE);
+    for (int version = 0; version <= 3; version++)
+        log_commit(log, version, version < 3 ? ADD : REWRITE);
+    assert_int_equal(log_news(log), 2);
+    log->listings = 0;
+    return 0;
+}
+
+/* Whatever a test has left, reading it again finds nothing. */
+static int log_tear_down(void **state) {
+    FakeLog *log = *state;
+
+    assert_int_equal(log_news(log), VERSION_NONE);
+    log_remove(log, 0, MOST_VERSIONS - 1);
+    g_free(log);
+    return 0;
+}
+
+static void test_new_commits_are_found_without_a_listing(void **state) {
+    FakeLog *log = *state;
+
+    log_commit(log, 4, REWRITE);
+    assert_int_equal(log_news(log), VERSION_NONE);
+    log_commit(log, 5, ADD);
+    log_commit(log, 6, ADD);
+    log_commit(log, 7, "");
+    log_remove(log, 0, 3);
+    assert_int_equal(log_news(log), 6);
+    assert_int_equal(log->listings, 0);
+}
+
+static void test_a_torn_commit_counts_once_it_is_whole(void **state) {
+    FakeLog *log = *state;
+
+    log_commit(log, 4, TORN);
+    assert_int_equal(log_news(log), VERSION_NONE);
+    log_commit(log, 4, ADD);
+    assert_int_equal(log_news(log), 4);
+
+    /* One that breaks off between two lines looks whole. */
+    log_commit(log, 5, "");
+    assert_int_equal(log_news(log), VERSION_NONE);
+    log->time_ms--;
+    log_commit(log, 5, ADD);
+    assert_int_equal(log_news(log), 5);
+    log->time_ms--;
+    log_commit(log, 5, ADD ADD);
+}
+
+static void test_a_commit_that_stays_torn_holds_up_no_later_one(void **state) {
+    FakeLog *log = *state;
+
+    log_commit(log, 4, TORN);
+    log_commit(log, 5, ADD);
+    assert_int_equal(log_news(log), 5);
+}
+
+static void test_a_cleanup_is_news_only_if_it_took_unread_commits(void **state) {
+    FakeLog *log = *state;
+
+    log_commit(log, 4, REWRITE);
+    log_remove(log, 0, 3);
+    assert_int_equal(log_news(log), VERSION_NONE);
+    log_commit(log, 6, REWRITE);
+    log_commit(log, 7, REWRITE);
+    log_remove(log, 0, 5);
+    assert_int_equal(log_news(log), 6);
+}
+
+static void test_deleting_a_table_in_any_order_is_no_news(void **state) {
+    static const int order[] = {3, 2, 0, 1};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
+        log_remove(*state, order[i], order[i]);
+        assert_int_equal(log_news(*state), VERSION_NONE);
+    }
+}
+
+static void test_a_table_that_is_made_again_is_read_afresh(void **state) {
+    FakeLog *log = *state;
+
+    /* As long as before, with its only data in a version that had been read. */
+    for (int version = 0; version <= 3; version++)
+        log_commit(log, version, version == 1 ? ADD : REWRITE);
+    assert_int_equal(log_news(log), 1);
+
+    log_remove(log, 0, 3);
+    log_commit(log, 0, "");
+    assert_int_equal(log_news(log), VERSION_NONE);
+    log_commit(log, 1, ADD);
+    assert_int_equal(log_news(log), 1);
+}
+
+static void test_a_log_that_goes_away_and_comes_back_is_no_news(void **state) {
+    FakeLog *log = *state;
+    FakeLog empty = {.head = log->head};
+
+    log->unreachable = true;
+    assert_int_equal(log_news(log), VERSION_NONE);
+    log->unreachable = false;
+    assert_int_equal(log_news(&empty), VERSION_NONE);
+    log->head = empty.head;
+}
+
+#define LOG_TEST(test) cmocka_unit_test_setup_teardown(test, log_set_up, log_tear_down)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_only_a_flag_of_an_add_or_a_remove_is_a_change),
+        cmocka_unit_test(test_the_tables_own_time_wins_over_the_writers),
+        cmocka_unit_test(test_only_twenty_digits_name_a_commit),
+        LOG_TEST(test_new_commits_are_found_without_a_listing),
+        LOG_TEST(test_a_torn_commit_counts_once_it_is_whole),
+        LOG_TEST(test_a_commit_that_stays_torn_holds_up_no_later_one),
+        LOG_TEST(test_a_cleanup_is_news_only_if_it_took_unread_commits),
+        LOG_TEST(test_deleting_a_table_in_any_order_is_no_news),
+        LOG_TEST(test_a_table_that_is_made_again_is_read_afresh),
+        LOG_TEST(test_a_log_that_goes_away_and_comes_back_is_no_news),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
