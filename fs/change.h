@@ -34,7 +34,7 @@ Intent *change_plan(Change *change, EventType type, const char *path, const stru
 Intent *change_plan_for_later(Change *change, Intent **slot, EventType type, const char *path,
                               const struct stat *status);
 
-/* Commits the intents. A failure is logged. */
+/* Records the intents. A failure is logged. */
 int change_record(Change *change);
 void change_done(Change *change);
 

@@ -1,7 +1,5 @@
 /* Writing the audit. */
 
-#include <assert.h>
-
 #include "connection.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/log.h"
@@ -34,28 +32,33 @@ int audit_write_event(Journal *journal, const Event *event, GError **error) {
     return event->type == EVENT_DISCARDED ? 0 : audit_write(journal, &record, error);
 }
 
-void journal_audit(Journal *journal, const AuditRecord *record) {
-    MUTEX_GUARD(&journal->lock);
-    guint waiting = journal->backlog->len;
-    Backlog entry = {.audit = *record};
+/* Returns how many rows have come since the last transaction, or 0 if there was no room for it. */
+static unsigned backlog_add_row(Backlog *backlog, const AuditRecord *record, guint most_entries) {
+    MUTEX_GUARD(&backlog->lock);
 
-    assert(journal->depth == 0);
-    if (waiting >= MAX_WAITING_ROWS && journal_flush(journal, NULL) < 0) {
-        if (!journal->dropping_audit)
-            log_error("the audit is losing rows, because the journal cannot be written");
-        journal->dropping_audit = true;
-        return;
-    }
-    journal->dropping_audit = false;
+    if (backlog->entries->len >= most_entries)
+        return 0;
 
+    BacklogEntry *entry = backlog_entry_new_audit(record);
     if (record->uid == (uid_t)-1)
-        entry.audit.uid = AUDIT_NO_UID;
-    entry.audit.subject = g_strdup(record->subject);
-    entry.audit.denial = g_strdup(record->denial);
-    g_array_append_val(journal->backlog, entry);
-    if (waiting == 0)
-        journal_wake_watchers(journal);
-    else if (waiting % ROWS_PER_COMMIT == 0)
+        entry->audit.uid = AUDIT_NO_UID;
+    backlog_add(backlog, entry);
+    if (backlog->fresh_rows == 1)
+        backlog_wake_watchers(backlog);
+    return backlog->fresh_rows;
+}
+
+void journal_audit(Journal *journal, const AuditRecord *record) {
+    Backlog *backlog = &journal->backlog;
+
+    unsigned rows = backlog_add_row(backlog, record, MAX_WAITING_ROWS);
+    if (rows == 0 && journal_flush(journal, NULL) >= 0)
+        rows = backlog_add_row(backlog, record, G_MAXUINT);
+
+    bool was_dropping = atomic_exchange(&journal->dropping_audit, rows == 0);
+    if (rows == 0 && !was_dropping)
+        log_error("the audit is losing rows, because the journal cannot be written");
+    if (rows > 0 && rows % ROWS_PER_COMMIT == 0)
         (void)journal_flush(journal, NULL);
 }
 

@@ -3,34 +3,23 @@
 /* The inside of a Journal, for the files that run its transactions. */
 
 #include <pthread.h>
+#include <stdatomic.h>
 
+#include "backlog.h"
 #include "database.h"
 #include "landfall/audit.h"
 #include "landfall/intent.h"
 #include "reserve.h"
 
-/* What waits for the next transaction: a conclusion or, with no intent, a row of the audit. */
-typedef struct {
-    Intent *intent;
-    bool happened;
-    AuditRecord audit; /* owns its strings */
-} Backlog;
-
-typedef struct {
-    void (*wake)(void *data);
-    void *data;
-} Watcher;
-
 struct Journal {
     char *path;
+    Backlog backlog;
+    atomic_bool dropping_audit;
 
     pthread_mutex_t lock; /* recursive; guards all below, and is held throughout a transaction */
     sqlite3 *db;
     GHashTable *statements; /* address of the SQL → sqlite3_stmt */
     unsigned depth;         /* of nested transactions */
-    GArray *backlog;        /* Backlog, oldest first */
-    bool dropping_audit;
-    GArray *watchers; /* Watcher */
     Reserve reserve;
 };
 
@@ -40,6 +29,7 @@ int database_step(Journal *journal, const char *sql, GError **error);
 /* Turns the connection's last failure into an errno and a message for the operator. */
 int database_fail(Journal *journal, int status, GError **error);
 
+int intent_write(Journal *journal, const Intent *intent, GError **error);
 int conclusion_write(Journal *journal, const Intent *intent, bool happened, GError **error);
 int audit_write(Journal *journal, const AuditRecord *record, GError **error);
 int audit_write_event(Journal *journal, const Event *event, GError **error);

@@ -1,7 +1,6 @@
 /* Reading the events. They are written when intents are concluded. */
 
 #include "connection.h"
-#include "landfall/util/cleanup.h"
 
 Event row_event(sqlite3_stmt *row) {
     return (Event){
@@ -75,28 +74,4 @@ int journal_prune_events(Journal *journal, int64_t before_ms, int64_t through_se
     if (r >= 0 && dropped > 0)
         r = journal_set_number(journal, PRUNED_BEFORE_NUMBER, before_ms, error);
     return journal_end(journal, r, error);
-}
-
-void journal_watch(Journal *journal, void (*wake)(void *data), void *data) {
-    MUTEX_GUARD(&journal->lock);
-    Watcher watcher = {wake, data};
-
-    g_array_append_val(journal->watchers, watcher);
-}
-
-void journal_unwatch(Journal *journal, void *data) {
-    MUTEX_GUARD(&journal->lock);
-
-    for (guint i = journal->watchers->len; i > 0; i--)
-        if (g_array_index(journal->watchers, Watcher, i - 1).data == data)
-            g_array_remove_index(journal->watchers, i - 1);
-}
-
-void journal_wake_watchers(Journal *journal) {
-    MUTEX_GUARD(&journal->lock);
-
-    for (guint i = 0; i < journal->watchers->len; i++) {
-        const Watcher *watcher = &g_array_index(journal->watchers, Watcher, i);
-        watcher->wake(watcher->data);
-    }
 }

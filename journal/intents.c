@@ -1,5 +1,3 @@
-#include <assert.h>
-
 #include "connection.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
@@ -24,29 +22,25 @@ GPtrArray *intent_array_new(void) {
     return g_ptr_array_new_with_free_func((GDestroyNotify)intent_free);
 }
 
+int intent_write(Journal *journal, const Intent *intent, GError **error) {
+    return database_run(journal, error,
+                        "INSERT INTO intents (" FACT_COLUMNS ", id, inode, changed_ns, stage)"
+                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        FACT_TYPES "iiit", FACT_VALUES(&intent->event), intent->id,
+                        (int64_t)intent->inode, intent->changed_ns, intent->stage);
+}
+
 static int intents_commit(Journal *journal, GPtrArray *intents, GError **error) {
     int r = journal_begin(journal, error);
     if (r < 0)
         return r;
 
-    for (guint i = 0; r >= 0 && i < intents->len; i++) {
-        Intent *intent = intents->pdata[i];
-
-        r = database_run(journal, error,
-                         "INSERT INTO intents (" FACT_COLUMNS ", inode, changed_ns, stage)"
-                         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                         FACT_TYPES "iit", FACT_VALUES(&intent->event), (int64_t)intent->inode,
-                         intent->changed_ns, intent->stage);
-        intent->id = sqlite3_last_insert_rowid(journal->db);
-    }
-    r = journal_end(journal, r, error);
-
-    for (guint i = 0; r < 0 && i < intents->len; i++)
-        ((Intent *)intents->pdata[i])->id = 0;
-    return r;
+    for (guint i = 0; r >= 0 && i < intents->len; i++)
+        r = intent_write(journal, intents->pdata[i], error);
+    return journal_end(journal, r, error);
 }
 
-int journal_intend(Journal *journal, GPtrArray *intents, GError **error) {
+static int intents_commit_with_reserve(Journal *journal, GPtrArray *intents, GError **error) {
     MUTEX_GUARD(&journal->lock);
 
     /* Each failure for lack of space gives up a slice of the reserve. */
@@ -60,22 +54,34 @@ int journal_intend(Journal *journal, GPtrArray *intents, GError **error) {
     }
 }
 
-void journal_conclude(Journal *journal, Intent *intent, bool happened) {
-    MUTEX_GUARD(&journal->lock);
-    Backlog conclusion = {intent, happened};
+int journal_intend(Journal *journal, GPtrArray *intents, GError **error) {
+    if (backlog_save_intents(&journal->backlog, intents))
+        return 0;
 
-    assert(journal->depth == 0);
-    g_array_append_val(journal->backlog, conclusion);
+    int r = intents_commit_with_reserve(journal, intents, error);
+    for (guint i = 0; r < 0 && i < intents->len; i++)
+        ((Intent *)intents->pdata[i])->id = 0;
+    return r;
+}
+
+void journal_conclude(Journal *journal, Intent *intent, bool happened) {
+    Backlog *backlog = &journal->backlog;
+    MUTEX_GUARD(&backlog->lock);
+
+    backlog_add(backlog, backlog_entry_new(happened ? ENTRY_HAPPENED : ENTRY_WITHDRAWN, intent));
     if (happened)
-        journal_wake_watchers(journal);
+        backlog_wake_watchers(backlog);
 }
 
 void journal_conclude_all(Journal *journal, GPtrArray *intents) {
-    MUTEX_GUARD(&journal->lock);
+    Backlog *backlog = &journal->backlog;
+    MUTEX_GUARD(&backlog->lock);
 
     for (guint i = 0; i < intents->len; i++)
         if (intents->pdata[i])
-            journal_conclude(journal, g_steal_pointer(&intents->pdata[i]), true);
+            backlog_add(backlog,
+                        backlog_entry_new(ENTRY_HAPPENED, g_steal_pointer(&intents->pdata[i])));
+    backlog_wake_watchers(backlog);
 }
 
 int conclusion_write(Journal *journal, const Intent *intent, bool happened, GError **error) {

@@ -13,35 +13,13 @@ static void statement_free(gpointer statement) {
     (void)sqlite3_finalize(statement);
 }
 
-static void backlog_clear(gpointer data) {
-    Backlog *entry = data;
-
-    intent_free(entry->intent);
-    g_free((char *)entry->audit.subject);
-    g_free((char *)entry->audit.denial);
-}
-
-static int backlog_write(Journal *journal, GError **error) {
-    int r = 0;
-
-    for (guint i = 0; r >= 0 && i < journal->backlog->len; i++) {
-        const Backlog *entry = &g_array_index(journal->backlog, Backlog, i);
-
-        r = entry->intent ? conclusion_write(journal, entry->intent, entry->happened, error)
-                          : audit_write(journal, &entry->audit, error);
-    }
-    return r;
-}
-
 static Journal *journal_new(const char *state_dir) {
     Journal *journal = g_new0(Journal, 1);
 
     journal->path = g_build_filename(state_dir, "journal.db", NULL);
     journal->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     journal->statements = g_hash_table_new_full(NULL, NULL, NULL, statement_free);
-    journal->backlog = g_array_new(FALSE, FALSE, sizeof(Backlog));
-    g_array_set_clear_func(journal->backlog, backlog_clear);
-    journal->watchers = g_array_new(FALSE, FALSE, sizeof(Watcher));
+    backlog_init(&journal->backlog);
     journal->reserve.fd = -1;
     return journal;
 }
@@ -71,6 +49,8 @@ int journal_open(const char *state_dir, Journal **ret_journal, GError **error) {
     g_autoptr(Journal) journal = journal_new(state_dir);
 
     int r = journal_connect(journal, error);
+    if (r >= 0)
+        r = backlog_load(journal, state_dir, error);
     if (r < 0)
         return r;
 
@@ -88,13 +68,13 @@ void journal_free(Journal *journal) {
         return;
 
     /* If this fails, the next start concludes the same intents from storage. */
-    if (journal->backlog->len > 0)
+    if (journal->backlog.entries->len > 0)
         (void)journal_flush(journal, NULL);
 
+    /* While the database is still locked against the next daemon. */
+    backlog_clear(&journal->backlog);
     g_hash_table_unref(journal->statements);
     (void)sqlite3_close(journal->db);
-    g_array_unref(journal->backlog);
-    g_array_unref(journal->watchers);
     reserve_clear(&journal->reserve);
     pthread_mutex_destroy(&journal->lock);
     g_free(journal->path);
@@ -113,7 +93,10 @@ int journal_begin(Journal *journal, GError **error) {
 
     journal->depth++;
     r = outermost ? backlog_write(journal, error) : 0;
-    return r < 0 ? journal_end(journal, r, NULL) : 0;
+    if (r >= 0)
+        return 0;
+    backlog_note_refusal(&journal->backlog);
+    return journal_end(journal, r, NULL);
 }
 
 int journal_end(Journal *journal, int result, GError **error) {
@@ -121,11 +104,14 @@ int journal_end(Journal *journal, int result, GError **error) {
 
     if (result >= 0) {
         int r = database_step(journal, outermost ? "COMMIT" : "RELEASE nested", error);
-        result = r < 0 ? r : result;
+        if (r < 0) {
+            backlog_note_refusal(&journal->backlog);
+            result = r;
+        }
     }
 
     if (outermost && result >= 0) {
-        g_array_set_size(journal->backlog, 0);
+        backlog_note_commit(&journal->backlog);
     } else if (outermost) {
         (void)database_step(journal, "ROLLBACK", NULL);
     } else if (result < 0) {
@@ -160,8 +146,10 @@ int journal_sync(Journal *journal, GError **error) {
 }
 
 int journal_check_room(Journal *journal, GError **error) {
-    MUTEX_GUARD(&journal->lock);
+    if (reserve_is_full(&journal->reserve))
+        return 0;
 
+    MUTEX_GUARD(&journal->lock);
     int r = reserve_refill(&journal->reserve);
     if (r < 0)
         return error_set_errno(error, r, "no new files until there is room beside %s",

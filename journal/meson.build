@@ -6,6 +6,9 @@ journal_library = static_library(
     'audit-read.c',
     'audit.c',
     'backfills.c',
+    'backlog-entry.c',
+    'backlog-file.c',
+    'backlog.c',
     'control-table.c',
     'database.c',
     'deliveries.c',
@@ -26,7 +29,7 @@ journal_library = static_library(
     'task-results.c',
     'tokens.c',
   ),
-  dependencies: [util, sqlite],
+  dependencies: [util, sqlite, zlib],
 )
 
 journal = declare_dependency(link_with: journal_library, dependencies: util)

@@ -43,3 +43,7 @@ bool reserve_release(Reserve *reserve) {
     reserve->size -= SLICE_BYTES;
     return true;
 }
+
+bool reserve_is_full(const Reserve *reserve) {
+    return reserve->size >= FULL_BYTES;
+}

@@ -7,7 +7,7 @@
 
 typedef struct {
     int fd;
-    off_t size;
+    _Atomic off_t size;
 } Reserve;
 
 int reserve_init(Reserve *reserve, const char *path);
@@ -18,3 +18,6 @@ int reserve_refill(Reserve *reserve);
 
 /* Gives up one slice. False if none is left. */
 bool reserve_release(Reserve *reserve);
+
+/* Needs no lock, unlike the others. */
+bool reserve_is_full(const Reserve *reserve);

@@ -5,9 +5,9 @@
  * the intent, act, conclude. After a crash, storage itself tells whether each open intent came
  * true.
  *
- * Conclusions are committed in groups: with the next transaction, whoever makes it. Since reading
- * events and recording an intent are both transactions, nobody can see that one is outstanding, and
- * no later change can disturb the evidence for it.
+ * Conclusions are committed in groups: with the next transaction, whoever makes it. Reading events
+ * is a transaction, so nobody can see that one is outstanding. Recording an intent also records the
+ * conclusions before it, so no later change can disturb the evidence for one.
  */
 
 #include "landfall/journal.h"
@@ -27,7 +27,7 @@ void intent_free(Intent *intent);
 /* An empty array that owns its intents. */
 GPtrArray *intent_array_new(void);
 
-/* Commits all of `intents`, or none. */
+/* Records all of `intents`, or none. */
 int journal_intend(Journal *journal, GPtrArray *intents, GError **error);
 
 /* Consumes an intent and, if it `happened`, adds its event. It need not have been recorded. */

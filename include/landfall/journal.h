@@ -15,8 +15,8 @@ int journal_open(const char *state_dir, Journal **journal, GError **error);
 void journal_free(Journal *journal);
 
 /*
- * Makes the calls of this thread up to journal_end() one transaction, and keeps other threads out
- * meanwhile: call nothing in between that takes a volume's lock. Transactions may nest.
+ * Makes the calls of this thread up to journal_end() one transaction, and holds off those of other
+ * threads: call nothing in between that takes a volume's lock. Transactions may nest.
  */
 int journal_begin(Journal *journal, GError **error);
 

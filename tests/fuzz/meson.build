@@ -2,6 +2,7 @@
 fuzz_targets = {
   'alert-rules': jobs,
   'arguments': cli,
+  'backlog': journal,
   'conditions': api,
   'cron': jobs,
   'delta-commit': jobs,
@@ -21,7 +22,7 @@ fuzz_targets = {
   'volume-path': policy,
 }
 
-private = include_directories('../../jobs')
+private = include_directories('../../jobs', '../../journal')
 
 foreach name, part : fuzz_targets
   source = 'fuzz-@0@.c'.format(name)

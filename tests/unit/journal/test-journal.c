@@ -73,18 +73,25 @@ static void test_events_come_in_the_order_of_their_conclusions(void **state) {
     assert_int_equal(wakes, 1);
 }
 
-static void test_a_crash_keeps_each_intent_or_its_event(void **state) {
+static void crash_after(void (*work)(Journal *journal), const char *folder) {
     pid_t child = fork();
     int status = -1;
 
     if (child == 0) {
-        Journal *doomed = open_journal(*state);
-        journal_conclude(doomed, intend(doomed, "/committed with the next", 0), true);
-        journal_conclude(doomed, intend(doomed, "/outstanding", 0), true);
+        work(open_journal(folder));
         _exit(0);
     }
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
+}
+
+static void conclude_two(Journal *journal) {
+    journal_conclude(journal, intend(journal, "/committed with the next", 0), true);
+    journal_conclude(journal, intend(journal, "/outstanding", 0), true);
+}
+
+static void test_a_crash_keeps_each_intent_or_its_event(void **state) {
+    crash_after(conclude_two, *state);
 
     g_autoptr(Journal) journal = open_journal(*state);
     g_autoptr(GPtrArray) intents = NULL;
@@ -95,6 +102,99 @@ static void test_a_crash_keeps_each_intent_or_its_event(void **state) {
     const Intent *intent = intents->pdata[0];
     assert_string_equal(intent->event.path, "/outstanding");
     assert_true(intent->event.size == INT64_C(1) << 40 && intent->inode == UINT64_MAX);
+}
+
+static void arrive(Journal *journal, const char *path) {
+    journal_conclude(journal, intend(journal, path, 0), true);
+}
+
+static void assert_intents(Journal *journal, const char *expected) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GPtrArray) intents = NULL;
+
+    assert_int_equal(journal_read_intents(journal, &intents, NULL), 0);
+    for (guint i = 0; i < intents->len; i++)
+        g_string_append(text, ((const Intent *)intents->pdata[i])->event.path);
+    assert_string_equal(text->str, expected);
+}
+
+/* Leaves /d and /e only in the backlog's file, with the remains of older frames behind them. */
+static void outrun_the_database(Journal *journal) {
+    arrive(journal, "/a");
+    assert_int_equal(journal_flush(journal, NULL), 0);
+    arrive(journal, "/b");
+    for (int i = 0; i < 9; i++)
+        journal_conclude(journal, intend(journal, "/w", 0), false);
+    assert_int_equal(journal_flush(journal, NULL), 0);
+
+    /* /c is absorbed, and the frame after it is written while that is under way. */
+    arrive(journal, "/c");
+    assert_int_equal(journal_begin(journal, NULL), 0);
+    arrive(journal, "/d");
+    assert_int_equal(journal_end(journal, 0, NULL), 0);
+    intent_free(intend(journal, "/e", 0));
+}
+
+static void do_nothing(Journal *journal) {
+}
+
+static void test_a_restart_replays_once_what_the_database_had_not_absorbed(void **state) {
+    crash_after(outrun_the_database, *state);
+    crash_after(do_nothing, *state);
+
+    for (int start = 0; start < 2; start++) {
+        g_autoptr(Journal) journal = open_journal(*state);
+
+        assert_events(journal, "1/a2/b3/c4/d");
+        intent_free(intend(journal, "/f", 0));
+        assert_intents(journal, start == 0 ? "/e/f" : "/e/f/f");
+    }
+}
+
+static void test_a_torn_frame_counts_for_nothing(void **state) {
+    g_autofree char *path = g_build_filename(*state, "journal.backlog", NULL);
+    g_autofree char *bytes = NULL;
+    gsize size = 0;
+
+    crash_after(outrun_the_database, *state);
+    assert_true(g_file_get_contents(path, &bytes, &size, NULL));
+    ((char *)memmem(bytes, size, "/e", sizeof("/e")))[1] = 'x';
+    assert_true(g_file_set_contents(path, bytes, (gssize)size, NULL));
+
+    g_autoptr(Journal) journal = open_journal(*state);
+    assert_events(journal, "1/a2/b3/c");
+    assert_intents(journal, "/d");
+}
+
+static void test_the_backlog_of_a_database_that_was_lost_is_ignored(void **state) {
+    g_autofree char *database = g_build_filename(*state, "journal.db", NULL);
+    g_autofree char *log = g_strconcat(database, "-wal", NULL);
+
+    crash_after(outrun_the_database, *state);
+    assert_true(unlink(database) == 0 && unlink(log) == 0);
+
+    g_autoptr(Journal) journal = open_journal(*state);
+    assert_events(journal, "");
+    assert_intents(journal, "");
+}
+
+#define FLOOD 20000
+
+static void flood(Journal *journal) {
+    for (int i = 0; i < FLOOD; i++)
+        arrive(journal, "/a");
+    intent_free(intend(journal, "/last", 0));
+}
+
+static void test_the_backlog_stays_small_though_nobody_reads_events(void **state) {
+    int64_t last = 0;
+
+    crash_after(flood, *state);
+    g_autoptr(Journal) journal = open_journal(*state);
+    assert_in_range(journal->backlog.entries->len, 1, FLOOD);
+    assert_int_equal(journal_last_seq(journal, &last, NULL), 0);
+    assert_int_equal(last, FLOOD);
+    assert_intents(journal, "/last");
 }
 
 static void test_a_rollback_undoes_its_own_work_and_no_conclusion(void **state) {
@@ -192,6 +292,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(test_events_come_in_the_order_of_their_conclusions),
         TEST(test_a_crash_keeps_each_intent_or_its_event),
+        TEST(test_a_restart_replays_once_what_the_database_had_not_absorbed),
+        TEST(test_a_torn_frame_counts_for_nothing),
+        TEST(test_the_backlog_of_a_database_that_was_lost_is_ignored),
+        TEST(test_the_backlog_stays_small_though_nobody_reads_events),
         TEST(test_a_rollback_undoes_its_own_work_and_no_conclusion),
         TEST(test_pruning_keeps_the_young_and_the_unread_and_seq_still_grows),
         TEST(test_a_newer_or_a_foreign_database_is_refused),

@@ -1,0 +1,156 @@
+/*
+ * An entry is its kind and then its fields. A number takes eight bytes, in the machine's order. A
+ * string is a byte that says whether there is one, and then its own bytes with their NUL.
+ */
+
+#include "backlog-entry.h"
+
+#include <string.h>
+
+typedef struct {
+    const uint8_t *next;
+    const uint8_t *end;
+    bool spoiled;
+} Reader;
+
+BacklogEntry *backlog_entry_new(BacklogKind kind, Intent *intent) {
+    BacklogEntry *entry = g_new(BacklogEntry, 1);
+
+    *entry = (BacklogEntry){kind, intent};
+    return entry;
+}
+
+BacklogEntry *backlog_entry_new_audit(const AuditRecord *record) {
+    BacklogEntry *entry = backlog_entry_new(ENTRY_AUDITED, NULL);
+
+    entry->audit = *record;
+    entry->audit.subject = g_strdup(record->subject);
+    entry->audit.denial = g_strdup(record->denial);
+    return entry;
+}
+
+void backlog_entry_free(BacklogEntry *entry) {
+    intent_free(entry->intent);
+    g_free((char *)entry->audit.subject);
+    g_free((char *)entry->audit.denial);
+    g_free(entry);
+}
+
+GPtrArray *backlog_entries_new(void) {
+    return g_ptr_array_new_with_free_func((GDestroyNotify)backlog_entry_free);
+}
+
+static void put_number(GByteArray *bytes, int64_t number) {
+    g_byte_array_append(bytes, (const uint8_t *)&number, sizeof(number));
+}
+
+static int64_t take_number(Reader *reader) {
+    int64_t number = 0;
+
+    reader->spoiled |= reader->end - reader->next < (ptrdiff_t)sizeof(number);
+    if (reader->spoiled)
+        return 0;
+    memcpy(&number, reader->next, sizeof(number));
+    reader->next += sizeof(number);
+    return number;
+}
+
+static void put_string(GByteArray *bytes, const char *text) {
+    g_byte_array_append(bytes, &(uint8_t){text != NULL}, 1);
+    if (text)
+        g_byte_array_append(bytes, (const uint8_t *)text, strlen(text) + 1);
+}
+
+static const char *take_string(Reader *reader) {
+    reader->spoiled |= reader->next == reader->end;
+    if (reader->spoiled || !*reader->next++)
+        return NULL;
+
+    const uint8_t *text = reader->next;
+    const uint8_t *nul = memchr(text, '\0', reader->end - text);
+    reader->spoiled = !nul;
+    reader->next = nul ? nul + 1 : reader->end;
+    return nul ? (const char *)text : NULL;
+}
+
+static void put_intent(GByteArray *bytes, const Intent *intent) {
+    put_number(bytes, intent->id);
+    put_number(bytes, (int64_t)intent->inode);
+    put_number(bytes, intent->changed_ns);
+    put_number(bytes, intent->event.time_ms);
+    put_number(bytes, intent->event.type);
+    put_number(bytes, intent->event.via);
+    put_number(bytes, intent->event.size);
+    put_number(bytes, intent->event.temporary_at);
+    put_number(bytes, intent->event.provisional);
+    put_string(bytes, intent->event.path);
+    put_string(bytes, intent->event.principal);
+    put_string(bytes, intent->stage);
+    put_string(bytes, intent->reason);
+}
+
+static Intent *take_intent(Reader *reader) {
+    Intent *intent = g_new0(Intent, 1);
+
+    intent->id = take_number(reader);
+    intent->inode = take_number(reader);
+    intent->changed_ns = take_number(reader);
+    intent->event.time_ms = take_number(reader);
+    intent->event.type = take_number(reader);
+    intent->event.via = take_number(reader);
+    intent->event.size = take_number(reader);
+    intent->event.temporary_at = take_number(reader);
+    intent->event.provisional = take_number(reader);
+    intent->event.path = g_strdup(take_string(reader));
+    intent->event.principal = g_intern_string(take_string(reader));
+    intent->stage = g_strdup(take_string(reader));
+    intent->reason = g_strdup(take_string(reader));
+    return intent;
+}
+
+static void put_audit(GByteArray *bytes, const AuditRecord *record) {
+    put_number(bytes, record->time_ms);
+    put_number(bytes, record->uid);
+    put_number(bytes, record->action);
+    put_number(bytes, record->size);
+    put_string(bytes, record->principal);
+    put_string(bytes, record->subject);
+    put_string(bytes, record->denial);
+}
+
+static BacklogEntry *take_audit(Reader *reader) {
+    AuditRecord record = {0};
+
+    record.time_ms = take_number(reader);
+    record.uid = take_number(reader);
+    record.action = take_number(reader);
+    record.size = take_number(reader);
+    record.principal = g_intern_string(take_string(reader));
+    record.subject = take_string(reader);
+    record.denial = take_string(reader);
+    return backlog_entry_new_audit(&record);
+}
+
+void backlog_entry_encode(const BacklogEntry *entry, GByteArray *bytes) {
+    put_number(bytes, entry->kind);
+    if (entry->kind == ENTRY_AUDITED)
+        put_audit(bytes, &entry->audit);
+    else
+        put_intent(bytes, entry->intent);
+}
+
+GPtrArray *backlog_entries_decode(const uint8_t *bytes, size_t size) {
+    g_autoptr(GPtrArray) entries = backlog_entries_new();
+    Reader reader = {bytes, bytes + size};
+
+    while (!reader.spoiled && reader.next < reader.end) {
+        int64_t kind = take_number(&reader);
+
+        if (kind < 0 || kind > ENTRY_AUDITED)
+            return NULL;
+        g_ptr_array_add(entries, kind == ENTRY_AUDITED
+                                     ? take_audit(&reader)
+                                     : backlog_entry_new(kind, take_intent(&reader)));
+    }
+    return reader.spoiled ? NULL : g_steal_pointer(&entries);
+}
