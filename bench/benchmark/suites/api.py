@@ -1,76 +1,84 @@
-"""The Files API over loopback, with curl as the client."""
+"""The Files API over loopback: with a client that does little but move the bytes, and with curl."""
 
 import contextlib
+import http.client
 import json
 import os
+import time
+import urllib.parse
 
 from ..filesystems import LANDFALL
 from ..lab import Failure
 from ..landfall import VOLUME, Landfall
 from ..rows import Row, Suite, Target
+from .files import large_file, touch_memory
 
 CP = "cp"
+CURL = "Landfall, by curl"
 MIB = 1 << 20
+TARGET = f"/api/2.0/fs/files{VOLUME}/file"
 
 
-def fill(path, mebibytes):
-    block = os.urandom(MIB)
-    with open(path, "wb") as file:
-        for _ in range(mebibytes):
-            file.write(block)
-        os.fsync(file.fileno())
+class Client:
+    def __init__(self, landfall):
+        self.lab = landfall.lab
+        self.url = landfall.request("GET", "status")["api_url"]
+        self.token = json.loads(landfall.cli("token", "producer", "--json"))["token"]
+
+    def curl(self, *arguments):
+        self.lab.run("curl", "--silent", "--show-error", "--fail", "--noproxy", "*",
+                     "--oauth2-bearer", self.token, self.url + TARGET, *arguments)
+
+    def _ask(self, method, size):
+        connection = http.client.HTTPConnection(urllib.parse.urlsplit(self.url).netloc)
+        connection.request(method, TARGET, headers={
+            "Authorization": f"Bearer {self.token}", "Content-Length": str(size)})
+        return contextlib.closing(connection)
+
+    def put(self, source):
+        with self._ask("PUT", source.stat().st_size) as connection, source.open("rb") as file:
+            connection.sock.sendfile(file)
+            connection.getresponse().read()
+
+    def get(self, copy):
+        block = memoryview(bytearray(MIB))
+        with self._ask("GET", 0) as connection, copy.open("wb", 0) as file:
+            reply = connection.getresponse()
+            while size := reply.readinto(block):
+                file.write(block[:size])
 
 
-def source(lab):
-    return lab.fixture(make_source) / "file"
-
-
-def make_source(lab, folder):
-    fill(folder / "file", lab.scaled(1024))
-
-
-@contextlib.contextmanager
-def serving(lab):
-    """The daemon, and the start of a curl command for one file in it."""
-    landfall = Landfall(lab)
-    landfall.options = ["--listen", "127.0.0.1:0"]
-    with landfall.running():
-        token = json.loads(landfall.cli("token", "producer", "--json"))["token"]
-        url = f"{landfall.request('GET', 'status')['api_url']}/api/2.0/fs/files{VOLUME}/file"
-        yield landfall, ["curl", "--silent", "--show-error", "--fail", "--noproxy", "*",
-                         "--oauth2-bearer", token, url]
-
-
-def timed_copy(lab, original, copy, *argv):
-    seconds = lab.time(*argv)
-    if copy.stat().st_size != original.stat().st_size:
+def timed_copy(lab, source, copy, make):
+    touch_memory(lab)
+    start = time.perf_counter()
+    make()
+    seconds = time.perf_counter() - start
+    if copy.stat().st_size != source.stat().st_size:
         raise Failure(f"{copy} has the wrong size")
     copy.unlink()
     return seconds
 
 
-def copy_natively(lab):
-    copy = lab.folder() / "file"
-    return timed_copy(lab, source(lab), copy, "cp", source(lab), copy)
-
-
-def upload(lab, subject):
+def transfer(lab, subject, up):
+    source, copy = lab.fixture(large_file) / "large", lab.folder() / "file"
     if subject == CP:
-        return copy_natively(lab)
-    with serving(lab) as (landfall, curl):
-        return timed_copy(lab, source(lab), landfall.volume / "file", *curl, "-T", source(lab))
+        return timed_copy(lab, source, copy, lambda: lab.run("cp", source, copy))
 
-
-def download(lab, subject):
-    if subject == CP:
-        return copy_natively(lab)
-    copy = lab.folder() / "file"
-    with serving(lab) as (landfall, curl):
-        os.link(source(lab), landfall.store / "file")
-        return timed_copy(lab, source(lab), copy, *curl, "-o", copy)
+    landfall = Landfall(lab)
+    landfall.options = ["--listen", "127.0.0.1:0"]
+    with landfall.running():
+        client = Client(landfall)
+        if up:
+            return timed_copy(lab, source, landfall.volume / "file", lambda: (
+                client.curl("-T", source) if subject == CURL else client.put(source)))
+        os.link(source, landfall.store / "file")
+        return timed_copy(lab, source, copy, lambda: (
+            client.curl("-o", copy) if subject == CURL else client.get(copy)))
 
 
 SUITE = Suite("The Files API", [
-    Row("upload", "Upload 1 GiB", [CP, LANDFALL], upload, [Target(LANDFALL, 1.5, CP)]),
-    Row("download", "Download 1 GiB", [CP, LANDFALL], download, [Target(LANDFALL, 1.5, CP)]),
+    Row("upload", "Upload 1 GiB", [CP, LANDFALL, CURL], lambda *how: transfer(*how, up=True),
+        [Target(LANDFALL, 1.5, CP)]),
+    Row("download", "Download 1 GiB", [CP, LANDFALL, CURL], lambda *how: transfer(*how, up=False),
+        [Target(LANDFALL, 1.5, CP)]),
 ])
