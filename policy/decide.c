@@ -40,7 +40,7 @@ const Location *access_blocker(Access access, const Securable *securable) {
 bool principal_meets(const Principal *principal, Need need, Basis *basis) {
     PrivilegeSet sources = privilege_sources(need.privilege);
 
-    for (const Securable *level = need.securable; level->parent; level = level->parent) {
+    for (const Securable *level = need.securable; level; level = securable_inherits_from(level)) {
         /* The right to manage is all that reaches down from an owner. */
         bool owning_counts = level == need.securable || need.privilege == PRIVILEGE_MANAGE;
 
@@ -111,12 +111,13 @@ bool policy_is_admin(const Policy *policy, const char *principal) {
     return actor && principal_is_admin(actor);
 }
 
+Privilege use_privilege(SecurableKind kind) {
+    if (kind == SECURABLE_CATALOG)
+        return PRIVILEGE_USE_CATALOG;
+    return kind == SECURABLE_SCHEMA ? PRIVILEGE_USE_SCHEMA : access_privilege(ACCESS_READ, kind);
+}
+
 bool principal_sees(const Principal *principal, const Securable *securable) {
-    static const Privilege to_use[] = {
-        [SECURABLE_CATALOG] = PRIVILEGE_USE_CATALOG, [SECURABLE_SCHEMA] = PRIVILEGE_USE_SCHEMA,
-        [SECURABLE_VOLUME] = PRIVILEGE_READ_VOLUME,  [SECURABLE_TABLE] = PRIVILEGE_SELECT,
-        [SECURABLE_LOCATION] = PRIVILEGE_READ_FILES,
-    };
     const Securable *top = securable;
 
     while (top->parent->parent)
@@ -126,7 +127,7 @@ bool principal_sees(const Principal *principal, const Securable *securable) {
         return true;
 
     for (const Securable *level = securable; level->parent; level = level->parent)
-        if (!principal_meets(principal, (Need){to_use[level->kind], level}, NULL) &&
+        if (!principal_meets(principal, (Need){use_privilege(level->kind), level}, NULL) &&
             !principal_meets(principal, (Need){PRIVILEGE_MANAGE, level}, NULL))
             return false;
     return true;

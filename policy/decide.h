@@ -22,6 +22,14 @@ typedef struct {
 /* The privilege that is particular to this access to a volume, table or location. */
 Privilege access_privilege(Access access, SecurableKind kind);
 
+/* The privilege that leads into a securable. */
+Privilege use_privilege(SecurableKind kind);
+
+/* Its parent, unless that is the metastore, whose grants do not flow down. */
+static inline const Securable *securable_inherits_from(const Securable *securable) {
+    return securable->parent && securable->parent->parent ? securable->parent : NULL;
+}
+
 /* All that the access takes, outermost first. Returns how many. */
 size_t access_needs(Access access, const Securable *securable, Need needs[MOST_NEEDS]);
 

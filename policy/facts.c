@@ -1,40 +1,58 @@
 /* A policy as a list of sentences, so that two can be compared. */
 
 #include "decide.h"
+#include "landfall/metastore.h"
 
-static void add_grants(GPtrArray *facts, const Securable *securable) {
-    GHashTableIter grants;
-    gpointer grantee;
+static void add_grants(GPtrArray *facts, const Securable *securable, const Principal *grantee,
+                       PrivilegeSet set) {
+    for (Privilege privilege = 0; set >> privilege; privilege++)
+        if (set & privilege_bit(privilege))
+            g_ptr_array_add(facts, grant_statement((Need){privilege, securable}, grantee));
+}
 
-    g_hash_table_iter_init(&grants, securable->grants);
-    while (g_hash_table_iter_next(&grants, &grantee, NULL)) {
-        PrivilegeSet set = securable_granted(securable, grantee);
+static char *describe_storage(const Securable *securable) {
+    const Location *location = securable->location;
 
-        for (Privilege privilege = 0; set; privilege++, set >>= 1)
-            if (set & 1)
-                g_ptr_array_add(facts, grant_statement((Need){privilege, securable}, grantee));
+    if (location)
+        return g_strconcat(location->url.text, location->read_only ? ", read-only" : "", NULL);
+    return securable->placement ? g_strdup(securable->placement->url.text) : NULL;
+}
+
+/* The facts of a securable that do not hold of `old`, which may be NULL. */
+static void add_securable(GPtrArray *facts, const Policy *policy, const Securable *securable,
+                          const Securable *old) {
+    g_autofree char *subject =
+        g_strconcat(securable_kind_name(securable->kind), " ", securable->full_name, NULL);
+    g_autofree char *storage = describe_storage(securable);
+    g_autofree char *old_storage = old ? describe_storage(old) : NULL;
+    g_autoptr(GPtrArray) grantees = g_ptr_array_new();
+
+    if (!old && securable->parent)
+        g_ptr_array_add(facts, g_strdup_printf("%s exists", subject));
+    if (storage && g_strcmp0(storage, old_storage) != 0)
+        g_ptr_array_add(facts, g_strdup_printf("%s is at %s", subject, storage));
+    if (securable->owner && !(old && old->owner == securable->owner))
+        g_ptr_array_add(facts,
+                        g_strdup_printf("%s is owned by %s", subject, securable->owner->name));
+
+    securable_add_grantees(policy, securable, grantees);
+    for (guint i = 0; i < grantees->len; i++) {
+        const Principal *grantee = grantees->pdata[i];
+        PrivilegeSet known = old ? securable_granted(old, grantee) : 0;
+
+        add_grants(facts, securable, grantee, securable_granted(securable, grantee) & ~known);
     }
 }
 
-static void add_securable(gpointer key, gpointer value, gpointer facts) {
-    const Securable *securable = value;
-    const char *kind = securable_kind_name(securable->kind);
-    const Location *location = securable->location;
-    const char *url = location               ? location->url.text
-                      : securable->placement ? securable->placement->url.text
-                                             : NULL;
+/* `other` is NULL, or declares the same as `policy`: so only what is stored can differ. */
+static void add_tree(GPtrArray *facts, const Policy *policy, const Securable *securable,
+                     const Policy *other) {
+    const Securable *old = other ? policy_find(other, securable->kind, securable->full_name) : NULL;
 
-    if (securable->kind != SECURABLE_METASTORE)
-        g_ptr_array_add(facts, g_strdup_printf("%s %s exists", kind, securable->full_name));
-    if (url)
-        g_ptr_array_add(facts,
-                        g_strdup_printf("%s %s is at %s%s", kind, securable->full_name, url,
-                                        location && location->read_only ? ", read-only" : ""));
-    if (securable->owner)
-        g_ptr_array_add(facts, g_strdup_printf("%s %s is owned by %s", kind, securable->full_name,
-                                               securable->owner->name));
-    if (securable->grants)
-        add_grants(facts, securable);
+    if (!old || old->stored != securable->stored)
+        add_securable(facts, policy, securable, old);
+    for (guint i = 0; i < securable->children->len; i++)
+        add_tree(facts, policy, securable->children->pdata[i], other);
 }
 
 static void add_principal(GPtrArray *facts, const Policy *policy, const Principal *principal) {
@@ -63,21 +81,29 @@ static gint fact_compare(gconstpointer a, gconstpointer b) {
     return g_strcmp0(*(char *const *)a, *(char *const *)b);
 }
 
+static GStrv finish_facts(GPtrArray *facts) {
+    g_ptr_array_sort(facts, fact_compare);
+    g_ptr_array_add(facts, NULL);
+    return (GStrv)g_ptr_array_free(facts, FALSE);
+}
+
 GStrv policy_list_facts(const Policy *policy) {
     GPtrArray *facts = g_ptr_array_new();
     GHashTableIter principals;
     gpointer principal;
 
-    g_hash_table_foreach(policy->securables, add_securable, facts);
-    g_hash_table_foreach(policy->tables, add_securable, facts);
-    g_hash_table_foreach(policy->locations, add_securable, facts);
+    add_tree(facts, policy, policy->metastore, NULL);
     g_hash_table_foreach(policy->principals_by_user, add_user, facts);
     g_hash_table_iter_init(&principals, policy->principals);
     while (g_hash_table_iter_next(&principals, NULL, &principal))
         if (!((const Principal *)principal)->is_group)
             add_principal(facts, policy, principal);
+    return finish_facts(facts);
+}
 
-    g_ptr_array_sort(facts, fact_compare);
-    g_ptr_array_add(facts, NULL);
-    return (GStrv)g_ptr_array_free(facts, FALSE);
+GStrv policy_facts_beyond(const Policy *policy, const Policy *other) {
+    GPtrArray *facts = g_ptr_array_new();
+
+    add_tree(facts, policy, policy->metastore, other);
+    return finish_facts(facts);
 }

@@ -53,11 +53,14 @@ int file_refuse_duplicate(const Value *member, Place first, GError **error) {
                        member->key, first.line, first.column);
 }
 
-static int check_keys(const Value *value, SecurableKind kind, GError **error) {
+static int read_keys(Securable *securable, const Value *value, GError **error) {
     const char *comment = NULL;
 
-    int r = value_expect_map(value, layouts[kind].keys, error);
-    return r < 0 ? r : value_read_string(value_get(value, "comment"), &comment, error);
+    int r = value_expect_map(value, layouts[securable->kind].keys, error);
+    if (r == 0)
+        r = value_read_string(value_get(value, "comment"), &comment, error);
+    securable->comment = g_strdup(comment);
+    return r;
 }
 
 static int read_privilege(Securable *securable, const Principal *grantee, const Value *value,
@@ -186,7 +189,7 @@ static int read_securable(Policy *policy, Securable *parent, SecurableKind kind,
         return file_refuse_duplicate(member, securable->place, error);
     securable->place = member->key_place;
 
-    int r = check_keys(member, kind, error);
+    int r = read_keys(securable, member, error);
     if (r == 0)
         r = read_access(policy, securable, member, error);
     if (r == 0)
@@ -216,7 +219,8 @@ static int read_root(Policy *policy, const Value *root, GError **error) {
                            "the policy file is empty; declare 'principals' and 'catalogs', or "
                            "write {} to allow nothing");
 
-    int r = check_keys(root, SECURABLE_METASTORE, error);
+    policy->metastore->place = root->place;
+    int r = read_keys(policy->metastore, root, error);
     if (r == 0)
         r = file_read_principals(policy, root, error);
     if (r == 0)

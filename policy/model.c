@@ -7,19 +7,27 @@
 
 #include "landfall/util/spelling.h"
 #include "placement.h"
+#include "stored.h"
 
 static void principal_free(Principal *principal) {
     g_ptr_array_unref(principal->identities);
+    g_free(principal->key);
     g_free(principal);
 }
 
-static void securable_free(Securable *securable) {
+static void securable_clear_declaration(Securable *securable) {
+    g_free(securable->comment);
     if (securable->grants)
         g_hash_table_unref(securable->grants);
     if (securable->settings.temporary_files) {
         g_ptr_array_unref((GPtrArray *)securable->settings.temporary_files);
         g_ptr_array_unref((GPtrArray *)securable->settings.temporary_folders);
     }
+}
+
+static void securable_free(Securable *securable) {
+    if (!securable->declared)
+        securable_clear_declaration(securable);
     location_free(securable->location);
     placement_free(securable->placement);
     g_ptr_array_unref(securable->children);
@@ -109,7 +117,49 @@ PrivilegeSet securable_granted(const Securable *securable, const Principal *gran
     const PrivilegeSet *granted =
         securable->grants ? g_hash_table_lookup(securable->grants, grantee) : NULL;
 
-    return granted ? *granted : 0;
+    return (granted ? *granted : 0) | stored_granted(securable->stored, grantee->key);
+}
+
+void securable_add_grantees(const Policy *policy, const Securable *securable, GPtrArray *grantees) {
+    const Stored *stored = securable->stored;
+    GHashTableIter iterator;
+    Principal *declared = NULL;
+
+    for (guint i = 0; stored && i < stored->grants->len; i++) {
+        const Principal *grantee =
+            policy_principal_by_key(policy, g_array_index(stored->grants, StoredGrant, i).grantee);
+        if (grantee)
+            g_ptr_array_add(grantees, (void *)grantee);
+    }
+    if (!securable->grants)
+        return;
+    g_hash_table_iter_init(&iterator, securable->grants);
+    while (g_hash_table_iter_next(&iterator, (void **)&declared, NULL))
+        if (!stored_granted(stored, declared->key))
+            g_ptr_array_add(grantees, declared);
+}
+
+void securable_borrow(Securable *securable, const Securable *declared) {
+    securable->declared = declared;
+    securable->place = declared->place;
+    securable->owner = declared->owner;
+    securable->grants = declared->grants;
+    securable->settings = declared->settings;
+    securable->comment = declared->comment;
+}
+
+char *principal_key(const char *name, bool is_group) {
+    g_autofree char *folded = securable_name_fold(name);
+
+    return g_strconcat(is_group ? "group " : "principal ", folded, NULL);
+}
+
+const Principal *policy_principal_by_key(const Policy *policy, const char *key) {
+    const char *space = strchr(key, ' ');
+    const Principal *found =
+        space ? g_hash_table_lookup(policy->principals_by_folded_name, space + 1) : NULL;
+
+    return found && g_str_equal(found->key, key) ? found : NULL;
 }
 
 Principal *policy_declare_principal(Policy *policy, const char *name, bool is_group) {
@@ -117,6 +167,7 @@ Principal *policy_declare_principal(Policy *policy, const char *name, bool is_gr
 
     principal->name =
         is_group ? g_string_chunk_insert(policy->group_names, name) : g_intern_string(name);
+    principal->key = principal_key(name, is_group);
     principal->is_group = is_group;
     principal->identities = g_ptr_array_new();
     g_ptr_array_add(principal->identities, principal);
@@ -217,43 +268,79 @@ Policy *policy_ref(Policy *policy) {
     return policy;
 }
 
+static void policy_clear_declarations(Policy *policy) {
+    g_tree_unref(policy->destinations);
+    g_ptr_array_unref(policy->stand_ins);
+    g_hash_table_unref(policy->principals_by_user);
+    g_hash_table_unref(policy->principals_by_folded_name);
+    g_hash_table_unref(policy->principals);
+    g_string_chunk_free(policy->group_names);
+}
+
 void policy_unref(Policy *policy) {
     if (!policy || atomic_fetch_sub(&policy->references, 1) > 1)
         return;
-    g_tree_unref(policy->destinations);
-    g_ptr_array_unref(policy->stand_ins);
     g_tree_unref(policy->placement_urls);
     g_tree_unref(policy->location_urls);
     g_hash_table_unref(policy->locations);
     g_hash_table_unref(policy->tables);
     g_hash_table_unref(policy->securables);
-    g_hash_table_unref(policy->principals_by_user);
-    g_hash_table_unref(policy->principals_by_folded_name);
-    g_hash_table_unref(policy->principals);
-    g_string_chunk_free(policy->group_names);
+    g_hash_table_unref(policy->barred);
+    g_hash_table_unref(policy->set_aside);
+    g_ptr_array_unref(policy->stored);
+    if (policy->declared)
+        policy_unref(policy->declared);
+    else
+        policy_clear_declarations(policy);
     g_free(policy);
 }
 
-PolicyDraft *policy_draft_new(void) {
+static PolicyDraft *draft_new_bare(void) {
     PolicyDraft *draft = g_new0(PolicyDraft, 1);
     Policy *policy = draft->policy = g_new0(Policy, 1);
 
     policy->references = 1;
+    policy->securables = namespace_new();
+    policy->tables = namespace_new();
+    policy->locations = namespace_new();
+    policy->location_urls = g_tree_new_with_data(compare_keys, NULL);
+    policy->placement_urls = g_tree_new_with_data(compare_keys, NULL);
+    policy->stored = stored_array_new();
+    policy->set_aside = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    policy->barred = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    policy->metastore = add_securable(policy, SECURABLE_METASTORE, "");
+    return draft;
+}
+
+PolicyDraft *policy_draft_new(void) {
+    PolicyDraft *draft = draft_new_bare();
+    Policy *policy = draft->policy;
+
     policy->principals =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)principal_free);
     policy->principals_by_folded_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     policy->principals_by_user = g_hash_table_new(NULL, NULL);
     policy->group_names = g_string_chunk_new(1024);
-    policy->securables = namespace_new();
-    policy->tables = namespace_new();
-    policy->locations = namespace_new();
-    policy->location_urls = g_tree_new_with_data(compare_keys, NULL);
-    policy->placement_urls = g_tree_new_with_data(compare_keys, NULL);
     policy->stand_ins = g_ptr_array_new_with_free_func((GDestroyNotify)location_free);
     policy->destinations = g_tree_new_full(compare_keys, NULL, NULL, destination_free);
-    policy->metastore = add_securable(policy, SECURABLE_METASTORE, "");
     policy->account_users = policy_declare_principal(policy, ACCOUNT_USERS, true);
+    return draft;
+}
+
+PolicyDraft *policy_draft_new_over(Policy *declared) {
+    PolicyDraft *draft = draft_new_bare();
+    Policy *policy = draft->policy;
+
+    policy->declared = policy_ref(declared);
+    policy->open = declared->open;
+    policy->principals = declared->principals;
+    policy->principals_by_folded_name = declared->principals_by_folded_name;
+    policy->principals_by_user = declared->principals_by_user;
+    policy->stand_ins = declared->stand_ins;
+    policy->destinations = declared->destinations;
+    policy->account_users = declared->account_users;
+    securable_borrow(policy->metastore, declared->metastore);
     return draft;
 }
 

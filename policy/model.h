@@ -15,6 +15,7 @@
 /* A user, a service principal or a group. */
 typedef struct {
     const char *name; /* interned, unless it is a group's */
+    char *key;        /* as principal_key() gives it */
     Place place;      /* where a file declared it */
     bool is_group;
     bool is_admin;
@@ -24,6 +25,7 @@ typedef struct {
 } Principal;
 
 typedef struct Securable Securable;
+typedef struct Stored Stored;
 
 struct Securable {
     SecurableKind kind;
@@ -35,8 +37,13 @@ struct Securable {
     const Principal *owner; /* or NULL */
     GHashTable *grants;     /* Principal to PrivilegeSet; NULL while there are none */
     VolumeSettings settings;
+    char *comment;        /* the file's */
     Location *location;   /* of an external location */
     Placement *placement; /* of a table or an external volume */
+
+    /* Where stored things are laid over: the one that lends it grants, settings and comment. */
+    const Securable *declared; /* NULL if only the API made it */
+    const Stored *stored;      /* or NULL */
 };
 
 struct Policy {
@@ -58,6 +65,12 @@ struct Policy {
     Securable *metastore;  /* the root, whose full name is "" */
     Principal *account_users;
     GTree *destinations; /* name to Destination, which it owns */
+
+    /* Where stored things are laid over: the snapshot that lends it all but the securables. */
+    Policy *declared;
+    GPtrArray *stored;     /* of Stored */
+    GHashTable *set_aside; /* those of them that do not fit, to the reason */
+    GHashTable *barred;    /* the id of a stored location, to why this machine cannot have it */
 };
 
 struct PolicyDraft {
@@ -66,6 +79,15 @@ struct PolicyDraft {
 
 /* With only the metastore and `account users`. */
 PolicyDraft *policy_draft_new(void);
+
+/* With the principals of `declared`, and of its securables only the metastore. */
+PolicyDraft *policy_draft_new_over(Policy *declared);
+
+void securable_borrow(Securable *securable, const Securable *declared);
+
+/* How what is stored names a grantee: "group ingest". A group never gets a principal's grants. */
+char *principal_key(const char *name, bool is_group);
+const Principal *policy_principal_by_key(const Policy *policy, const char *key);
 
 /* A principal or group, in any case. NULL if there is none. */
 Principal *policy_lookup_principal(const Policy *policy, const char *name);
@@ -93,3 +115,6 @@ Placement *securable_ensure_placement(Securable *securable);
 
 void securable_grant(Securable *securable, const Principal *grantee, Privilege privilege);
 PrivilegeSet securable_granted(const Securable *securable, const Principal *grantee);
+
+/* Adds each Principal that has a grant on `securable` itself, once and in no order. */
+void securable_add_grantees(const Policy *policy, const Securable *securable, GPtrArray *grantees);

@@ -77,14 +77,24 @@ static const struct {
 
 static_assert(G_N_ELEMENTS(privileges) <= 64, "a PrivilegeSet has a bit for each");
 
-const char *securable_kind_name(SecurableKind kind) {
-    static const char *const names[] = {
-        [SECURABLE_METASTORE] = "metastore", [SECURABLE_CATALOG] = "catalog",
-        [SECURABLE_SCHEMA] = "schema",       [SECURABLE_VOLUME] = "volume",
-        [SECURABLE_TABLE] = "table",         [SECURABLE_LOCATION] = "external location",
-    };
+static const struct {
+    const char *name;
+    const char *title;
+} kinds[] = {
+    [SECURABLE_METASTORE] = {"metastore", "Metastore"},
+    [SECURABLE_CATALOG] = {"catalog", "Catalog"},
+    [SECURABLE_SCHEMA] = {"schema", "Schema"},
+    [SECURABLE_VOLUME] = {"volume", "Volume"},
+    [SECURABLE_TABLE] = {"table", "Table"},
+    [SECURABLE_LOCATION] = {"external location", "External Location"},
+};
 
-    return names[kind];
+const char *securable_kind_name(SecurableKind kind) {
+    return kinds[kind].name;
+}
+
+const char *securable_kind_title(SecurableKind kind) {
+    return kinds[kind].title;
 }
 
 const char *privilege_name(Privilege privilege) {
@@ -94,6 +104,22 @@ const char *privilege_name(Privilege privilege) {
 PrivilegeSet privilege_sources(Privilege privilege) {
     return privilege_bit(privilege) |
            (privileges[privilege].outside_all ? 0 : privilege_bit(PRIVILEGE_ALL));
+}
+
+PrivilegeSet privileges_under_all(void) {
+    PrivilegeSet set = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(privileges); i++)
+        set |= privileges[i].outside_all ? 0 : privilege_bit(i);
+    return set;
+}
+
+PrivilegeSet privileges_for(SecurableKind kind) {
+    PrivilegeSet set = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(privileges); i++)
+        set |= privileges[i].kinds & 1U << kind ? privilege_bit(i) : 0;
+    return set;
 }
 
 static char *sql_spelling(const char *text) {
@@ -106,6 +132,18 @@ static char *sql_spelling(const char *text) {
             g_string_append_c(name, ' ');
     }
     return g_strchomp(g_string_free(name, FALSE));
+}
+
+int securable_kind_parse(const char *text, SecurableKind *kind) {
+    g_autofree char *name = sql_spelling(text);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (g_ascii_strcasecmp(name, kinds[i].name) == 0) {
+            *kind = i;
+            return 0;
+        }
+    }
+    return -EINVAL;
 }
 
 static int refuse_unknown(const char *text, GError **error) {

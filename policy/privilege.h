@@ -5,14 +5,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-typedef enum {
-    SECURABLE_METASTORE,
-    SECURABLE_CATALOG,
-    SECURABLE_SCHEMA,
-    SECURABLE_VOLUME,
-    SECURABLE_TABLE,
-    SECURABLE_LOCATION,
-} SecurableKind;
+#include "landfall/securable-kind.h"
 
 /* Those that a decision asks about. The others follow them in the table, and have no name here. */
 typedef enum {
@@ -39,8 +32,8 @@ static inline PrivilegeSet privilege_bit(Privilege privilege) {
     return (PrivilegeSet)1 << privilege;
 }
 
-/* In lower case, as in "schema". */
-const char *securable_kind_name(SecurableKind kind);
+/* As Databricks' messages have it: "External Location". */
+const char *securable_kind_title(SecurableKind kind);
 
 /* As SQL spells it. */
 const char *privilege_name(Privilege privilege);
@@ -50,3 +43,9 @@ int privilege_parse(const char *text, SecurableKind kind, Privilege *privilege, 
 
 /* The grants that give `privilege`: itself and, for most, ALL PRIVILEGES. */
 PrivilegeSet privilege_sources(Privilege privilege);
+
+/* All that ALL PRIVILEGES stands for. */
+PrivilegeSet privileges_under_all(void);
+
+/* All that may be granted on `kind`. */
+PrivilegeSet privileges_for(SecurableKind kind);

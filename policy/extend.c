@@ -1,0 +1,200 @@
+/*
+ * Lays what is stored over what is declared. The new snapshot has a tree of its own, but borrows
+ * the principals and every grant, so its cost goes with the number of objects alone.
+ */
+
+#include <string.h>
+
+#include "placement.h"
+#include "stored.h"
+
+static void copy_children(Policy *policy, Securable *parent, bool locations);
+
+static void copy_securable(Policy *policy, Securable *parent, const Securable *declared) {
+    const Placement *placement = declared->placement;
+    Securable *copy =
+        declared->location
+            ? policy_add_location(policy, declared->name, location_copy(declared->location))
+            : policy_ensure(policy, parent, declared->kind, declared->name);
+
+    securable_borrow(copy, declared);
+    if (placement && placement->location) {
+        policy_place(policy, copy, &placement->url);
+    } else if (placement && placement->in_volume.full_name) {
+        g_autofree char *path = volume_path_text(&placement->in_volume);
+        (void)volume_path_parse(path, NULL, &copy->placement->in_volume, NULL);
+    }
+    copy_children(policy, copy, false);
+}
+
+static void copy_children(Policy *policy, Securable *parent, bool locations) {
+    const GPtrArray *children = parent->declared->children;
+
+    for (guint i = 0; i < children->len; i++) {
+        const Securable *child = children->pdata[i];
+
+        if ((child->kind == SECURABLE_LOCATION) == locations)
+            copy_securable(policy, parent, child);
+    }
+}
+
+static Securable *find_parent(const Policy *policy, const Stored *stored, const char **name) {
+    const char *period = strrchr(stored->full_name, '.');
+    g_autofree char *parent = g_strndup(stored->full_name, period ? period - stored->full_name : 0);
+
+    *name = period ? period + 1 : stored->full_name;
+    return g_hash_table_lookup(policy->securables, parent);
+}
+
+static int make_location(Policy *policy, const Stored *stored, Securable **made, GError **error) {
+    const char *barred = g_hash_table_lookup(policy->barred, stored->id);
+    Location *location = NULL;
+
+    if (barred)
+        return error_set(error, EINVAL, "%s", barred);
+    int r = stored_read_location(stored, policy, &location, error);
+    if (r >= 0)
+        *made = policy_add_location(policy, stored->full_name, location);
+    return r;
+}
+
+static int make_securable(Policy *policy, const Stored *stored, Securable **made, GError **error) {
+    const Securable *namesake = policy_find(policy, stored->kind, stored->full_name);
+    const char *name = NULL;
+    Securable *parent = find_parent(policy, stored, &name);
+    g_auto(Url) url = {0};
+
+    /* Whoever made it first must not keep a hold on what the file then declares. */
+    if (namesake && (namesake->place.file || securable_location(namesake)))
+        return error_set(error, EEXIST,
+                         "one of that name is declared, whose owner and grants hold");
+    if (!parent)
+        return error_set(error, ENOENT, "its %s does not exist",
+                         securable_kind_name(stored->kind - 1));
+    if (stored->kind == SECURABLE_LOCATION)
+        return make_location(policy, stored, made, error);
+
+    int r = stored_read_url(stored, &url) ? policy_check_placement(policy, &url, error) : 0;
+    if (r < 0)
+        return r;
+    *made = policy_ensure(policy, parent, stored->kind, name);
+    if (url.text)
+        policy_place(policy, *made, &url);
+    return 0;
+}
+
+static int find_declared(const Policy *policy, const Stored *stored, Securable **found,
+                         GError **error) {
+    *found = policy_find(policy, stored->kind, stored->full_name);
+    if (!*found || !(*found)->declared || (*found)->stored)
+        return error_set(error, ENOENT, "it is no longer declared");
+    return 0;
+}
+
+static void lay_over(Policy *policy, Stored *stored) {
+    g_autoptr(GError) obstacle = NULL;
+    Securable *securable = NULL;
+
+    if ((stored->details ? make_securable : find_declared)(policy, stored, &securable, &obstacle)) {
+        g_hash_table_insert(policy->set_aside, stored, g_strdup(obstacle->message));
+        return;
+    }
+    securable->stored = stored;
+    if (stored->owner)
+        securable->owner = policy_principal_by_key(policy, stored->owner);
+}
+
+/* Locations come before what lies in them, parents before children, and objects before grants. */
+static int rank(const Stored *stored) {
+    if (!stored->details)
+        return SECURABLE_LOCATION + 1;
+    return stored->kind == SECURABLE_LOCATION ? 0 : (int)stored->kind;
+}
+
+static int compare_stored(const void *a, const void *b) {
+    const Stored *first = *(Stored *const *)a;
+    const Stored *second = *(Stored *const *)b;
+
+    return rank(first) - rank(second) ?: strcmp(first->full_name, second->full_name);
+}
+
+static void copy_entry(void *key, void *value, void *table) {
+    g_hash_table_insert(table, g_strdup(key), g_strdup(value));
+}
+
+/* The draft has what is declared and barred in `policy`, and nothing stored. */
+static PolicyDraft *start_draft(const Policy *policy) {
+    PolicyDraft *draft = policy_draft_new_over(policy->declared ?: (Policy *)policy);
+
+    copy_children(draft->policy, draft->policy->metastore, true);
+    copy_children(draft->policy, draft->policy->metastore, false);
+    g_hash_table_foreach(policy->barred, copy_entry, draft->policy->barred);
+    return draft;
+}
+
+static Policy *finish_draft(PolicyDraft *draft, const GPtrArray *stored) {
+    GPtrArray *own = draft->policy->stored;
+
+    for (guint i = 0; i < stored->len; i++)
+        g_ptr_array_add(own, stored_ref(stored->pdata[i]));
+    g_ptr_array_sort(own, compare_stored);
+    for (guint i = 0; i < own->len; i++)
+        lay_over(draft->policy, own->pdata[i]);
+    return policy_draft_finish(draft);
+}
+
+Policy *policy_extend(const Policy *policy, const GPtrArray *stored) {
+    return finish_draft(start_draft(policy), stored);
+}
+
+Policy *policy_with_stored(Policy *declared, const Policy *running) {
+    return policy_extend(declared, running->stored);
+}
+
+int policy_with_rows(Policy *declared, const GArray *rows, Policy **policy, GError **error) {
+    g_autoptr(GPtrArray) stored = NULL;
+
+    int r = stored_read_rows(rows, &stored, error);
+    if (r >= 0)
+        *policy = policy_extend(declared, stored);
+    return r;
+}
+
+Policy *policy_without_location(const Policy *policy, const char *name, const char *reason) {
+    PolicyDraft *draft = start_draft(policy);
+
+    g_hash_table_insert(draft->policy->barred,
+                        g_strdup(policy_find(policy, SECURABLE_LOCATION, name)->stored->id),
+                        g_strdup(reason));
+    return finish_draft(draft, policy->stored);
+}
+
+static void note_stranger(const Policy *policy, const char *key, GTree *strangers) {
+    if (key && !policy_principal_by_key(policy, key))
+        g_tree_insert(strangers, (char *)key, NULL);
+}
+
+GStrv policy_list_set_aside(const Policy *policy) {
+    g_autoptr(GTree) strangers = g_tree_new((GCompareFunc)g_strcmp0);
+    GPtrArray *lines = g_ptr_array_new();
+
+    for (guint i = 0; i < policy->stored->len; i++) {
+        const Stored *stored = policy->stored->pdata[i];
+        const char *reason = g_hash_table_lookup(policy->set_aside, stored);
+
+        if (reason)
+            g_ptr_array_add(lines, g_strdup_printf("what the API %s %s %s is set aside, since %s",
+                                                   stored->details ? "made as" : "granted on",
+                                                   securable_kind_name(stored->kind),
+                                                   stored->full_name, reason));
+        note_stranger(policy, stored->owner, strangers);
+        for (guint k = 0; k < stored->grants->len; k++)
+            note_stranger(policy, g_array_index(stored->grants, StoredGrant, k).grantee, strangers);
+    }
+    for (GTreeNode *node = g_tree_node_first(strangers); node; node = g_tree_node_next(node))
+        g_ptr_array_add(lines, g_strdup_printf("what the API gave to the %s is set aside, since it "
+                                               "is no longer declared",
+                                               (const char *)g_tree_node_key(node)));
+    g_ptr_array_add(lines, NULL);
+    return (GStrv)g_ptr_array_free(lines, FALSE);
+}

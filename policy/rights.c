@@ -1,0 +1,170 @@
+#include "rights.h"
+
+#include <string.h>
+
+int error_with_code(GError **error, const char *code, int result) {
+    if (error && *error)
+        (*error)->domain = g_quark_from_static_string(code);
+    return result;
+}
+
+const char *metastore_error_code(const GError *error) {
+    const char *domain = g_quark_to_string(error->domain);
+
+    return g_ascii_isupper(*domain) ? domain : NULL;
+}
+
+SecurableKind securable_parent_kind(SecurableKind kind) {
+    if (kind == SECURABLE_VOLUME || kind == SECURABLE_TABLE)
+        return SECURABLE_SCHEMA;
+    return kind == SECURABLE_SCHEMA ? SECURABLE_CATALOG : SECURABLE_METASTORE;
+}
+
+int full_name_parse(SecurableKind kind, const char *text, char **full_name, GError **error) {
+    /* There is one metastore, whatever its id is said to be. */
+    g_auto(GStrv) names = g_strsplit(kind == SECURABLE_METASTORE ? "" : text, ".", -1);
+    guint depth = 0;
+
+    for (SecurableKind level = kind; level; level = securable_parent_kind(level))
+        depth++;
+    if (g_strv_length(names) != depth)
+        return error_set(error, EINVAL, "'%s' is no %s's full name, which has %u part%s", text,
+                         securable_kind_name(kind), depth,
+                         depth > 1 ? "s with periods between" : "");
+    for (char **name = names; *name; name++) {
+        int r = securable_name_check(*name, error);
+        if (r < 0)
+            return r;
+    }
+    *full_name = securable_name_fold(depth > 0 ? text : "");
+    return 0;
+}
+
+static int refuse_missing(const Policy *policy, SecurableKind kind, const char *full_name,
+                          GError **error) {
+    static const char *const codes[] = {
+        [SECURABLE_CATALOG] = "CATALOG_DOES_NOT_EXIST",
+        [SECURABLE_SCHEMA] = "SCHEMA_DOES_NOT_EXIST",
+        [SECURABLE_VOLUME] = "RESOURCE_DOES_NOT_EXIST",
+        [SECURABLE_TABLE] = "TABLE_DOES_NOT_EXIST",
+        [SECURABLE_LOCATION] = "EXTERNAL_LOCATION_DOES_NOT_EXIST",
+    };
+    const char *period = strrchr(full_name, '.');
+    g_autofree char *parent = g_strndup(full_name, period ? period - full_name : 0);
+
+    if (!policy_securable(policy, parent))
+        return refuse_missing(policy, securable_parent_kind(kind), parent, error);
+    return error_with_code(
+        error, codes[kind],
+        error_set(error, ENOENT, "%s '%s' does not exist.", securable_kind_title(kind), full_name));
+}
+
+int metastore_find(const Policy *policy, SecurableKind kind, const char *name,
+                   const Securable **found, GError **error) {
+    g_autofree char *full_name = NULL;
+
+    int r = full_name_parse(kind, name, &full_name, error);
+    if (r < 0)
+        return r;
+    *found = policy_find(policy, kind, full_name);
+    return *found ? 0 : error_code(refuse_missing(policy, kind, full_name, error));
+}
+
+int metastore_find_grantee(const Policy *policy, const MetastoreQuery *query, const char *name,
+                           const Principal **grantee, GError **error) {
+    *grantee = policy_lookup_principal(policy, name);
+    if (*grantee)
+        return 0;
+
+    int r = query->admin ? policy_refuse_principal(policy, name, true, error)
+                         : error_set(error, ENOENT, "unknown principal '%s'", name);
+    return error_code(error_with_code(error, "PRINCIPAL_DOES_NOT_EXIST", r));
+}
+
+static bool holds(const Policy *policy, const MetastoreQuery *query, Need need) {
+    const Principal *actor = policy_actor(policy, query->principal);
+
+    return query->admin || (actor && principal_meets(actor, need, NULL));
+}
+
+static int refuse_need(const MetastoreQuery *query, Need need, GError **error) {
+    const Securable *securable = need.securable;
+
+    return error_set(error, EACCES, "%s does not have %s on %s %s",
+                     query->principal ?: "the caller", privilege_name(need.privilege),
+                     securable->parent ? securable_kind_name(securable->kind) : "the",
+                     securable->parent ? securable->full_name : "metastore");
+}
+
+int require_privilege(const Policy *policy, const MetastoreQuery *query, Need need,
+                      GError **error) {
+    return holds(policy, query, need) ? 0 : refuse_need(query, need, error);
+}
+
+/* The caller must use or manage `securable` and each one above it. */
+static int require_way(const Policy *policy, const MetastoreQuery *query,
+                       const Securable *securable, GError **error) {
+    if (!securable->parent)
+        return 0;
+
+    int r = require_way(policy, query, securable->parent, error);
+    if (r < 0 || holds(policy, query, (Need){PRIVILEGE_MANAGE, securable}))
+        return r;
+    return require_privilege(policy, query, (Need){use_privilege(securable->kind), securable},
+                             error);
+}
+
+int require_sight(const Policy *policy, const MetastoreQuery *query, const Securable *securable,
+                  GError **error) {
+    const Principal *actor = policy_actor(policy, query->principal);
+
+    if (query->include_browse && actor && securable->parent && principal_sees(actor, securable))
+        return 0;
+    if (securable->location &&
+        holds(policy, query, (Need){PRIVILEGE_CREATE_EXTERNAL_VOLUME, securable}))
+        return 0;
+    return require_way(policy, query, securable, error);
+}
+
+int require_management(const Policy *policy, const MetastoreQuery *query,
+                       const Securable *securable, GError **error) {
+    if (!securable->parent)
+        return require_admin(query, "manage the metastore", error);
+
+    int r = require_way(policy, query, securable->parent, error);
+    return r < 0 ? r : require_privilege(policy, query, (Need){PRIVILEGE_MANAGE, securable}, error);
+}
+
+static int require_use(const Policy *policy, const MetastoreQuery *query,
+                       const Securable *securable, GError **error) {
+    if (!securable->parent)
+        return 0;
+
+    int r = require_use(policy, query, securable->parent, error);
+    return r < 0 ? r
+                 : require_privilege(policy, query,
+                                     (Need){use_privilege(securable->kind), securable}, error);
+}
+
+int require_creation(const Policy *policy, const MetastoreQuery *query, const Securable *parent,
+                     GError **error) {
+    static const Privilege to_create[] = {
+        [SECURABLE_METASTORE] = PRIVILEGE_CREATE_CATALOG,
+        [SECURABLE_CATALOG] = PRIVILEGE_CREATE_SCHEMA,
+        [SECURABLE_SCHEMA] = PRIVILEGE_CREATE_VOLUME,
+    };
+
+    /* A location opens the daemon's own files and credentials to whoever holds it. */
+    if (query->kind == SECURABLE_LOCATION)
+        return require_admin(query, "create an external location", error);
+
+    int r = require_use(policy, query, parent, error);
+    return r < 0 ? r
+                 : require_privilege(policy, query, (Need){to_create[parent->kind], parent}, error);
+}
+
+int require_admin(const MetastoreQuery *query, const char *action, GError **error) {
+    return query->admin ? 0
+                        : error_set(error, EACCES, "%s may not %s; only an admin may",
+                                    query->principal ?: "the caller", action);
+}
