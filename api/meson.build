@@ -20,6 +20,7 @@ api_library = static_library(
     'router.c',
     'routes-alerts.c',
     'routes-backfills.c',
+    'routes-catalog.c',
     'routes-daemon.c',
     'routes-deliveries.c',
     'routes-history.c',

@@ -48,28 +48,89 @@ int routes_read_path_in_volume(const Request *request, VolumePath *path, GError 
     return r;
 }
 
-static int route_can(Request *request, GError **error) {
-    g_auto(VolumePath) path = {0};
-    const char *principal = NULL;
-    Access access = ACCESS_READ;
+/* A question to the policy. Its answer gains what it was found to be about. */
+typedef struct {
+    const char *principal;
+    Access access;
+    json_t *answer;
+    Explanation explanation;
+} Question;
 
-    int r = read_subject(request, &principal, error);
+static int ask_about_table(const Request *request, Question *question, GError **error) {
+    g_autofree char *table = NULL;
+    const char *text = NULL;
+
+    int r = request_require_string(request, "table", &text, error);
     if (r >= 0)
-        r = read_access(request, &access, error);
+        r = table_name_parse(text, &table, error);
+    if (r < 0)
+        return r;
+    json_object_set_new(question->answer, "table", text_to_json(table));
+    question->explanation =
+        policy_explain_table(request->policy, question->principal, question->access, table);
+    return 0;
+}
+
+static int ask_about_url(const Request *request, const char *text, Question *question,
+                         GError **error) {
+    g_auto(Url) url = {0};
+
+    int r = url_parse(text, &url, error);
+    if (r < 0)
+        return r;
+    text_set_json_exact(question->answer, "path", url.text);
+    question->explanation =
+        policy_explain_url(request->policy, question->principal, question->access, &url);
+    return 0;
+}
+
+/* Given both a `path` and a `table`, the name could be either's, and a volume comes first. */
+static int ask(const Request *request, Question *question, GError **error) {
+    bool has_table = request_has(request, "table");
+    g_auto(VolumePath) path = {0};
+    const char *text = NULL;
+
+    if (has_table && !request_has(request, "path"))
+        return ask_about_table(request, question, error);
+    int r = request_require_string(request, "path", &text, error);
+    if (r >= 0 && text_is_url(text))
+        return ask_about_url(request, text, question, error);
     if (r >= 0)
         r = routes_read_path_in_volume(request, &path, error);
     if (r < 0)
         return r;
+    if (has_table && !policy_has_securable(request->policy, path.full_name) &&
+        policy_table(request->policy, path.full_name))
+        return ask_about_table(request, question, error);
 
-    g_auto(Explanation) explanation =
-        policy_explain(request->policy, principal, access, path.full_name);
-    json_t *answer = json_pack(
-        "{sb so ss so so so}", "allowed", explanation.verdict == VERDICT_ALLOWED, "principal",
-        text_to_json(principal), "access", access == ACCESS_READ ? "read" : "write", "volume",
-        text_to_json(path.full_name), "reason", text_to_json(explanation.reason), "fixes",
-        text_list_to_json((const char *const *)explanation.fixes));
     g_autofree char *spelt = volume_path_text(&path);
-    text_set_json_exact(answer, "path", spelt);
+    json_object_set_new(question->answer, "volume", text_to_json(path.full_name));
+    text_set_json_exact(question->answer, "path", spelt);
+    question->explanation =
+        policy_explain(request->policy, question->principal, question->access, path.full_name);
+    return 0;
+}
+
+static int route_can(Request *request, GError **error) {
+    g_autoptr(json_t) about = json_object();
+    Question question = {.answer = about};
+
+    int r = read_subject(request, &question.principal, error);
+    if (r >= 0)
+        r = read_access(request, &question.access, error);
+    if (r >= 0)
+        r = ask(request, &question, error);
+    if (r < 0)
+        return r;
+
+    g_auto(Explanation) explanation = question.explanation;
+    json_t *answer =
+        json_pack("{sb so ss so so}", "allowed", explanation.verdict == VERDICT_ALLOWED,
+                  "principal", text_to_json(question.principal), "access",
+                  question.access == ACCESS_READ ? "read" : "write", "reason",
+                  text_to_json(explanation.reason), "fixes",
+                  text_list_to_json((const char *const *)explanation.fixes));
+    json_object_update(answer, about);
     return request_reply(request, answer);
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "landfall/api.h"
+#include "landfall/url.h"
 #include "landfall/util/http-client.h"
 #include "landfall/util/text.h"
 #include "paths.h"
@@ -181,7 +182,8 @@ int client_spell_path(Client *client, const char *given, char **path, GError **e
     g_auto(VolumePath) volume = {0};
     g_autoptr(json_t) status = NULL;
 
-    if (path_is_within(given, VOLUMES_ROOT) || g_str_has_prefix(given, "dbfs:")) {
+    if (path_is_within(given, VOLUMES_ROOT) || g_str_has_prefix(given, "dbfs:") ||
+        text_is_url(given)) {
         *path = g_strdup(given);
         return 0;
     }

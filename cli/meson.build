@@ -39,6 +39,7 @@ cli_library = static_library(
     'daemon/config.c',
     'daemon/daemon.c',
     'daemon/local-folders.c',
+    'daemon/metastore-commit.c',
     'daemon/options.c',
     'daemon/service-manager.c',
     'daemon/state-folder.c',

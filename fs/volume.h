@@ -12,6 +12,7 @@
  * is to "close, then open": nobody waits for a publication, they carry it out.
  */
 
+#include <errno.h>
 #include <pthread.h>
 
 #include "landfall/audit.h"
@@ -39,7 +40,8 @@ struct Volumes {
 
     pthread_mutex_t lock;
     KernelCache cache;
-    GHashTable *by_name; /* full name → Volume, from its first use until the daemon stops */
+    GHashTable *by_name; /* full name → Volume, from its first use until it is retired */
+    GPtrArray *retired;  /* of Volume: the kernel may still hold their nodes */
 
     pthread_mutex_t log_lock;
     struct {
@@ -63,6 +65,8 @@ struct Volume {
     const VolumeSettings *settings;
     unsigned rules_mentioned; /* a bit for each StrictRule that the log has told of */
 
+    bool retired; /* it admits nobody */
+
     Node *root;
     GQueue nodes;
     GQueue handles;
@@ -85,6 +89,9 @@ int volumes_get(Volumes *volumes, const VolumePath *path, Volume **volume, GErro
 /* NULL if it has not been used since the daemon started. */
 Volume *volumes_find_in_use(Volumes *volumes, const char *full_name);
 
+/* Ends its use for good, so that its name gets a new Volume. With no lock held. */
+void volumes_retire(Volumes *volumes, Volume *volume);
+
 Volume *volume_lock(Volume *volume);
 void volume_unlock(Volume **volume);
 
@@ -101,6 +108,8 @@ int volumes_admit(Volumes *volumes, const Policy *policy, const Caller *caller, 
                   const char *full_name);
 
 static inline int volume_admit(Volume *volume, const Caller *caller, Access access) {
+    if (volume->retired)
+        return -ENOENT;
     return volumes_admit(volume->volumes, volume->policy, caller, access, volume->full_name);
 }
 

@@ -4,6 +4,7 @@
 
 #include "by-path/sessions.h"
 #include "close.h"
+#include "folders.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
@@ -39,6 +40,7 @@ int volumes_open(const VolumesConfig *config, Volumes **ret_volumes, GError **er
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .by_name =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)volume_free),
+        .retired = g_ptr_array_new_with_free_func((GDestroyNotify)volume_free),
         .log_lock = PTHREAD_MUTEX_INITIALIZER,
     };
 
@@ -49,6 +51,8 @@ int volumes_open(const VolumesConfig *config, Volumes **ret_volumes, GError **er
     int r = staging_open(&volumes->staging, config->state_dir, error);
     if (r >= 0)
         r = sessions_open(config->state_dir, config->clock, &volumes->sessions, error);
+    if (r >= 0)
+        r = folders_recover(volumes, error);
     if (r >= 0)
         r = volumes_recover(volumes, error);
     if (r < 0)
@@ -62,6 +66,7 @@ void volumes_free(Volumes *volumes) {
     if (!volumes)
         return;
     g_hash_table_unref(volumes->by_name);
+    g_ptr_array_unref(volumes->retired);
     sessions_free(volumes->sessions);
     staging_clear(&volumes->staging);
     g_free(volumes->folder);
@@ -87,6 +92,19 @@ Volume *volumes_find_in_use(Volumes *volumes, const char *full_name) {
     MUTEX_GUARD(&volumes->lock);
 
     return g_hash_table_lookup(volumes->by_name, full_name);
+}
+
+void volumes_retire(Volumes *volumes, Volume *volume) {
+    {
+        VOLUME_GUARD(volume);
+        volume->retired = true;
+    }
+
+    MUTEX_GUARD(&volumes->lock);
+    if (g_hash_table_lookup(volumes->by_name, volume->full_name) == volume) {
+        g_hash_table_steal(volumes->by_name, volume->full_name);
+        g_ptr_array_add(volumes->retired, volume);
+    }
 }
 
 static GList *volumes_in_use(Volumes *volumes) {
@@ -222,10 +240,11 @@ bool volumes_has_parent(Volumes *volumes, const Caller *caller, const char *full
 }
 
 int volumes_refuse_change_above(Volumes *volumes) {
-    volumes_log_refusal(volumes,
-                        "refused: files go inside a volume, as in " VOLUMES_ROOT
-                        "/<catalog>/<schema>/<volume>/, and nothing above one can be changed on "
-                        "the mount. To make a volume, add it to the policy or give --volume");
+    volumes_log_refusal(
+        volumes,
+        "refused: files go inside a volume, as in " VOLUMES_ROOT
+        "/<catalog>/<schema>/<volume>/, and nothing above one can be changed on "
+        "the mount. To make a volume, add it to the policy or give --volume, or use the API");
     return -EOPNOTSUPP;
 }
 

@@ -98,6 +98,17 @@ int journal_audit_policy(Journal *journal, const AuditRecord *actor, const char 
     return journal_end(journal, r, error);
 }
 
+int journal_audit_policy_change(Journal *journal, const AuditRecord *call, const char *const *added,
+                                const char *const *removed, GError **error) {
+    int r = audit_write(journal, call, error);
+
+    for (; r >= 0 && *added; added++)
+        r = audit_change_fact(journal, *call, AUDIT_ADD_TO_POLICY, *added, error);
+    for (; r >= 0 && *removed; removed++)
+        r = audit_change_fact(journal, *call, AUDIT_REMOVE_FROM_POLICY, *removed, error);
+    return r;
+}
+
 int journal_prune_audit(Journal *journal, int64_t before_ms, GError **error) {
     return database_run(journal, error,
                         "DELETE FROM audit WHERE id < coalesce("

@@ -19,6 +19,7 @@ journal_library = static_library(
     'job-entries.c',
     'jobs.c',
     'journal.c',
+    'metastore.c',
     'objectives.c',
     'recovered.c',
     'reserve.c',

@@ -228,6 +228,12 @@ static const char *const steps[] = {
     "  STRICT, WITHOUT ROWID;"
     "CREATE TRIGGER run_with_tables_deleted AFTER DELETE ON runs BEGIN"
     "  DELETE FROM run_tables WHERE run_id = old.id; END;",
+
+    /* What the Unity Catalog API made. An object's own row has the grantee ''. */
+    "CREATE TABLE metastore ("
+    "  id TEXT, grantee TEXT, text TEXT NOT NULL, PRIMARY KEY (id, grantee)) STRICT, WITHOUT ROWID;"
+    "CREATE TABLE folder_moves ("
+    "  target TEXT PRIMARY KEY, source TEXT NOT NULL) STRICT, WITHOUT ROWID;",
 };
 
 static int schema_take_step(Journal *journal, const char *step, int64_t version, GError **error) {

@@ -95,7 +95,9 @@ static void lay_over(Policy *policy, Stored *stored) {
     g_autoptr(GError) obstacle = NULL;
     Securable *securable = NULL;
 
-    if ((stored->details ? make_securable : find_declared)(policy, stored, &securable, &obstacle)) {
+    int r = stored->details ? make_securable(policy, stored, &securable, &obstacle)
+                            : find_declared(policy, stored, &securable, &obstacle);
+    if (r < 0) {
         g_hash_table_insert(policy->set_aside, stored, g_strdup(obstacle->message));
         return;
     }

@@ -149,3 +149,30 @@ int file_read_storage_location(Policy *policy, Securable *securable, const Value
     policy_place(policy, securable, &url);
     return 0;
 }
+
+int policy_draft_add_location(PolicyDraft *draft, const char *name, const Value *settings,
+                              GError **error) {
+    g_autoptr(Location) location = NULL;
+
+    if (policy_location(draft->policy, name))
+        return error_set(error, EEXIST, "the external location %s is declared already", name);
+    int r = file_read_location(draft->policy, settings, &location, error);
+    if (r < 0)
+        return r;
+    if (!location->folder && !location->endpoint)
+        return place_error(settings->place, error,
+                           "a bundle alone opens no real bucket; pass --stand-in %s=FOLDER, or "
+                           "declare the location in the policy",
+                           location->url.text);
+    policy_add_location(draft->policy, name, g_steal_pointer(&location));
+    return 0;
+}
+
+int policy_draft_place_volume(PolicyDraft *draft, const char *full_name,
+                              const Value *storage_location, GError **error) {
+    Securable *volume = policy_find(draft->policy, SECURABLE_VOLUME, full_name);
+
+    if (volume->place.file || volume->placement)
+        return 0;
+    return file_read_storage_location(draft->policy, volume, storage_location, error);
+}

@@ -359,6 +359,10 @@ void policy_draft_free(PolicyDraft *draft) {
     g_free(draft);
 }
 
+bool policy_draft_has(const PolicyDraft *draft, SecurableKind kind, const char *full_name) {
+    return policy_find(draft->policy, kind, full_name) != NULL;
+}
+
 bool policy_draft_is_open(const PolicyDraft *draft) {
     return draft->policy->open;
 }
@@ -404,10 +408,10 @@ bool policy_draft_add_principal(PolicyDraft *draft, const char *principal) {
     return true;
 }
 
-int policy_draft_grant(PolicyDraft *draft, const char *full_name, const char *principal,
-                       const char *privilege, GError **error) {
+int policy_draft_grant(PolicyDraft *draft, SecurableKind kind, const char *full_name,
+                       const char *principal, const char *privilege, GError **error) {
     Policy *policy = draft->policy;
-    Securable *securable = g_hash_table_lookup(policy->securables, full_name);
+    Securable *securable = policy_find(policy, kind, full_name);
     const Principal *grantee = policy_lookup_principal(policy, principal);
     Privilege parsed;
 

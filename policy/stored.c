@@ -179,15 +179,17 @@ int stored_read_rows(const GArray *rows, GPtrArray **result, GError **error) {
 
 int stored_read_location(const Stored *stored, const Policy *policy, Location **location,
                          GError **error) {
-    g_autoptr(Value) settings = value_new(VALUE_MAP, (Place){0}, NULL);
+    Place place = {.file = "the external location's settings"};
+    g_autoptr(Value) settings = value_new(VALUE_MAP, place, NULL);
 
     settings->key = g_strdup(stored->full_name);
+    settings->key_place = place;
     for (const char *const *key = stored_location_keys; *key; key++) {
         const json_t *detail = json_object_get(stored->details, *key);
         g_autofree char *text = detail ? text_from_json(detail) : NULL;
 
         if (text)
-            value_put(settings, *key, value_new(VALUE_STRING, (Place){0}, text));
+            value_put(settings, *key, value_new(VALUE_STRING, place, text))->key_place = place;
     }
     return file_read_location(policy, settings, location, error);
 }

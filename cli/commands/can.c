@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "client.h"
 
@@ -12,20 +13,38 @@ static void print_answer(const json_t *answer, bool allowed) {
     }
 }
 
-static int run(const Arguments *arguments, GError **error) {
-    g_autoptr(Client) client = client_new(arguments);
-    const char *principal = arguments_operand(arguments, 0);
-    const char *access = arguments_operand(arguments, 1);
-    g_autoptr(json_t) answer = NULL;
+static int ask(Client *client, const char *principal, const char *access, const char *given,
+               json_t **answer, GError **error) {
     g_autofree char *path = NULL;
 
+    if (g_str_equal(access, "select") || g_str_equal(access, "modify"))
+        return client_get(client, "can",
+                          QUERY("principal", principal, "access",
+                                g_str_equal(access, "select") ? "read" : "write", "table", given),
+                          answer, error);
     if (!g_str_equal(access, "read") && !g_str_equal(access, "write"))
-        return misuse(error, "the access must be read or write, not '%s'", access);
+        return misuse(
+            error,
+            "the access must be read or write, not '%s'; a table also takes select or modify",
+            access);
 
-    int r = client_spell_path(client, arguments_operand(arguments, 2), &path, error);
-    if (r >= 0)
-        r = client_get(client, "can", QUERY("principal", principal, "access", access, "path", path),
-                       &answer, error);
+    int r = client_spell_path(client, given, &path, error);
+    if (r < 0)
+        return r;
+
+    bool is_name = !strchr(given, '/') && !g_file_test(given, G_FILE_TEST_EXISTS);
+    return client_get(client, "can",
+                      QUERY("principal", principal, "access", access, "path", path, "table",
+                            is_name ? given : NULL),
+                      answer, error);
+}
+
+static int run(const Arguments *arguments, GError **error) {
+    g_autoptr(Client) client = client_new(arguments);
+    g_autoptr(json_t) answer = NULL;
+
+    int r = ask(client, arguments_operand(arguments, 0), arguments_operand(arguments, 1),
+                arguments_operand(arguments, 2), &answer, error);
     if (r < 0)
         return r;
 
@@ -41,7 +60,9 @@ const Command command_can = {
     .summary = "Say whether a principal may read or write a path, and why",
     .description = "Answers yes, with the grant that allows it, or no, with the GRANT statements "
                    "that are missing. Exits 0 for yes and 1 for no. PATH is spelt /Volumes/..., "
-                   "dbfs:/Volumes/... or by the real mount point, and need not exist.\n\n"
+                   "dbfs:/Volumes/... or by the real mount point, and need not exist. It may also "
+                   "be a url in an external location, or a table's full name; write select or "
+                   "modify for a table that shares its name with a volume.\n\n"
                    "  landfall can producer write /Volumes/main/landing/orders",
     .prints_results = true,
     .run = run,

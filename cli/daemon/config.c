@@ -2,6 +2,8 @@
 
 #include <pwd.h>
 
+#include "landfall/metastore-records.h"
+#include "landfall/metastore.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
 #include "local-folders.h"
@@ -57,7 +59,15 @@ static int load_jobs(const DaemonOptions *options, const PolicyDraft *draft, Job
     return job_set_load(&sources, jobs, error);
 }
 
-static void complete_draft(const DaemonOptions *options, const JobSet *jobs, PolicyDraft *draft) {
+static int complete_draft(const DaemonOptions *options, const JobSet *jobs, PolicyDraft *draft,
+                          GError **error) {
+    job_set_declare_locations(jobs, draft);
+    int r = policy_draft_declare_stand_ins(draft, error);
+    if (r < 0) {
+        g_prefix_error(error, "--stand-in: ");
+        return r;
+    }
+
     for (unsigned i = 0; i < options->volumes->len; i++) {
         const VolumePath *volume = &g_array_index(options->volumes, VolumePath, i);
         if (policy_draft_add_volume(draft, volume))
@@ -66,6 +76,7 @@ static void complete_draft(const DaemonOptions *options, const JobSet *jobs, Pol
     if (!options->policy_file)
         job_set_imply(jobs, draft);
     job_set_declare(jobs, draft);
+    return 0;
 }
 
 static int check_places(const DaemonOptions *options, GError **error) {
@@ -78,8 +89,7 @@ static int check_places(const DaemonOptions *options, GError **error) {
     return r;
 }
 
-int config_load(const DaemonOptions *options, const Config *running, Config *config,
-                GError **error) {
+int config_read(const DaemonOptions *options, Config *config, GError **error) {
     g_autoptr(PolicyDraft) draft = NULL;
     g_auto(Config) loaded = {0};
 
@@ -89,22 +99,68 @@ int config_load(const DaemonOptions *options, const Config *running, Config *con
     if (r >= 0)
         r = load_jobs(options, draft, &loaded.jobs, error);
     if (r >= 0)
-        r = policy_draft_declare_stand_ins(draft, error);
+        r = complete_draft(options, loaded.jobs, draft, error);
     if (r < 0)
         return r;
 
-    complete_draft(options, loaded.jobs, draft);
     loaded.policy = policy_draft_finish(g_steal_pointer(&draft));
     loaded.default_run_as = policy_principal_of_user(loaded.policy, geteuid());
     r = local_folders_check(options, loaded.policy, error);
-    if (r >= 0)
-        r = job_set_check(loaded.jobs, loaded.policy, loaded.default_run_as,
-                          running ? running->jobs : NULL, error);
     if (r < 0)
         return r;
 
-    for (const char *const *warning = job_set_warnings(loaded.jobs); *warning; warning++)
+    *config = loaded;
+    loaded = (Config){0};
+    return 0;
+}
+
+int config_check_jobs(const Config *config, const Config *running, GError **error) {
+    return job_set_check(config->jobs, config->policy, config->default_run_as,
+                         running ? running->jobs : NULL, error);
+}
+
+/* Takes `whole`, which is the config's policy with what is stored. */
+static int config_finish(const DaemonOptions *options, const Config *running, Policy *whole,
+                         Config *config, GError **error) {
+    local_folders_screen(options, config->policy, &whole);
+    policy_unref(config->policy);
+    config->policy = whole;
+
+    int r = config_check_jobs(config, running, error);
+    if (r < 0)
+        return r;
+
+    g_auto(GStrv) set_aside = policy_list_set_aside(whole);
+    for (char **warning = set_aside; *warning; warning++)
         log_warning("%s", *warning);
+    for (const char *const *warning = job_set_warnings(config->jobs); *warning; warning++)
+        log_warning("%s", *warning);
+    return 0;
+}
+
+int config_restore(const DaemonOptions *options, Journal *journal, Config *config, GError **error) {
+    g_autoptr(GArray) rows = NULL;
+    Policy *whole = NULL;
+
+    int r = journal_read_metastore(journal, &rows, error);
+    if (r >= 0)
+        r = policy_with_rows(config->policy, rows, &whole, error);
+    return r < 0 ? r : config_finish(options, NULL, whole, config, error);
+}
+
+int config_load(const DaemonOptions *options, const Config *running, Config *config,
+                GError **error) {
+    g_auto(Config) loaded = {0};
+
+    int r = config_read(options, &loaded, error);
+    if (r < 0)
+        return r;
+
+    Policy *whole =
+        running ? policy_with_stored(loaded.policy, running->policy) : policy_ref(loaded.policy);
+    r = config_finish(options, running, whole, &loaded, error);
+    if (r < 0)
+        return r;
     *config = loaded;
     loaded = (Config){0};
     return 0;
@@ -117,8 +173,12 @@ void config_clear(Config *config) {
 
 json_t *config_describe(const Config *config) {
     g_auto(GStrv) volumes = policy_all_volumes(config->policy);
+    g_auto(GStrv) set_aside = policy_list_set_aside(config->policy);
+    json_t *warnings = text_list_to_json(job_set_warnings(config->jobs));
 
+    for (char **warning = set_aside; *warning; warning++)
+        json_array_append_new(warnings, text_to_json(*warning));
     return json_pack("{so so so}", "volumes", text_list_to_json((const char *const *)volumes),
                      "jobs", job_set_describe(config->jobs, config->default_run_as), "warnings",
-                     text_list_to_json(job_set_warnings(config->jobs)));
+                     warnings);
 }

@@ -2,6 +2,7 @@
 
 /* The policy and the jobs, read from their files and checked against each other. */
 
+#include "landfall/journal.h"
 #include "options.h"
 
 typedef struct {
@@ -13,6 +14,15 @@ typedef struct {
 /* Logs what it makes and what it warns of. `running` is what a reload would replace, or NULL. */
 int config_load(const DaemonOptions *options, const Config *running, Config *config,
                 GError **error);
+
+/* The same in steps, for a start: what the API has stored is known only once the journal is open.
+ */
+int config_read(const DaemonOptions *options, Config *config, GError **error);
+int config_restore(const DaemonOptions *options, Journal *journal, Config *config, GError **error);
+
+/* The part of the second step that holds the jobs against the policy. */
+int config_check_jobs(const Config *config, const Config *running, GError **error);
+
 void config_clear(Config *config);
 
 /* {volumes, jobs, warnings} */

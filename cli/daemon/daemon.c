@@ -14,6 +14,8 @@
 #include "landfall/mount.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
+#include "local-folders.h"
+#include "metastore-commit.h"
 #include "paths.h"
 #include "service-manager.h"
 #include "state-folder.h"
@@ -84,7 +86,12 @@ int daemon_new(const DaemonOptions *options, Daemon **daemon, GError **error) {
 
     int r = check_places(options, error);
     if (r >= 0)
-        r = config_load(options, NULL, &made->config, error);
+        r = config_read(options, &made->config, error);
+
+    /* With no state yet, nothing stored can make up for what the files lack: fail before making
+     * one. */
+    if (r >= 0 && !g_file_test(options->state_dir, G_FILE_TEST_EXISTS))
+        r = config_check_jobs(&made->config, NULL, error);
     if (r < 0)
         return r;
 
@@ -170,6 +177,13 @@ static int resume_clock(Daemon *daemon, GError **error) {
     return journal_set_number(daemon->journal, MANUAL_CLOCK_NUMBER, now_ms, error);
 }
 
+static int restore_metastore(Daemon *daemon, GError **error) {
+    int r = config_restore(daemon->options, daemon->journal, &daemon->config, error);
+
+    authority_set_policy(daemon->authority, daemon->config.policy);
+    return r;
+}
+
 static void await_closed_files(void *data) {
     const Daemon *daemon = data;
 
@@ -231,19 +245,29 @@ static int start_scheduler(Daemon *daemon, GError **error) {
     return scheduler_new(&config, &daemon->scheduler, error);
 }
 
-/* `caller` is NULL for the daemon's own start, or a signal. The policy holds even if this fails. */
-static void audit_policy(Daemon *daemon, const Caller *caller) {
-    g_auto(GStrv) facts = policy_list_facts(daemon->config.policy);
-    g_autoptr(GError) error = NULL;
-    AuditRecord actor = {
+/* `caller` is NULL for the daemon's own start, or a signal. */
+static AuditRecord audit_actor(Daemon *daemon, const Caller *caller) {
+    return (AuditRecord){
         .time_ms = clock_now_ms(daemon->clock),
         .principal = caller ? caller->principal : daemon->config.default_run_as,
         .uid = caller ? caller->uid : geteuid(),
     };
+}
+
+/* The policy holds even if this fails. */
+static void audit_policy(Daemon *daemon, const Caller *caller) {
+    g_auto(GStrv) facts = policy_list_facts(daemon->config.policy);
+    g_autoptr(GError) error = NULL;
+    AuditRecord actor = audit_actor(daemon, caller);
 
     if (journal_audit_policy(daemon->journal, &actor, (const char *const *)facts, &error) < 0)
         log_error("changes of the policy are missing from the audit until the next reload: %s",
                   error->message);
+}
+
+/* Tells the parts that the authority has a new policy, from a reload or through the API. */
+static void announce_policy(Daemon *daemon) {
+    scheduler_policy_changed(daemon->scheduler);
 }
 
 static int replace_config(Daemon *daemon, GError **error) {
@@ -258,7 +282,7 @@ static int replace_config(Daemon *daemon, GError **error) {
     r = scheduler_set_jobs(daemon->scheduler, config.jobs, config.default_run_as, error);
     if (r < 0)
         authority_set_policy(daemon->authority, daemon->config.policy);
-    scheduler_policy_changed(daemon->scheduler);
+    announce_policy(daemon);
     if (r < 0)
         return r;
 
@@ -288,6 +312,28 @@ static int reload(void *data, const Caller *caller, json_t **summary, GError **e
     return 0;
 }
 
+static int change_metastore(void *data, const Caller *caller, const MetastoreRequest *request,
+                            MetastoreEdit *edit, GError **error) {
+    Daemon *daemon = data;
+    MUTEX_GUARD(&daemon->reload_mutex);
+    MetastoreCommit commit = {daemon->journal, daemon->volumes, daemon->authority,
+                              audit_actor(daemon, caller)};
+
+    int r = metastore_plan(daemon->config.policy, request, edit, error);
+    if (r >= 0 && request->query.kind == SECURABLE_LOCATION &&
+        (request->verb == METASTORE_CREATE || request->verb == METASTORE_UPDATE))
+        r = local_folders_check(daemon->options, edit->policy, error);
+    if (r >= 0)
+        r = metastore_commit(&commit, request, edit, error);
+    if (r < 0)
+        return r;
+
+    policy_unref(daemon->config.policy);
+    daemon->config.policy = policy_ref(edit->policy);
+    announce_policy(daemon);
+    return 0;
+}
+
 static int open_api(Daemon *daemon, GError **error) {
     ApiConfig config = {
         .state_dir = daemon->options->state_dir,
@@ -301,6 +347,7 @@ static int open_api(Daemon *daemon, GError **error) {
         .clock = daemon->clock,
         .barrier = await_closed_files,
         .reload = reload,
+        .change_metastore = change_metastore,
         .stop = request_stop,
         .data = daemon,
     };
@@ -319,6 +366,8 @@ int daemon_start(Daemon *daemon, GError **error) {
         r = prepare_process(daemon, error);
     if (r >= 0)
         r = journal_open(options->state_dir, &daemon->journal, error);
+    if (r >= 0)
+        r = restore_metastore(daemon, error);
     if (r >= 0)
         r = resume_clock(daemon, error);
     if (r >= 0)

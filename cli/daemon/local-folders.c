@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "landfall/metastore.h"
 #include "landfall/util/text.h"
 #include "paths.h"
 
@@ -17,51 +18,76 @@ static int refuse_overlap(const Location *location, const char *folder, const ch
                      folder, location->name, what, other);
 }
 
-/* Adds to `folders`, which maps those that have passed to their locations. */
-static int check_folder(const DaemonOptions *options, const Location *location, GHashTable *folders,
-                        GError **error) {
-    g_autofree char *folder = path_resolve_outside(location->folder, options->mountpoint);
-    const Location *other = g_hash_table_lookup(folders, folder);
+static int compare_paths(const void *a, const void *b, void *data) {
+    return strcmp(a, b);
+}
 
+/* Maps resolved folders to the names of their locations. */
+static GTree *folders_new(void) {
+    return g_tree_new_full(compare_paths, NULL, g_free, g_free);
+}
+
+static const char *find_overlap(GTree *folders, const char *folder) {
+    g_autofree char *path = g_strconcat(folder, "/", NULL);
+    GTreeNode *below = g_tree_lower_bound(folders, path);
+    const char *found = NULL;
+
+    if (below && g_str_has_prefix(g_tree_node_key(below), path))
+        return g_tree_node_value(below);
+    for (char *end; !found && (end = strrchr(path, '/'));) {
+        *end = '\0';
+        found = g_tree_lookup(folders, path);
+    }
+    return found;
+}
+
+static int add_folder(const DaemonOptions *options, const Location *location, GTree *folders,
+                      GError **error) {
+    if (!location->folder)
+        return 0;
+
+    g_autofree char *folder = path_resolve_outside(location->folder, options->mountpoint);
+    const char *other = find_overlap(folders, folder);
     if (paths_overlap(folder, options->state_dir))
         return refuse_overlap(location, folder, "the state folder", options->state_dir, error);
     if (paths_overlap(folder, options->mountpoint))
         return refuse_overlap(location, folder, "the mount point", options->mountpoint, error);
     if (other)
-        return refuse_overlap(location, folder, "that of", other->name, error);
-    g_hash_table_insert(folders, g_steal_pointer(&folder), (void *)location);
+        return refuse_overlap(location, folder, "that of", other, error);
+    g_tree_insert(folders, g_steal_pointer(&folder), g_strdup(location->name));
     return 0;
 }
 
-static int check_nesting(GHashTable *folders, GError **error) {
-    GHashTableIter iterator;
-    const char *folder = NULL;
-    const Location *location = NULL;
+static int add_folders(const DaemonOptions *options, const Policy *policy, GTree *folders,
+                       GError **error) {
+    g_autoptr(GPtrArray) locations = policy_locations(policy);
+    int r = 0;
 
-    g_hash_table_iter_init(&iterator, folders);
-    while (g_hash_table_iter_next(&iterator, (void **)&folder, (void **)&location)) {
-        g_autofree char *above = g_strdup(folder);
-
-        for (char *end = strrchr(above, '/'); end; end = strrchr(above, '/')) {
-            *end = '\0';
-            const Location *other = g_hash_table_lookup(folders, above);
-            if (other)
-                return refuse_overlap(location, folder, "that of", other->name, error);
-        }
-    }
-    return 0;
+    for (guint i = 0; r >= 0 && i < locations->len; i++)
+        r = add_folder(options, locations->pdata[i], folders, error);
+    return r;
 }
 
 int local_folders_check(const DaemonOptions *options, const Policy *policy, GError **error) {
-    g_autoptr(GPtrArray) locations = policy_locations(policy);
-    g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    int r = 0;
+    g_autoptr(GTree) folders = folders_new();
 
-    for (guint i = 0; r >= 0 && i < locations->len; i++) {
+    return add_folders(options, policy, folders, error);
+}
+
+void local_folders_screen(const DaemonOptions *options, const Policy *declared, Policy **whole) {
+    g_autoptr(Policy) unscreened = policy_ref(*whole);
+    g_autoptr(GPtrArray) locations = policy_locations(unscreened);
+    g_autoptr(GTree) folders = folders_new();
+
+    (void)add_folders(options, declared, folders, NULL);
+    for (guint i = 0; i < locations->len; i++) {
         const Location *location = locations->pdata[i];
+        g_autoptr(GError) cause = NULL;
 
-        if (location->folder)
-            r = check_folder(options, location, folders, error);
+        if (policy_location(declared, location->name) ||
+            add_folder(options, location, folders, &cause) >= 0)
+            continue;
+        g_autoptr(Policy) before = *whole;
+        *whole = policy_without_location(before, location->name, cause->message);
     }
-    return r < 0 ? r : check_nesting(folders, error);
 }

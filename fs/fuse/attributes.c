@@ -21,6 +21,14 @@ static void reply_status(fuse_req_t request, Node *node, const Caller *caller) {
         (void)fuse_reply_attr(request, &entry.status, entry.uncacheable ? 0 : CACHE_SECONDS);
 }
 
+static void reply_level_status(fuse_req_t request, const Level *level) {
+    int r = level_check(request_mount(request), level);
+    if (r < 0)
+        reply_result(request, r);
+    else
+        (void)fuse_reply_attr(request, &level->status, 0);
+}
+
 static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
     Caller caller = request_caller(request);
     Node *node = node_from_id(id);
@@ -28,8 +36,7 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     if (node)
         reply_status(request, node, &caller);
     else
-        (void)fuse_reply_attr(request, &level_from_id(request_mount(request), id)->status,
-                              CACHE_SECONDS);
+        reply_level_status(request, level_from_id(request_mount(request), id));
 }
 
 static int node_truncate(Node *node, const Caller *caller, off_t size) {
@@ -83,13 +90,15 @@ static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *status, i
 }
 
 static void on_access(fuse_req_t request, fuse_ino_t id, int mask) {
+    Mount *mount = request_mount(request);
     Caller caller = request_caller(request);
     Node *node = node_from_id(id);
 
     if (node)
         reply_result(request, node_check_access(node, &caller, mask));
     else
-        reply_result(request, mask & W_OK ? -EACCES : 0);
+        reply_result(request,
+                     level_check(mount, level_from_id(mount, id)) ?: (mask & W_OK ? -EACCES : 0));
 }
 
 static void on_statfs(fuse_req_t request, fuse_ino_t id) {

@@ -46,7 +46,9 @@ static void mount_close_folder(Mount *mount, OpenFolder *folder) {
 static int level_list(Mount *mount, const Level *level, const Caller *caller, GArray **result) {
     g_auto(GStrv) names = NULL;
 
-    int r = volumes_list(mount->config.volumes, caller, level->full_name, &names);
+    int r = level_check(mount, level);
+    if (r >= 0)
+        r = volumes_list(mount->config.volumes, caller, level->full_name, &names);
     if (r < 0)
         return r;
 

@@ -20,6 +20,12 @@ Level *level_from_id(Mount *mount, fuse_ino_t id) {
     return id == FUSE_ROOT_ID ? mount->catalog.top : pointer_from_kernel(id - 1);
 }
 
+int level_check(Mount *mount, const Level *level) {
+    g_autoptr(Policy) policy = authority_policy(mount->config.authority);
+
+    return level->depth == 0 || policy_has_securable(policy, level->full_name) ? 0 : -ENOENT;
+}
+
 Node *request_node_to_change(fuse_req_t request, fuse_ino_t id) {
     Node *node = node_from_id(id);
 
@@ -58,7 +64,7 @@ void reply_level(fuse_req_t request, Level *level) {
     struct fuse_entry_param parameters = {
         .ino = (uintptr_t)level + 1,
         .attr = level->status,
-        .attr_timeout = CACHE_SECONDS,
+        .attr_timeout = 0, /* so that stat() comes to level_check(); a path walk does not ask */
         .entry_timeout = CACHE_SECONDS,
     };
 

@@ -61,6 +61,9 @@ static inline Handle *handle_from_file(const struct fuse_file_info *file) {
 
 Level *level_from_id(Mount *mount, fuse_ino_t id);
 
+/* -ENOENT once its catalog or schema is gone, though the kernel may still have the name. */
+int level_check(Mount *mount, const Level *level);
+
 /* The node of a request that changes something. Above the volumes, it refuses and returns NULL. */
 Node *request_node_to_change(fuse_req_t request, fuse_ino_t id);
 

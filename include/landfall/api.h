@@ -7,6 +7,7 @@
  */
 
 #include "landfall/listener.h"
+#include "landfall/metastore.h"
 #include "landfall/scheduler.h"
 #include "landfall/volumes.h"
 
@@ -32,6 +33,9 @@ typedef struct {
     void (*barrier)(void *data);
     /* All or nothing. `summary` is the reply. */
     int (*reload)(void *data, const Caller *caller, json_t **summary, GError **error);
+    /* Plans the change by the policy in force, and makes it. All or nothing. */
+    int (*change_metastore)(void *data, const Caller *caller, const MetastoreRequest *request,
+                            MetastoreEdit *edit, GError **error);
     /* Only asks the daemon to stop. */
     void (*stop)(void *data);
     void *data;

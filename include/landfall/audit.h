@@ -43,6 +43,10 @@ void journal_audit(Journal *journal, const AuditRecord *record);
 int journal_audit_policy(Journal *journal, const AuditRecord *actor, const char *const *facts,
                          GError **error);
 
+/* Inside a transaction: `call` itself, and the same for differences that are known. */
+int journal_audit_policy_change(Journal *journal, const AuditRecord *call, const char *const *added,
+                                const char *const *removed, GError **error);
+
 typedef struct {
     int64_t after_id;
     unsigned limit; /* on the rows looked at, of which the filters may leave none */

@@ -36,6 +36,9 @@ const char *const *job_set_warnings(const JobSet *jobs);
 /* Adds the catalogs, schemas and volumes of bundles, and to an open draft their grants. */
 void job_set_declare(const JobSet *jobs, PolicyDraft *draft);
 
+/* The external locations among them, which must come first. */
+void job_set_declare_locations(const JobSet *jobs, PolicyDraft *draft);
+
 /* For use with no policy file: adds the principals, and unless strict the volumes, and logs each.
  */
 void job_set_imply(const JobSet *jobs, PolicyDraft *draft);

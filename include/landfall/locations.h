@@ -79,6 +79,17 @@ Explanation policy_explain_table(const Policy *policy, const char *principal, Ac
 /* Declares a table with no storage, and its schema and catalog. True if it is new. */
 bool policy_draft_add_table(PolicyDraft *draft, const char *full_name);
 
+/*
+ * Declares a location of a bundle, under a checked and folded name; -EEXIST if that is taken. A
+ * bucket needs a stand-in or an endpoint, so that trying a real bundle touches no real data.
+ */
+int policy_draft_add_location(PolicyDraft *draft, const char *name, const Value *settings,
+                              GError **error);
+
+/* Makes a volume of the draft external, unless it is so already or the policy file declares it. */
+int policy_draft_place_volume(PolicyDraft *draft, const char *full_name,
+                              const Value *storage_location, GError **error);
+
 /* Like policy_draft_load(), or with no `path` like policy_draft_new_open(). */
 int policy_draft_start(const char *path, const StandIn *stand_ins, size_t count,
                        PolicyDraft **draft, GError **error);

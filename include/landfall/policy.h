@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "landfall/securable-kind.h"
 #include "landfall/util/document.h"
 #include "landfall/volume-path.h"
 
@@ -76,14 +77,15 @@ bool policy_draft_add_volume(PolicyDraft *draft, const VolumePath *volume);
 /* The same for a catalog, schema or volume, by a full name whose parts are checked and folded. */
 bool policy_draft_add_securable(PolicyDraft *draft, const char *full_name);
 
+bool policy_draft_has(const PolicyDraft *draft, SecurableKind kind, const char *full_name);
 bool policy_draft_is_open(const PolicyDraft *draft);
 
 /* Only on an open draft. Adds an admin. True if the principal is new. */
 bool policy_draft_add_principal(PolicyDraft *draft, const char *principal);
 
 /* Only on an open draft, and a securable of it. A new principal has nothing but its grants. */
-int policy_draft_grant(PolicyDraft *draft, const char *full_name, const char *principal,
-                       const char *privilege, GError **error);
+int policy_draft_grant(PolicyDraft *draft, SecurableKind kind, const char *full_name,
+                       const char *principal, const char *privilege, GError **error);
 
 /* NULL if `uid` acts as nobody. */
 const char *policy_draft_principal_of_user(const PolicyDraft *draft, uid_t uid);

@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "landfall/locations.h"
 #include "landfall/util/log.h"
 
 typedef struct {
+    SecurableKind id;
     const char *type;
     const char *noun;
     const char *use;      /* the privilege that leads to what is inside */
@@ -12,22 +14,24 @@ typedef struct {
 } Kind;
 
 static const Kind kinds[] = {
-    {"catalogs", "catalog", "USE CATALOG", {"name"}},
-    {"schemas", "schema", "USE SCHEMA", {"catalog_name", "name"}},
-    {"volumes", "volume", NULL, {"catalog_name", "schema_name", "name"}},
+    {SECURABLE_CATALOG, "catalogs", "catalog", "USE CATALOG", {"name"}},
+    {SECURABLE_SCHEMA, "schemas", "schema", "USE SCHEMA", {"catalog_name", "name"}},
+    {SECURABLE_VOLUME, "volumes", "volume", NULL, {"catalog_name", "schema_name", "name"}},
+    {SECURABLE_LOCATION, "external_locations", "external location", NULL, {"name"}},
 };
 
 typedef struct {
     const Kind *kind;
     char *full_name;
-    Value *grants; /* a list, or NULL */
+    Value *resource;
+    const Value *grants; /* a list in it, or NULL */
 } Declaration;
 
 static void declaration_free(void *data) {
     Declaration *declaration = data;
 
     g_free(declaration->full_name);
-    value_free(declaration->grants);
+    value_free(declaration->resource);
     g_free(declaration);
 }
 
@@ -83,7 +87,8 @@ static int read_securable(Reading *reading, const Kind *kind, const Value *resou
     if (r < 0)
         return r;
 
-    Declaration declaration = {kind, g_strdup(full_name->str), value_copy(grants)};
+    Value *copy = value_copy(resource);
+    Declaration declaration = {kind, g_strdup(full_name->str), copy, value_get(copy, "grants")};
     g_ptr_array_add(securables, g_memdup2(&declaration, sizeof(declaration)));
     return 0;
 }
@@ -106,12 +111,11 @@ static void open_parents(const Declaration *declaration, const char *principal,
                          GHashTable *governed, PolicyDraft *draft) {
     const char *end = declaration->full_name;
 
-    for (const Kind *kind = kinds; kind < declaration->kind; kind++) {
-        end = strchr(end + 1, '.');
+    for (const Kind *kind = kinds; (end = strchr(end + 1, '.')); kind++) {
         g_autofree char *parent = g_strndup(declaration->full_name, end - declaration->full_name);
 
         if (!g_hash_table_contains(governed, parent))
-            (void)policy_draft_grant(draft, parent, principal, kind->use, NULL);
+            (void)policy_draft_grant(draft, kind->id, parent, principal, kind->use, NULL);
     }
 }
 
@@ -136,8 +140,8 @@ static int apply_grant(const Declaration *declaration, const Value *grant, GHash
         const Value *item = value_at(privileges, i);
         g_autoptr(GError) cause = NULL;
 
-        if (policy_draft_grant(draft, declaration->full_name, principal, item->text ?: "", &cause) <
-            0)
+        if (policy_draft_grant(draft, declaration->kind->id, declaration->full_name, principal,
+                               item->text ?: "", &cause) < 0)
             log_warning("%s:%u:%u: %s; it is left out", item->place.file, item->place.line,
                         item->place.column, cause->message);
     }
@@ -165,19 +169,57 @@ static void apply_grants(const Declaration *declaration, GHashTable *governed, P
     }
 }
 
+static void log_made(const Declaration *declaration) {
+    log_info("made the %s %s, which a bundle declares", declaration->kind->noun,
+             declaration->full_name);
+}
+
+void securables_declare_locations(const GPtrArray *securables, PolicyDraft *draft) {
+    for (guint i = 0; i < securables->len; i++) {
+        const Declaration *declaration = securables->pdata[i];
+        g_autoptr(GError) cause = NULL;
+
+        if (declaration->kind->id != SECURABLE_LOCATION)
+            continue;
+        int r =
+            policy_draft_add_location(draft, declaration->full_name, declaration->resource, &cause);
+        if (r >= 0)
+            log_made(declaration);
+        else if (r != -EEXIST)
+            log_warning("%s; the external location %s is not made", cause->message,
+                        declaration->full_name);
+    }
+}
+
+static void declare_with_parents(const Declaration *declaration, PolicyDraft *draft) {
+    const Value *storage = value_get(declaration->resource, "storage_location");
+    g_autoptr(GError) cause = NULL;
+
+    if (policy_draft_add_securable(draft, declaration->full_name))
+        log_made(declaration);
+    if (declaration->kind->id == SECURABLE_VOLUME && setting_is_set(storage) &&
+        policy_draft_place_volume(draft, declaration->full_name, storage, &cause) < 0)
+        log_warning("%s; until then the volume %s is a managed one", cause->message,
+                    declaration->full_name);
+}
+
 void securables_declare(const GPtrArray *securables, PolicyDraft *draft) {
     g_autoptr(GHashTable) governed = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (guint i = 0; i < securables->len; i++) {
         const Declaration *declaration = securables->pdata[i];
 
-        if (policy_draft_add_securable(draft, declaration->full_name))
-            log_info("made the %s %s, which a bundle declares", declaration->kind->noun,
-                     declaration->full_name);
+        if (declaration->kind->id == SECURABLE_LOCATION)
+            continue;
+        declare_with_parents(declaration, draft);
         if (setting_is_set(declaration->grants))
             g_hash_table_add(governed, declaration->full_name);
     }
-    for (guint i = 0; i < securables->len; i++)
-        if (setting_is_set(((const Declaration *)securables->pdata[i])->grants))
-            apply_grants(securables->pdata[i], governed, draft);
+    for (guint i = 0; i < securables->len; i++) {
+        const Declaration *declaration = securables->pdata[i];
+
+        if (setting_is_set(declaration->grants) &&
+            policy_draft_has(draft, declaration->kind->id, declaration->full_name))
+            apply_grants(declaration, governed, draft);
+    }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The catalogs, schemas and volumes that bundles declare, with their grants. */
+/* The catalogs, schemas, volumes and external locations that bundles declare, with their grants. */
 
 #include "definition/settings.h"
 #include "landfall/policy.h"
@@ -11,8 +11,11 @@ GPtrArray *securables_new(void);
 int securables_read(Reading *reading, const Value *resources, GPtrArray *securables,
                     GError **error);
 
+/* One that cannot be had here is left out, with a warning. */
+void securables_declare_locations(const GPtrArray *securables, PolicyDraft *draft);
+
 /*
- * Makes each, with its parents. The grants count only on an open draft: beside a policy file, a job
- * file must not be a way to gain access.
+ * Makes each of the others, with its parents. The grants count only on an open draft: beside a
+ * policy file, a job file must not be a way to gain access.
  */
 void securables_declare(const GPtrArray *securables, PolicyDraft *draft);

@@ -110,6 +110,10 @@ const char *const *job_set_warnings(const JobSet *jobs) {
     return (const char *const *)jobs->warnings->pdata;
 }
 
+void job_set_declare_locations(const JobSet *jobs, PolicyDraft *draft) {
+    securables_declare_locations(jobs->securables, draft);
+}
+
 void job_set_declare(const JobSet *jobs, PolicyDraft *draft) {
     securables_declare(jobs->securables, draft);
 }

@@ -1,0 +1,271 @@
+/* Unity Catalog's routes. What they mean, and who may use them, is in landfall/metastore.h. */
+
+#include <string.h>
+
+#include "landfall/audit.h"
+#include "landfall/util/text.h"
+#include "routes.h"
+
+#define CATALOG_PREFIX "/api/{version=2.0|2.1}/unity-catalog/"
+#define CHANGEABLE CATALOG_PREFIX "{kinds=catalogs|schemas|volumes|external-locations}"
+#define READABLE CATALOG_PREFIX "{kinds=catalogs|schemas|volumes|external-locations|tables}"
+
+/* Also the default. */
+#define MOST_RESULTS 10000
+
+#define TOKEN_START "after."
+
+static const struct {
+    const char *segment;
+    const char *list_key;
+    const char *parents[3]; /* the parameters that name the parent */
+} collections[] = {
+    [SECURABLE_CATALOG] = {"catalogs", "catalogs"},
+    [SECURABLE_SCHEMA] = {"schemas", "schemas", {"catalog_name"}},
+    [SECURABLE_VOLUME] = {"volumes", "volumes", {"catalog_name", "schema_name"}},
+    [SECURABLE_TABLE] = {"tables", "tables", {"catalog_name", "schema_name"}},
+    [SECURABLE_LOCATION] = {"external-locations", "external_locations"},
+};
+
+/* The reason names only objects that exist, so a caller cannot make a flood of rows. */
+static void audit_denial(const Request *request, const char *reason) {
+    g_autofree char *subject = g_strjoin(" ", request->http->method, "unity-catalog",
+                                         request_part(request, "kinds") ?: "permissions", NULL);
+    AuditRecord record = {
+        .time_ms = clock_now_ms(request->daemon->clock),
+        .principal = request->caller.principal,
+        .uid = request->caller.uid,
+        .action = AUDIT_CALL_API,
+        .subject = subject,
+        .denial = reason,
+    };
+
+    journal_audit(request->daemon->journal, &record);
+}
+
+/* Gives the result back, and its error the code that Unity Catalog has for it. */
+static int conclude(const Request *request, int result, GError **error) {
+    const char *code = result < 0 ? metastore_error_code(*error) : NULL;
+
+    if (result == -EACCES)
+        audit_denial(request, (*error)->message);
+    if (!code)
+        return result;
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    return api_error(error, api_error_status(cause), code, "%s", cause->message);
+}
+
+static int read_type(const char *type, SecurableKind *kind, GError **error) {
+    /* Python's SDK sends an enum as "SecurableType.VOLUME". */
+    const char *period = strrchr(type, '.');
+
+    if (securable_kind_parse(period ? period + 1 : type, kind) < 0)
+        return error_set(error, EINVAL,
+                         "Landfall has no securables of the type '%s'; it has metastore, catalog, "
+                         "schema, volume, table and external_location",
+                         type);
+    return 0;
+}
+
+static int read_query(const Request *request, MetastoreQuery *query, GError **error) {
+    const char *segment = request_part(request, "kinds");
+
+    *query = (MetastoreQuery){
+        .principal = request->caller.principal,
+        .admin = access_is_admin(request),
+        .name = request_part(request, "name"),
+    };
+    for (size_t i = 0; segment && i < G_N_ELEMENTS(collections); i++)
+        if (g_strcmp0(segment, collections[i].segment) == 0)
+            query->kind = i;
+
+    int r = segment ? 0 : read_type(request_part(request, "type"), &query->kind, error);
+    return r < 0 ? r
+                 : request_read_boolean(request, "include_browse", &query->include_browse, error);
+}
+
+/* For a call on a collection. The query's name is then `parent`'s text. */
+static int read_query_in_parent(const Request *request, MetastoreQuery *query, GString *parent,
+                                GError **error) {
+    int r = read_query(request, query, error);
+
+    for (const char *const *key = collections[query->kind].parents; r >= 0 && *key; key++) {
+        const char *name = NULL;
+
+        r = request_require_string(request, *key, &name, error);
+        if (r >= 0)
+            r = securable_name_check(name, error);
+        if (r >= 0)
+            g_string_append_printf(parent, "%s%s", parent->len > 0 ? "." : "", name);
+    }
+    query->name = parent->str;
+    return r;
+}
+
+static int read_optional(const Request *request, const char *name, const char **value,
+                         GError **error) {
+    return request_has(request, name) ? request_require_string(request, name, value, error) : 0;
+}
+
+/* A token is the name that the page before ended with, so changes meanwhile shift nothing. */
+static int read_page(const Request *request, MetastorePage *page, GError **error) {
+    int64_t limit = 0;
+
+    *page = (MetastorePage){.after = ""};
+    int r = request_read_number(request, "max_results", &limit, error);
+    if (r >= 0)
+        r = read_optional(request, "page_token", &page->after, error);
+    if (r < 0)
+        return r;
+
+    if (*page->after && !g_str_has_prefix(page->after, TOKEN_START))
+        return error_set(error, EINVAL, "'page_token' must be a page's 'next_page_token'");
+    page->after += *page->after ? strlen(TOKEN_START) : 0;
+    page->limit = limit > 0 ? MIN(limit, MOST_RESULTS) : MOST_RESULTS;
+    return 0;
+}
+
+static int reply_page(const Request *request, const char *key, json_t *items, MetastorePage *page) {
+    g_autofree char *last = g_steal_pointer(&page->next_after);
+    g_autofree char *token = last ? g_strconcat(TOKEN_START, last, NULL) : NULL;
+
+    return request_reply(request, json_pack("{so ss*}", key, items, "next_page_token", token));
+}
+
+static int route_list(Request *request, GError **error) {
+    g_autoptr(GString) parent = g_string_new(NULL);
+    MetastoreQuery query;
+    MetastorePage page;
+    json_t *objects = NULL;
+
+    int r = read_query_in_parent(request, &query, parent, error);
+    if (r >= 0)
+        r = read_page(request, &page, error);
+    if (r >= 0)
+        r = conclude(request, metastore_list(request->policy, &query, &page, &objects, error),
+                     error);
+    return r < 0 ? r : reply_page(request, collections[query.kind].list_key, objects, &page);
+}
+
+static int reply_object(const Request *request, const MetastoreQuery *query, GError **error) {
+    json_t *object = NULL;
+
+    int r = conclude(request, metastore_get(request->policy, query, &object, error), error);
+    return r < 0 ? r : request_reply(request, object);
+}
+
+static int route_get(Request *request, GError **error) {
+    MetastoreQuery query;
+
+    int r = read_query(request, &query, error);
+    return r < 0 ? r : reply_object(request, &query, error);
+}
+
+static int route_table_exists(Request *request, GError **error) {
+    g_autoptr(json_t) table = NULL;
+    MetastoreQuery query;
+
+    int r = read_query(request, &query, error);
+    if (r >= 0)
+        r = conclude(request, metastore_get(request->policy, &query, &table, error), error);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    g_clear_error(error);
+    return request_reply(request, json_pack("{sb}", "table_exists", table != NULL));
+}
+
+static int reply_grants(const Request *request, const MetastoreQuery *query, const char *grantee,
+                        bool effective, MetastorePage *page, GError **error) {
+    json_t *assignments = NULL;
+
+    int r = metastore_list_grants(request->policy, query, grantee, effective, page, &assignments,
+                                  error);
+    return r < 0 ? conclude(request, r, error)
+                 : reply_page(request, "privilege_assignments", assignments, page);
+}
+
+static int route_list_grants(Request *request, GError **error) {
+    bool effective = g_str_has_prefix(request_part(request, "view"), "effective");
+    const char *grantee = "";
+    MetastoreQuery query;
+    MetastorePage page;
+
+    int r = read_query(request, &query, error);
+    if (r >= 0)
+        r = read_page(request, &page, error);
+    if (r >= 0)
+        r = read_optional(request, "principal", &grantee, error);
+    if (r < 0)
+        return r;
+
+    /* Older clients do not page through grants, and do not ask for pages. */
+    if (!request_has(request, "max_results"))
+        page.limit = G_MAXUINT;
+    return reply_grants(request, &query, *grantee ? grantee : NULL, effective, &page, error);
+}
+
+/* The reply tells of the object as this change left it, which its caller may no longer see. */
+static int change(Request *request, MetastoreVerb verb, MetastoreQuery query, GError **error) {
+    MetastoreRequest call = {query, verb, request->body,
+                             .now_ms = clock_now_ms(request->daemon->clock)};
+    g_auto(MetastoreEdit) edit = {0};
+
+    int r = request_read_boolean(request, "force", &call.force, error);
+    if (r >= 0)
+        r = request->daemon->change_metastore(request->daemon->data, &request->caller, &call, &edit,
+                                              error);
+    if (r < 0)
+        return conclude(request, r, error);
+    if (verb == METASTORE_DELETE)
+        return request_reply(request, json_object());
+
+    policy_unref(request->policy);
+    request->policy = policy_ref(edit.policy);
+    query.name = edit.name;
+    query.admin = true;
+    if (verb == METASTORE_GRANT)
+        return reply_grants(request, &query, NULL, false, &(MetastorePage){"", G_MAXUINT}, error);
+    return reply_object(request, &query, error);
+}
+
+static int change_named(Request *request, MetastoreVerb verb, GError **error) {
+    MetastoreQuery query;
+
+    int r = read_query(request, &query, error);
+    return r < 0 ? r : change(request, verb, query, error);
+}
+
+static int route_create(Request *request, GError **error) {
+    g_autoptr(GString) parent = g_string_new(NULL);
+    MetastoreQuery query;
+
+    int r = read_query_in_parent(request, &query, parent, error);
+    return r < 0 ? r : change(request, METASTORE_CREATE, query, error);
+}
+
+static int route_update(Request *request, GError **error) {
+    return change_named(request, METASTORE_UPDATE, error);
+}
+
+static int route_delete(Request *request, GError **error) {
+    return change_named(request, METASTORE_DELETE, error);
+}
+
+static int route_update_grants(Request *request, GError **error) {
+    return change_named(request, METASTORE_GRANT, error);
+}
+
+const Route catalog_routes[] = {
+    {"GET", READABLE, route_list, .flags = ROUTE_AUDITS_ITSELF},
+    {"GET", READABLE "/{name}", route_get, .flags = ROUTE_AUDITS_ITSELF},
+    {"POST", CHANGEABLE, route_create, .flags = ROUTE_AUDITS_ITSELF},
+    {"PATCH", CHANGEABLE "/{name}", route_update, .flags = ROUTE_AUDITS_ITSELF},
+    {"DELETE", CHANGEABLE "/{name}", route_delete, .flags = ROUTE_AUDITS_ITSELF},
+    {"GET", CATALOG_PREFIX "{kinds=tables}/{name}/exists", route_table_exists,
+     .flags = ROUTE_AUDITS_ITSELF},
+    {"GET", CATALOG_PREFIX "{view=permissions|effective-permissions}/{type}/{name}",
+     route_list_grants, .flags = ROUTE_AUDITS_ITSELF},
+    {"PATCH", CATALOG_PREFIX "permissions/{type}/{name}", route_update_grants,
+     .flags = ROUTE_AUDITS_ITSELF},
+    {0},
+};

@@ -1,0 +1,255 @@
+/*
+ * To the triggers, deleting a managed volume deletes each file in it, and renaming one renames each
+ * file. These are ordinary intents: after a crash, where the folder then is decides them all.
+ */
+
+#include <string.h>
+
+#include "change.h"
+#include "close.h"
+#include "folders.h"
+#include "landfall/metastore-records.h"
+#include "landfall/util/cleanup.h"
+#include "landfall/util/crash-point.h"
+#include "landfall/util/error.h"
+#include "landfall/util/log.h"
+#include "landfall/volume-moves.h"
+
+typedef struct {
+    Volume *volume; /* which this step has retired */
+    bool deletes;
+    char *source; /* its folder; NULL, like `target`, if it is external */
+    char *target;
+    Change change;
+} Step;
+
+struct VolumeMoves {
+    Volumes *volumes;
+    const char *principal;
+    GArray *steps;
+    bool concluded;
+};
+
+/* A stage fails as if a write had, and a file that is open in place is as if unlinked. */
+static void writing_cut_off(Writing *writing) {
+    Node *node = writing->node;
+
+    if (writing->stage) {
+        writing->failure = -ENOENT;
+        return;
+    }
+    while (node->names) {
+        Name *name = node->names->data;
+
+        if (name->owed)
+            volumes_announce(node->volume->volumes, g_steal_pointer(&name->owed));
+        name_remove(name);
+    }
+}
+
+static int volume_stop(Volume *volume, bool deleting, GError **error) {
+    VOLUME_GUARD(volume);
+
+    (void)volume_await_closes(volume, NULL, NULL);
+    if (volume->retired)
+        return error_set(error, EBUSY, "the volume %s is out of use until the daemon is restarted",
+                         volume->full_name);
+    if (!deleting && volume->writings.length > 0)
+        return error_set(error, EBUSY,
+                         "the volume %s cannot be renamed while a file in it is open for writing; "
+                         "close it first",
+                         volume->full_name);
+
+    for (GList *link = volume->writings.head; link; link = link->next)
+        writing_cut_off(link->data);
+    volume->retired = true;
+    return 0;
+}
+
+static void plan_file(Step *step, const char *path, const struct stat *status) {
+    const Intent *deletion = change_plan(&step->change, EVENT_DELETED, path, status);
+
+    if (step->deletes)
+        return;
+
+    Event *arrival = &change_plan(&step->change, EVENT_CREATED, path, status)->event;
+    g_free(arrival->path);
+    arrival->path = g_strjoin("/", VOLUMES_ROOT, step->target, path, NULL);
+    if (arrival->temporary_at > 0)
+        arrival->temporary_at += strlen(arrival->path) - strlen(deletion->event.path);
+}
+
+/* Plans for the files directly in `folder`, and queues its folders. */
+static int plan_folder(Step *step, const char *folder, GPtrArray *folders) {
+    g_autoptr(GArray) listing = listing_new();
+
+    int r = volume_storage(step->volume, list, folder, listing);
+    listing_sort(listing);
+
+    VOLUME_GUARD(step->volume);
+    for (guint i = 0; r >= 0 && i < listing->len; i++) {
+        g_autofree char *path =
+            g_build_path("/", folder, g_array_index(listing, ListedName, i).name, NULL);
+        struct stat status;
+
+        r = volume_storage(step->volume, stat, path, &status);
+        if (r >= 0 && S_ISDIR(status.st_mode))
+            g_ptr_array_add(folders, g_steal_pointer(&path));
+        else if (r >= 0 && S_ISREG(status.st_mode))
+            plan_file(step, path, &status);
+    }
+    return r;
+}
+
+static int plan_events(Step *step, GError **error) {
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    int r = 0;
+
+    g_ptr_array_add(folders, g_strdup(""));
+    for (guint i = 0; r >= 0 && i < folders->len; i++)
+        r = plan_folder(step, folders->pdata[i], folders);
+    if (r >= 0)
+        r = change_record(&step->change);
+    return r < 0 ? error_set(error, EIO, "cannot go through the files of %s: %s",
+                             step->volume->full_name, g_strerror(-r))
+                 : 0;
+}
+
+/* A name that the policy does not have may still have a Volume, and files, from when it did. */
+static int clear_name(Volumes *volumes, const VolumeMove *move, GError **error) {
+    g_autofree char *folder = folder_of_volume(move->to);
+    Volume *earlier = volumes_find_in_use(volumes, move->to);
+
+    if (earlier) {
+        VOLUME_GUARD(earlier);
+        if (earlier->writings.length > 0)
+            return error_set(
+                error, EBUSY,
+                "a file is still being written to an earlier volume %s; close it first", move->to);
+    }
+    if (earlier)
+        volumes_retire(volumes, earlier);
+    return move->managed ? folder_vacate(volumes, folder, error) : 0;
+}
+
+static int add_step(VolumeMoves *moves, const VolumeMove *move, GError **error) {
+    Step step = {volumes_find_in_use(moves->volumes, move->from), !move->to};
+    g_auto(VolumePath) path = {0};
+
+    int r = volume_path_parse_name(move->from, &path, error);
+    if (r >= 0 && move->managed)
+        r = volumes_get(moves->volumes, &path, &step.volume, error);
+    if (r < 0 || !step.volume)
+        return r;
+    r = volume_stop(step.volume, step.deletes, error);
+    if (r < 0)
+        return r;
+
+    if (move->managed) {
+        step.source = folder_of_volume(move->from);
+        step.target = step.deletes ? folder_in_bin() : folder_of_volume(move->to);
+    }
+    step.change = change_new(step.volume, moves->principal, step.deletes ? VIA_API : VIA_RENAME);
+    r = move->managed ? plan_events(&step, error) : 0;
+    g_array_append_val(moves->steps, step);
+    return r;
+}
+
+static int move_folders(VolumeMoves *moves, GError **error) {
+    Journal *journal = moves->volumes->journal;
+    int r = 0;
+
+    for (guint i = 0; r >= 0 && i < moves->steps->len; i++) {
+        const Step *step = &g_array_index(moves->steps, Step, i);
+
+        if (step->source)
+            r = journal_note_folder_move(journal, step->source, step->target, error);
+    }
+    if (r >= 0)
+        r = journal_sync(journal, error);
+    crash_point("volume-move-noted");
+
+    for (guint i = 0; r >= 0 && i < moves->steps->len; i++) {
+        const Step *step = &g_array_index(moves->steps, Step, i);
+
+        if (step->source)
+            r = folder_move(moves->volumes, step->source, step->target, error);
+        crash_point("volume-moved");
+    }
+    return r;
+}
+
+int volume_moves_begin(Volumes *volumes, const GArray *list, const char *principal,
+                       VolumeMoves **result, GError **error) {
+    g_autoptr(VolumeMoves) moves = g_new(VolumeMoves, 1);
+    int r = 0;
+
+    *moves = (VolumeMoves){volumes, principal, g_array_new(FALSE, FALSE, sizeof(Step))};
+    for (guint i = 0; r >= 0 && i < list->len; i++) {
+        const VolumeMove *move = &g_array_index(list, VolumeMove, i);
+
+        if (move->to)
+            r = clear_name(volumes, move, error);
+        if (r >= 0 && move->from)
+            r = add_step(moves, move, error);
+    }
+    if (r >= 0 && moves->steps->len > 0)
+        r = move_folders(moves, error);
+    if (r >= 0)
+        *result = g_steal_pointer(&moves);
+    return r;
+}
+
+int volume_moves_record(VolumeMoves *moves, GError **error) {
+    int r = 0;
+
+    for (guint i = 0; r >= 0 && i < moves->steps->len; i++) {
+        const Step *step = &g_array_index(moves->steps, Step, i);
+
+        if (step->source)
+            r = journal_forget_folder_move(moves->volumes->journal, step->target, error);
+    }
+    return r;
+}
+
+void volume_moves_conclude(VolumeMoves *moves) {
+    moves->concluded = true;
+    for (guint i = 0; i < moves->steps->len; i++) {
+        crash_point("volume-move-committed");
+        change_done(&g_array_index(moves->steps, Step, i).change);
+    }
+}
+
+static void step_undo(const Step *step) {
+    g_autoptr(GError) error = NULL;
+
+    if (step->source &&
+        folder_move_back(step->volume->volumes, step->source, step->target, &error) < 0) {
+        log_error("the volume %s is out of use until the daemon is restarted: %s",
+                  step->volume->full_name, error->message);
+        return;
+    }
+    VOLUME_GUARD(step->volume);
+    step->volume->retired = false;
+}
+
+void volume_moves_free(VolumeMoves *moves) {
+    if (!moves)
+        return;
+
+    for (guint i = 0; i < moves->steps->len; i++) {
+        Step *step = &g_array_index(moves->steps, Step, i);
+
+        change_clear(&step->change);
+        if (moves->concluded)
+            volumes_retire(moves->volumes, step->volume);
+        else
+            step_undo(step);
+        if (moves->concluded && step->deletes && step->target)
+            folder_remove(moves->volumes, step->target);
+        g_free(step->source);
+        g_free(step->target);
+    }
+    g_array_unref(moves->steps);
+    g_free(moves);
+}
