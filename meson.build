@@ -52,5 +52,9 @@ subdir('python')
 subdir('jobs')
 subdir('api')
 subdir('cli')
-subdir('bench')
-subdir('tests')
+subdir('packaging')
+
+if get_option('tests')
+  subdir('bench')
+  subdir('tests')
+endif

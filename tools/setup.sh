@@ -43,7 +43,7 @@ install_packages() {
 test_tools=(
     databricks-sdk:databricks-sdk deltalake:deltalake openpyxl:openpyxl pandas:pandas
     pyarrow:pyarrow python-duckdb:duckdb pyspark:pyspark rclone:
-    minio-server:-
+    minio-server:- actionlint:-
 )
 # tests/integration/harness/tools.py looks in the same folder.
 test_tools_folder=${XDG_CACHE_HOME:-$HOME/.cache}/landfall/test-tools
@@ -88,23 +88,32 @@ install_test_tools() (
     fi
 )
 
-# Installing Debian's package would start a server, so this only takes the one program out of it.
-install_promtool() (
-    local package
+# extract_program NAME PACKAGE...: takes one program out of the first of Debian's packages that has
+# it, since installing the package would start a service.
+extract_program() (
+    local name=$1 package folder
 
-    ! PATH=$test_tools_folder/bin:$PATH command -v promtool >/dev/null || return 0
+    ! PATH=$test_tools_folder/bin:$PATH command -v "$name" >/dev/null || return 0
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     cd "$work" || return
-    # Debian 12 has it in the second.
-    for package in promtool prometheus; do
-        if apt-get -qq download "$package" 2>/dev/null && dpkg-deb --extract "$package"_*.deb . &&
-            install -D usr/bin/promtool "$test_tools_folder/bin/promtool"; then
-            return
-        fi
+    for package in "${@:2}"; do
+        { apt-get -qq download "$package" && dpkg-deb --extract "$package"_*.deb .; } 2>/dev/null ||
+            continue
+        for folder in usr/bin usr/sbin sbin; do
+            ! install -D "$folder/$name" "$test_tools_folder/bin/$name" 2>/dev/null || return 0
+        done
     done
-    echo "Debian's promtool could not be fetched, so the test that needs it will skip." >&2
+    echo "Debian's $name could not be fetched, so the tests that need it will skip." >&2
 )
+
+# Neither Debian nor conda-forge has a linter for Containerfiles.
+install_containerfile_linter() {
+    [ -e "$test_tools_folder/bin/dockerfile-utils" ] ||
+        npm install --global --silent --ignore-scripts --prefix "$test_tools_folder" \
+            dockerfile-utils@0.16.3 ||
+        echo "npm could not fetch dockerfile-utils, so the test that needs it will skip." >&2
+}
 
 # configure FOLDER [MESON OPTION...]: always anew, so that packages installed since are found.
 configure() {

@@ -113,6 +113,7 @@ static const Check checks[] = {
     {"mount", "`landfall mount`", try_mount, "fuse", .essential = true},
     {"namespaces", "`landfall exec`", try_namespaces, .essential = true},
     {"other_users", "other OS users on your mount", try_other_users, "mount"},
+    {"passthrough", "reading large files at the disk's speed", mount_check_passthrough, "fuse"},
     {"killed_writers", "discarding what a killed writer wrote", try_killed_writers},
     {"others_killed_writers", "the same for other users' writers", try_others_killed_writers,
      "killed_writers"},

@@ -1,12 +1,11 @@
 #include "passthrough.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/fuse.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "landfall/util/capability.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
@@ -67,14 +66,11 @@ struct Passthrough {
 static _Thread_local int id_for_reply;
 
 static bool has_admin_capability(void) {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     struct stat users;
 
     if (stat("/proc/self/ns/user", &users) == 0 && users.st_ino != INITIAL_USER_NAMESPACE)
         return false;
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
+    return capability_held(CAP_SYS_ADMIN);
 }
 
 int mount_check_passthrough(GError **error) {

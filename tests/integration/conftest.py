@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "producers")
 
 from harness import Sandbox, system  # noqa: E402
+from harness.machine import Machine  # noqa: E402
 from harness.receiver import Receiver  # noqa: E402
 from producers import make_inputs  # noqa: E402
 
@@ -102,6 +103,14 @@ def ordinary(new_sandbox):
 def anyone(request):
     """Runs the test once with each of the two."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def machine(sandbox):
+    """A throw-away copy of this machine, for root to install things on."""
+    machine = Machine(sandbox)
+    yield machine
+    machine.close()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -9,7 +10,7 @@ from harness import need_fuse, need_root
 from harness.sandbox import ORDINARY_UID
 
 # What an ordinary user lacks on a machine where nothing is wrong.
-PRIVILEGED = {"other_users", "others_killed_writers"}
+PRIVILEGED = {"other_users", "passthrough", "others_killed_writers"}
 
 
 def lacks(result):
@@ -36,16 +37,18 @@ def staged(ordinary):
     return doctor
 
 
-def test_root_lacks_nothing(sandbox):
+def test_root_lacks_nothing_but_on_an_old_kernel(sandbox):
     need_root()
     need_fuse()
-    assert lacks(sandbox.cli("doctor", "--json")) == {}
+    found = lacks(sandbox.cli("doctor", "--json"))
+    assert [name for name in found if "Linux 6.9" not in found[name]["fix"]] == []
 
 
 def test_an_ordinary_user_can_work_and_is_told_how_to_get_the_rest(staged, ordinary):
     found = staged()
     assert set(found) == PRIVILEGED
     assert "user_allow_other" in found["other_users"]["fix"]
+    assert re.search("CAP_SYS_ADMIN|no FUSE passthrough", found["passthrough"]["cause"])
     assert "CAP_SYS_PTRACE" in found["others_killed_writers"]["fix"]
 
     text = ordinary.cli("doctor").stdout
@@ -73,6 +76,10 @@ def test_without_the_device(staged, script, fix):
     found = staged(script)
     assert set(found) == PRIVILEGED | {"fuse", "mount"}
     assert fix in found["fuse"]["fix"] and "needs fuse" in found["mount"]["cause"]
+
+
+def test_with_a_device_that_knows_no_passthrough(staged):
+    assert "Linux 6.9" in staged("mount --bind /dev/null /dev/fuse")["passthrough"]["fix"]
 
 
 def test_where_fusermount_gains_no_privilege_only_exec_works(staged):

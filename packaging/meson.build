@@ -1,0 +1,57 @@
+data_dir = get_option('datadir') / 'landfall'
+program_path = {'landfall': get_option('prefix') / get_option('bindir') / 'landfall'}
+
+# `landfall init` finds them from the program's own place.
+install_data(
+  'schemas/job.schema.json',
+  'schemas/policy.schema.json',
+  install_dir: 'share/landfall/schemas',
+)
+
+# Not in /etc/apparmor.d, where an AppArmor older than 4.0 would fail on it.
+configure_file(
+  input: 'apparmor/landfall.in',
+  output: 'landfall.apparmor',
+  configuration: program_path,
+  install_dir: data_dir,
+)
+
+configure_file(
+  input: 'systemd/landfall.service.in',
+  output: 'landfall.service',
+  configuration: program_path,
+  install_dir: 'lib/systemd/system',
+)
+install_data('systemd/sysusers.conf', rename: 'landfall.conf', install_dir: 'lib/sysusers.d')
+
+doc_dir = get_option('datadir') / 'doc/landfall'
+install_data('../README.md', install_dir: doc_dir)
+install_subdir('../docs', install_dir: doc_dir)
+install_subdir('../examples', install_dir: doc_dir, exclude_files: 'demo')
+
+# These come from running the program, which an instrumented build is not sure to manage here.
+if meson.can_run_host_binaries() and get_option('b_sanitize') == 'none' and not get_option('fuzz')
+  custom_target(
+    'manuals',
+    command: [find_program('python3'), '-B', files('generate/main.py'), landfall, '@OUTDIR@'],
+    depend_files: files(
+      'generate/completion.bash',
+      'generate/completion.py',
+      'generate/completion.zsh',
+      'generate/landfall.1.in',
+      'generate/manual.py',
+      'generate/program.py',
+      'schemas/job.schema.json',
+      'schemas/policy.schema.json',
+    ),
+    output: ['landfall.1', 'landfall-job.5', 'landfall-policy.5', 'landfall.bash', '_landfall'],
+    install: true,
+    install_dir: [
+      get_option('mandir') / 'man1',
+      get_option('mandir') / 'man5',
+      get_option('mandir') / 'man5',
+      get_option('datadir') / 'bash-completion/completions',
+      get_option('datadir') / 'zsh/site-functions',
+    ],
+  )
+endif
