@@ -60,42 +60,71 @@ json_t *access_filter_events(const Request *request, const GPtrArray *events) {
     return seen;
 }
 
-static bool sees_run_as(const Request *request, const char *run_as) {
-    return access_is_admin(request) || g_strcmp0(run_as, request->caller.principal) == 0;
+JobUser access_job_user(const Request *request) {
+    return (JobUser){request->caller.principal, access_is_admin(request)};
 }
 
-json_t *access_filter_by_run_as(const Request *request, json_t *items, const char *key) {
+const char *access_viewer(const Request *request) {
+    return access_is_admin(request) ? NULL : request->caller.principal;
+}
+
+int access_require_use(const Request *request, int64_t job_id, const char *ran_as, JobUse use,
+                       GError **error) {
+    JobRights rights =
+        scheduler_job_rights(request->daemon->scheduler, access_job_user(request), job_id, ran_as);
+    JobLevel needed = use & USE_RUN ? JOB_CAN_MANAGE_RUN : JOB_CAN_VIEW;
+
+    if (use & USE_MANAGE || (use & USE_PAUSE && !rights.may_pause))
+        needed = JOB_CAN_MANAGE;
+    if (rights.level < needed)
+        return error_set(error, EACCES,
+                         "'%s' lacks %s on job %" PRId64 "; ask its owner or an admin for that",
+                         request->caller.principal, job_level_name(needed), job_id);
+    if (use & USE_FILES && !rights.sees_files)
+        return error_set(error, EACCES,
+                         "'%s' may not read the files that job %" PRId64 " watches, and the answer "
+                         "could name them",
+                         request->caller.principal, job_id);
+    return 0;
+}
+
+bool access_may_use(const Request *request, int64_t job_id, const char *ran_as, JobUse use) {
+    return access_require_use(request, job_id, ran_as, use, NULL) >= 0;
+}
+
+json_t *access_filter_by_job(const Request *request, json_t *items, const char *key) {
     json_t *seen = json_array();
     json_t *item;
     size_t i;
 
     json_array_foreach(items, i, item) {
-        if (sees_run_as(request, json_string_value(json_object_get(item, key))))
+        if (access_may_use(request, json_integer_value(json_object_get(item, "job_id")),
+                           json_string_value(json_object_get(item, key)), USE_VIEW))
             json_array_append(seen, item);
     }
     return seen;
 }
 
-int access_find_job(const Request *request, int64_t *job_id, GError **error) {
-    bool admin = access_is_admin(request);
+int access_find_job(const Request *request, JobUse use, int64_t *job_id, GError **error) {
+    const char *viewer = access_viewer(request);
     const char *name = NULL;
-    const char *run_as = NULL;
 
     int r = request_require_string(request, "job", &name, error);
-    if (r < 0)
-        return r;
-
-    /* The scheduler's error may name other jobs. */
-    r = scheduler_find_job(request->daemon->scheduler, name, job_id, &run_as, admin ? error : NULL);
-    if (!admin && (r < 0 || !sees_run_as(request, run_as)))
+    if (r >= 0)
+        r = scheduler_find_job(request->daemon->scheduler, name, viewer, job_id, error);
+    if (r == -ENOENT && viewer) {
+        g_clear_error(error);
         return error_set(error, EACCES,
-                         "no job '%s' runs as '%s'; only its run-as and admins may use a job", name,
-                         request->caller.principal);
-    return r;
+                         "'%s' may view no job '%s'; only its run-as and admins may use a job, and "
+                         "those whom its permissions name",
+                         viewer, name);
+    }
+    return r < 0 ? r : access_require_use(request, *job_id, NULL, use, error);
 }
 
-int access_find_run(const Request *request, int64_t *run_id, int64_t *job_id, GError **error) {
-    bool admin = access_is_admin(request);
+int access_find_run(const Request *request, JobUse use, int64_t *run_id, int64_t *job_id,
+                    GError **error) {
+    const char *viewer = access_viewer(request);
     const char *run_as = NULL;
     int64_t found_job_id = 0;
 
@@ -104,26 +133,40 @@ int access_find_run(const Request *request, int64_t *run_id, int64_t *job_id, GE
         return r;
 
     r = scheduler_find_run(request->daemon->scheduler, *run_id, &found_job_id, &run_as,
-                           admin ? error : NULL);
-    if (!sees_run_as(request, run_as))
+                           viewer ? NULL : error);
+    if (!access_may_use(request, found_job_id, run_as, USE_VIEW))
         return error_set(error, EACCES,
-                         "no run %" PRId64 " ran as '%s'; only its run-as and admins may see a run",
-                         *run_id, request->caller.principal);
+                         "'%s' may view no run %" PRId64 "; only its run-as and admins may see a "
+                         "run, and those whom its job's permissions name",
+                         viewer, *run_id);
     if (job_id)
         *job_id = found_job_id;
-    return r;
+    return r < 0 ? r : access_require_use(request, found_job_id, run_as, use, error);
 }
 
 int access_check_job(const Request *request, int64_t job_id, GError **error) {
-    if (sees_run_as(request, scheduler_job_run_as(request->daemon->scheduler, job_id)))
+    if (access_may_use(request, job_id, NULL, USE_RUN))
+        return 0;
+    return error_set(
+        error, EACCES,
+        "the job no longer runs as '%s', who lacks CAN_MANAGE_RUN on it; ask its owner "
+        "or an admin for that",
+        request->caller.principal);
+}
+
+/* A parameter can steer a task, and so whatever the task's OS user may do. */
+int access_check_steering(const Request *request, int64_t job_id, GError **error) {
+    if (access_is_admin(request) || !scheduler_runs_as_daemon(request->daemon->scheduler, job_id))
         return 0;
     return error_set(error, EACCES,
-                     "the job no longer runs as '%s'; only its run-as and admins may use a job",
+                     "'%s' may not override the parameters of a job that runs as the daemon's OS "
+                     "user, or calls one that does; only admins may",
                      request->caller.principal);
 }
 
 int access_read_page_of_job(const Request *request, Page *page, int64_t *job_id, GError **error) {
     int r = request_read_page(request, page, error);
 
-    return r >= 0 && request_has(request, "job") ? access_find_job(request, job_id, error) : r;
+    return r >= 0 && request_has(request, "job") ? access_find_job(request, USE_VIEW, job_id, error)
+                                                 : r;
 }

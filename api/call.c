@@ -73,7 +73,11 @@ static void call_await_closed_files(const Call *call) {
 
 static int call_follow_route(Call *call, GError **error) {
     call_await_closed_files(call);
-    return call->route->function(&call->request, error);
+    int r = call->route->function(&call->request, error);
+
+    if (r == -ENOENT && call->route->flags & ROUTE_MISSING_IS_INVALID)
+        (*error)->code = EINVAL;
+    return r;
 }
 
 static void on_piece(void *data, const char *bytes, size_t size) {

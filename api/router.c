@@ -7,11 +7,15 @@
     DO(alerts)             \
     DO(backfills)          \
     DO(catalog)            \
+    DO(clusters)           \
     DO(daemon)             \
     DO(deliveries)         \
     DO(files)              \
     DO(history)            \
+    DO(job_settings)       \
     DO(jobs)               \
+    DO(run_control)        \
+    DO(run_history)        \
     DO(runs)               \
     DO(table_updates)      \
     DO(tasks)              \

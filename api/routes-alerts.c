@@ -1,4 +1,5 @@
-/* The outbox and the metrics. A caller who is no admin sees those of the jobs that run as them. */
+/* The outbox and the metrics. A caller who is no admin sees those of the jobs that they may view.
+ */
 
 #include <string.h>
 
@@ -15,8 +16,18 @@ static int route_list_alerts(Request *request, GError **error) {
     if (r < 0)
         return r;
 
+    /* A payload may quote a task's log, and name files. */
+    for (size_t i = 0; i < json_array_size(alerts); i++) {
+        json_t *alert = json_array_get(alerts, i);
+
+        if (!access_may_use(request, json_integer_value(json_object_get(alert, "job_id")),
+                            json_string_value(json_object_get(alert, "run_as")),
+                            USE_RUN | USE_FILES))
+            json_object_set_new(alert, "payload", json_null());
+    }
+
     const json_t *last = json_array_get(alerts, page.limit - 1);
-    return request_reply_page(request, "alerts", access_filter_by_run_as(request, alerts, "run_as"),
+    return request_reply_page(request, "alerts", access_filter_by_job(request, alerts, "run_as"),
                               last != NULL, json_integer_value(json_object_get(last, "seq")));
 }
 
@@ -30,10 +41,9 @@ static int route_flush_alerts(Request *request, GError **error) {
 }
 
 static int route_metrics(Request *request, GError **error) {
-    const char *run_as = access_is_admin(request) ? NULL : request->caller.principal;
     g_autofree char *text = NULL;
 
-    int r = scheduler_metrics(request->daemon->scheduler, run_as, &text, error);
+    int r = scheduler_metrics(request->daemon->scheduler, access_viewer(request), &text, error);
     if (r >= 0)
         http_exchange_reply(request->exchange, 200, "text/plain; version=0.0.4; charset=utf-8",
                             text, strlen(text));

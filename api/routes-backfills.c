@@ -10,7 +10,7 @@ static int route_rerun_job(Request *request, GError **error) {
     int64_t job_id = 0;
     int64_t run_id = 0;
 
-    int r = access_find_job(request, &job_id, error);
+    int r = access_find_job(request, USE_RUN, &job_id, error);
     if (r >= 0)
         r = scheduler_rerun(request->daemon->scheduler, job_id, &run_id, &counts, error);
     if (r < 0)
@@ -45,7 +45,7 @@ static int route_start_backfill(Request *request, GError **error) {
     BackfillRequest wanted = {.parameters = parameters};
     json_t *reply = NULL;
 
-    int r = access_find_job(request, &wanted.job_id, error);
+    int r = access_find_job(request, USE_RUN | USE_FILES, &wanted.job_id, error);
     if (r >= 0 && parameters)
         r = routes_check_parameters(request, wanted.job_id, parameters, error);
     if (r >= 0)
@@ -61,8 +61,9 @@ static int route_start_backfill(Request *request, GError **error) {
     return r < 0 ? r : request_reply(request, reply);
 }
 
-/* The backfill that the parameter `backfill_id` names, if the caller sees it. */
-static int find_backfill(const Request *request, int64_t *id, json_t **backfill, GError **error) {
+/* The backfill that the parameter `backfill_id` names, if it may be so used. */
+static int find_backfill(const Request *request, JobUse use, int64_t *id, json_t **backfill,
+                         GError **error) {
     bool admin = access_is_admin(request);
     g_autoptr(json_t) found = NULL;
 
@@ -72,11 +73,15 @@ static int find_backfill(const Request *request, int64_t *id, json_t **backfill,
 
     r = scheduler_get_backfill(request->daemon->scheduler, *id, &found, admin ? error : NULL);
     const char *run_as = json_string_value(json_object_get(found, "run_as"));
-    if (!admin && g_strcmp0(run_as, request->caller.principal) != 0)
+    int64_t job_id = json_integer_value(json_object_get(found, "job_id"));
+    if (!access_may_use(request, job_id, run_as, USE_VIEW))
         return error_set(error, EACCES,
-                         "no backfill %" PRId64 " runs as '%s'; only its run-as and admins may use "
-                         "a backfill",
-                         *id, request->caller.principal);
+                         "'%s' may view no backfill %" PRId64
+                         "; only its run-as and admins may use "
+                         "a backfill, and those whom its job's permissions name",
+                         request->caller.principal, *id);
+    if (r >= 0)
+        r = access_require_use(request, job_id, run_as, use, error);
     if (r >= 0 && backfill)
         *backfill = g_steal_pointer(&found);
     return r;
@@ -86,14 +91,14 @@ static int route_get_backfill(Request *request, GError **error) {
     json_t *backfill = NULL;
     int64_t id = 0;
 
-    int r = find_backfill(request, &id, &backfill, error);
+    int r = find_backfill(request, USE_VIEW, &id, &backfill, error);
     return r < 0 ? r : request_reply(request, backfill);
 }
 
 static int route_cancel_backfill(Request *request, GError **error) {
     int64_t id = 0;
 
-    int r = find_backfill(request, &id, NULL, error);
+    int r = find_backfill(request, USE_RUN, &id, NULL, error);
     if (r >= 0)
         r = scheduler_cancel_backfill(request->daemon->scheduler, id, error);
     return r < 0 ? r : route_get_backfill(request, error);
@@ -113,7 +118,7 @@ static int route_list_backfills(Request *request, GError **error) {
 
     const json_t *last = json_array_get(backfills, page.limit - 1);
     return request_reply_page(request, "backfills",
-                              access_filter_by_run_as(request, backfills, "run_as"), last != NULL,
+                              access_filter_by_job(request, backfills, "run_as"), last != NULL,
                               json_integer_value(json_object_get(last, "backfill_id")));
 }
 
@@ -125,7 +130,7 @@ static int route_list_slices(Request *request, GError **error) {
     int64_t id = 0;
     Page page = {0};
 
-    int r = find_backfill(request, &id, NULL, error);
+    int r = find_backfill(request, USE_VIEW, &id, NULL, error);
     if (r >= 0)
         r = request_read_page(request, &page, error);
     if (r >= 0)

@@ -62,11 +62,10 @@ static int route_bind(Request *request, GError **error) {
 
 static bool sees_job(const Request *request, const char *key) {
     int64_t job_id = 0;
-    const char *run_as = NULL;
 
     return access_is_admin(request) ||
-           (scheduler_find_job(request->daemon->scheduler, key, &job_id, &run_as, NULL) == 0 &&
-            run_as == request->caller.principal);
+           scheduler_find_job(request->daemon->scheduler, key, access_viewer(request), &job_id,
+                              NULL) == 0;
 }
 
 static int settle(const Request *request, bool drain, int64_t timeout_ms, json_t **held,

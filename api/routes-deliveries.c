@@ -16,7 +16,7 @@ static int route_list_deliveries(Request *request, GError **error) {
         return r;
 
     json_t *shown = json_array();
-    g_autoptr(json_t) own = access_filter_by_run_as(request, deliveries, "run_as");
+    g_autoptr(json_t) own = access_filter_by_job(request, deliveries, "run_as");
     json_t *delivery;
     size_t i;
 

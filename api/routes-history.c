@@ -18,7 +18,7 @@ static int route_list_audit(Request *request, GError **error) {
 
     query.after_id = page.after_id;
     query.limit = page.limit;
-    query.only_principal = access_is_admin(request) ? NULL : request->caller.principal;
+    query.only_principal = access_viewer(request);
     r = journal_read_audit(request->daemon->journal, query, &rows, &next_after_id, error);
     return r < 0 ? r : request_reply_page(request, "audit", rows, next_after_id > 0, next_after_id);
 }
@@ -42,14 +42,14 @@ static int explain_path(const Request *request, json_t **reasons, GError **error
                              "text", text_to_json(text));
         return 0;
     }
-    return scheduler_explain_path(request->daemon->scheduler, &path,
-                                  admin ? NULL : request->caller.principal, reasons, error);
+    return scheduler_explain_path(request->daemon->scheduler, &path, access_viewer(request),
+                                  reasons, error);
 }
 
 static int explain_job(const Request *request, json_t **reasons, GError **error) {
     int64_t job_id = 0;
 
-    int r = access_find_job(request, &job_id, error);
+    int r = access_find_job(request, USE_FILES, &job_id, error);
     if (r < 0)
         return r;
     return scheduler_explain_job(request->daemon->scheduler, job_id, reasons, error);

@@ -8,8 +8,8 @@ static int route_list_jobs(Request *request, GError **error) {
     int r = scheduler_list_jobs(request->daemon->scheduler, &jobs, error);
     if (r < 0)
         return r;
-    return request_reply(
-        request, json_pack("{so}", "jobs", access_filter_by_run_as(request, jobs, "run_as")));
+    return request_reply(request,
+                         json_pack("{so}", "jobs", access_filter_by_job(request, jobs, "run_as")));
 }
 
 /* Replies with the job, as the list shows it. */
@@ -20,7 +20,7 @@ static int set_paused(const Request *request, bool paused, GError **error) {
     json_t *job;
     size_t i;
 
-    int r = access_find_job(request, &job_id, error);
+    int r = access_find_job(request, USE_PAUSE, &job_id, error);
     if (r >= 0)
         r = scheduler_set_paused(scheduler, job_id, paused, error);
     if (r >= 0)
@@ -55,14 +55,7 @@ int routes_check_parameters(const Request *request, int64_t job_id, json_t *para
             return error_set(error, EINVAL, "the job parameter '%s' must be a string", name);
     }
 
-    /* A parameter can steer a task, and so whatever the task's OS user may do. */
-    if (json_object_size(parameters) > 0 && !access_is_admin(request) &&
-        scheduler_runs_as_daemon(request->daemon->scheduler, job_id))
-        return error_set(error, EACCES,
-                         "'%s' may not override the parameters of a job that runs as the daemon's "
-                         "OS user; only admins may",
-                         request->caller.principal);
-    return 0;
+    return json_object_size(parameters) > 0 ? access_check_steering(request, job_id, error) : 0;
 }
 
 static int route_run_job(Request *request, GError **error) {
@@ -70,44 +63,49 @@ static int route_run_job(Request *request, GError **error) {
     int64_t job_id = 0;
     int64_t run_id = 0;
 
-    int r = access_find_job(request, &job_id, error);
+    int r = access_find_job(request, USE_RUN, &job_id, error);
     if (r >= 0 && parameters)
         r = routes_check_parameters(request, job_id, parameters, error);
     if (r >= 0)
-        r = scheduler_run_now(request->daemon->scheduler, job_id, parameters, &run_id, error);
+        r = scheduler_run_now(request->daemon->scheduler, job_id,
+                              &(RunRequest){request->caller.principal, parameters}, &run_id, error);
     if (r < 0)
         return r;
     return request_reply(request, json_pack("{sI}", "run_id", (json_int_t)run_id));
 }
 
-/* `keys` gets the strings of `list`, which may be NULL, and does not own them. */
-static int read_task_keys(const json_t *list, GPtrArray *keys, GError **error) {
-    for (size_t i = 0; i < json_array_size(list) && json_is_string(json_array_get(list, i)); i++)
-        g_ptr_array_add(keys, (void *)json_string_value(json_array_get(list, i)));
-    if (list && (!json_is_array(list) || keys->len != json_array_size(list)))
-        return error_set(error, EINVAL, "'rerun_tasks' must be an array of task keys");
-    return 0;
+int routes_read_strings(const Request *request, const char *name, const char ***texts,
+                        GError **error) {
+    const json_t *list = json_object_get(request->body, name);
+    bool sound = !list || json_is_null(list) || json_is_array(list);
+
+    *texts = g_new0(const char *, json_array_size(list) + 1);
+    for (size_t i = 0; sound && i < json_array_size(list); i++) {
+        (*texts)[i] = json_string_value(json_array_get(list, i));
+        sound = (*texts)[i] != NULL;
+    }
+    return sound ? 0 : error_set(error, EINVAL, "'%s' must be an array of strings", name);
 }
 
 static int route_repair_run(Request *request, GError **error) {
     json_t *parameters = json_object_get(request->body, "job_parameters");
-    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    g_autofree const char **keys = NULL;
     Repair repair = {.dependents = true, .parameters = parameters};
     int64_t run_id = 0, job_id = 0, repair_id = 0;
 
-    int r = access_find_run(request, &run_id, &job_id, error);
+    int r = access_find_run(request, USE_RUN, &run_id, &job_id, error);
     if (r >= 0)
         r = access_check_job(request, job_id, error);
     if (r >= 0 && parameters)
         r = routes_check_parameters(request, job_id, parameters, error);
     if (r >= 0)
-        r = read_task_keys(json_object_get(request->body, "rerun_tasks"), keys, error);
+        r = routes_read_strings(request, "rerun_tasks", &keys, error);
     if (r >= 0)
         r = request_read_boolean(request, "rerun_dependent_tasks", &repair.dependents, error);
     if (r < 0)
         return r;
 
-    repair.tasks = (const char *const *)keys->pdata;
+    repair.tasks = keys;
     r = scheduler_repair_run(request->daemon->scheduler, run_id, &repair, &repair_id, error);
     return r < 0 ? r
                  : request_reply(request, json_pack("{sI}", "repair_id", (json_int_t)repair_id));
@@ -118,7 +116,7 @@ static int route_list_unprocessed(Request *request, GError **error) {
     int64_t job_id = 0;
     Page page = {0};
 
-    int r = access_find_job(request, &job_id, error);
+    int r = access_find_job(request, USE_VIEW, &job_id, error);
     if (r >= 0)
         r = request_read_page(request, &page, error);
     if (r >= 0)

@@ -1,8 +1,27 @@
 /* Routes about runs, with their files and their tasks' output. */
 
+#include "landfall/workspace.h"
 #include "routes.h"
 
 #define LOG_PAGE_BYTES (1 << 20)
+
+static void link_one(json_t *item, const char *base, const json_t *job_id) {
+    json_object_set_new(item, "run_page_url",
+                        json_sprintf("%s/?o=%d#job/%" JSON_INTEGER_FORMAT
+                                     "/run/%" JSON_INTEGER_FORMAT,
+                                     base, WORKSPACE_ID, json_integer_value(job_id),
+                                     json_integer_value(json_object_get(item, "run_id"))));
+}
+
+void routes_link_run(const Request *request, json_t *run) {
+    g_autofree char *base = request_base_url(request);
+    const json_t *job_id = json_object_get(run, "job_id");
+    const json_t *tasks = json_object_get(run, "tasks");
+
+    link_one(run, base, job_id);
+    for (size_t i = 0; i < json_array_size(tasks); i++)
+        link_one(json_array_get(tasks, i), base, job_id);
+}
 
 static int route_list_runs(Request *request, GError **error) {
     g_autoptr(json_t) runs = NULL;
@@ -16,19 +35,24 @@ static int route_list_runs(Request *request, GError **error) {
     if (r < 0)
         return r;
 
+    for (size_t i = 0; request->daemon->listener && i < json_array_size(runs); i++)
+        routes_link_run(request, json_array_get(runs, i));
+
     const json_t *last = json_array_get(runs, page.limit - 1);
     return request_reply_page(request, "runs",
-                              access_filter_by_run_as(request, runs, "run_as_user_name"),
-                              last != NULL, json_integer_value(json_object_get(last, "run_id")));
+                              access_filter_by_job(request, runs, "run_as_user_name"), last != NULL,
+                              json_integer_value(json_object_get(last, "run_id")));
 }
 
 static int route_get_run(Request *request, GError **error) {
     int64_t run_id = 0;
     json_t *run = NULL;
 
-    int r = access_find_run(request, &run_id, NULL, error);
+    int r = access_find_run(request, USE_VIEW, &run_id, NULL, error);
     if (r >= 0)
         r = scheduler_get_run(request->daemon->scheduler, run_id, &run, error);
+    if (r >= 0 && request->daemon->listener)
+        routes_link_run(request, run);
     return r < 0 ? r : request_reply(request, run);
 }
 
@@ -37,7 +61,7 @@ static int route_wait_run(Request *request, GError **error) {
     int64_t run_id = 0;
     int64_t timeout_ms = 0;
 
-    int r = access_find_run(request, &run_id, NULL, error);
+    int r = access_find_run(request, USE_VIEW, &run_id, NULL, error);
     if (r >= 0)
         r = request_read_timeout(request, &timeout_ms, error);
     if (r >= 0)
@@ -52,7 +76,7 @@ static int route_wait_run(Request *request, GError **error) {
 static int route_cancel_run(Request *request, GError **error) {
     int64_t run_id = 0;
 
-    int r = access_find_run(request, &run_id, NULL, error);
+    int r = access_find_run(request, USE_RUN, &run_id, NULL, error);
     if (r >= 0)
         r = scheduler_cancel_run(request->daemon->scheduler, run_id, request->caller.principal,
                                  error);
@@ -71,7 +95,7 @@ static int route_list_run_files(Request *request, GError **error) {
     int64_t run_id = 0;
     Page page = {0};
 
-    int r = access_find_run(request, &run_id, NULL, error);
+    int r = access_find_run(request, USE_VIEW, &run_id, NULL, error);
     if (r >= 0)
         r = request_read_page(request, &page, error);
     if (r >= 0)
@@ -81,10 +105,11 @@ static int route_list_run_files(Request *request, GError **error) {
 }
 
 /* The attempt that `task_run_id` names, or else the latest at the task `task_key`. */
-static int find_attempt(const Request *request, int64_t *run_id, int64_t *task_id, GError **error) {
+static int find_attempt(const Request *request, JobUse use, int64_t *run_id, int64_t *task_id,
+                        GError **error) {
     const char *task_key = NULL;
 
-    int r = access_find_run(request, run_id, NULL, error);
+    int r = access_find_run(request, use, run_id, NULL, error);
     if (r >= 0 && request_has(request, "task_run_id"))
         return request_read_number(request, "task_run_id", task_id, error);
     if (r >= 0)
@@ -99,7 +124,7 @@ static int route_get_task_output(Request *request, GError **error) {
     int64_t task_id = 0;
     json_t *output = NULL;
 
-    int r = find_attempt(request, &run_id, &task_id, error);
+    int r = find_attempt(request, USE_VIEW, &run_id, &task_id, error);
     if (r >= 0)
         r = scheduler_get_task_output(request->daemon->scheduler, run_id, task_id, &output, error);
     return r < 0 ? r : request_reply(request, output);
@@ -112,7 +137,7 @@ static int route_read_log(Request *request, GError **error) {
     int64_t offset = 0;
     auto_fd int fd = -1;
 
-    int r = find_attempt(request, &run_id, &task_id, error);
+    int r = find_attempt(request, USE_RUN, &run_id, &task_id, error);
     if (r >= 0)
         r = request_read_number(request, "offset", &offset, error);
     if (r >= 0)

@@ -18,6 +18,8 @@ typedef enum {
     ROUTE_STREAMED = 1 << 1,
     /* Its refusals reach the audit by another way. */
     ROUTE_AUDITS_ITSELF = 1 << 2,
+    /* What does not exist is a 400, as in the Jobs API. */
+    ROUTE_MISSING_IS_INVALID = 1 << 3,
 } RouteFlags;
 
 /*
@@ -43,6 +45,13 @@ const Route *router_find(const char *method, const char *path, GPtrArray *parts)
 
 /* The parameter `path`. */
 int routes_read_path_in_volume(const Request *request, VolumePath *path, GError **error);
+
+/* An array of strings in the body, which may be absent. Free only `texts`, which ends in NULL. */
+int routes_read_strings(const Request *request, const char *name, const char ***texts,
+                        GError **error);
+
+/* Gives a Run object and its tasks their `run_page_url`. */
+void routes_link_run(const Request *request, json_t *run);
 
 /* Whether the caller may give these parameters to a run of the job. */
 int routes_check_parameters(const Request *request, int64_t job_id, json_t *parameters,

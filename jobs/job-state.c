@@ -6,7 +6,7 @@
 #include "delivery/deliveries.h"
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
-#include "scheduler-private.h"
+#include "stored/stored.h"
 #include "tables/tables.h"
 
 /* Each of the first few arrivals gets a line; after them, only a doubling or a lapse of time. */
@@ -26,9 +26,16 @@ void job_state_free(JobState *state) {
     g_free(state->key);
     job_unref(state->job);
     watch_unref(state->watch);
+    job_entry_clear(&state->entry);
     g_free(state->denial);
     g_queue_clear(&state->queue);
     g_free(state);
+}
+
+void job_state_set_entry(JobState *state, JobEntry *entry) {
+    job_entry_clear(&state->entry);
+    state->entry = *entry;
+    entry->grants = NULL;
 }
 
 int change_begin(Scheduler *scheduler, GError **error) {
@@ -143,6 +150,10 @@ int64_t job_state_pending(const JobState *state) {
 }
 
 static char *job_state_explain_denial(const JobState *state, const Policy *policy) {
+    char *ban = stored_job_explain_ban(state->job, policy, state->run_as);
+
+    if (ban)
+        return ban;
     if (state->job->tables)
         return table_watch_explain_denial(state->job->tables, policy, state->run_as);
     return watch_explain_denial(state->watch, policy, state->run_as);

@@ -1,43 +1,51 @@
-/* The jobs that the scheduler knows: loading, replacing, finding and pausing them. */
+/* The jobs that the scheduler knows: loading, replacing, listing and pausing them. */
 
 #include <inttypes.h>
 
 #include "alerts/alerts.h"
 #include "delivery/deliveries.h"
+#include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
-#include "landfall/util/spelling.h"
-#include "scheduler-private.h"
+#include "stored/stored.h"
 #include "tables/tables.h"
 
 static void job_table_add(Scheduler *scheduler, JobState *state) {
+    g_hash_table_insert(scheduler->by_id, &state->record.id, state);
+    if (state->entry.origin > ORIGIN_API)
+        return;
     g_ptr_array_add(scheduler->jobs, state);
     g_hash_table_insert(scheduler->by_key, state->key, state);
-    g_hash_table_insert(scheduler->by_id, &state->record.id, state);
 }
 
-static int job_table_restore(const char *key, const char *watch, const JobRecord *record,
-                             void *scheduler, GError **error) {
+static int job_table_restore(const char *key, const char *saved_watch, const JobRecord *record,
+                             void *data, GError **error) {
+    Scheduler *scheduler = data;
     JobState *state = job_state_new(key, record);
+    g_autoptr(Watch) watch = NULL;
 
+    int r = journal_read_job_entry(scheduler->config.journal, record->id, &state->entry, error);
+    if (r >= 0 && saved_watch)
+        r = watch_restore(saved_watch, &watch, error);
+    state->run_as = state->entry.run_as;
     job_table_add(scheduler, state);
-    return watch ? watch_restore(watch, &state->watch, error) : 0;
-}
-
-int job_table_load(Scheduler *scheduler, GError **error) {
-    int r = journal_read_jobs(scheduler->config.journal, job_table_restore, scheduler, error);
-
-    intake_index_watchers(scheduler);
+    intake_set_watch(scheduler, state, watch);
     return r;
 }
 
-int job_table_find(Scheduler *scheduler, int64_t job_id, JobState **result, GError **error) {
-    JobState *state = g_hash_table_lookup(scheduler->by_id, &job_id);
+int job_table_load(Scheduler *scheduler, GError **error) {
+    return journal_read_jobs(scheduler->config.journal, job_table_restore, scheduler, error);
+}
 
-    if (!state || !state->job)
-        return error_set(error, ENOENT, "there is no job %" PRId64 "; `landfall jobs` lists them",
-                         job_id);
-    *result = state;
-    return 0;
+void job_table_sweep(Scheduler *scheduler, int64_t job_id) {
+    JobState *state = g_hash_table_lookup(scheduler->by_id, &job_id);
+    g_auto(JobEntry) kept = {ORIGIN_FILES};
+
+    if (!state || state->entry.origin <= ORIGIN_API ||
+        journal_read_job_entry(scheduler->config.journal, job_id, &kept, NULL) < 0 ||
+        kept.origin != ORIGIN_FILES)
+        return;
+    alerts_forget(scheduler, state);
+    g_hash_table_remove(scheduler->by_id, &job_id);
 }
 
 static const char *watch_folder(const Watch *watch) {
@@ -46,7 +54,8 @@ static const char *watch_folder(const Watch *watch) {
 
 /*
  * Brings a job's records in line with its files. The events so far have all been taken in, under
- * the old definition, and so the files that are there already are the new one's baseline.
+ * the old definition, and so the files that are there already are the new one's baseline. The
+ * state has been touched.
  */
 static int job_state_define(Scheduler *scheduler, JobState *state, const Job *job, GError **error) {
     Journal *journal = scheduler->config.journal;
@@ -54,7 +63,6 @@ static int job_state_define(Scheduler *scheduler, JobState *state, const Job *jo
     JobRecord *record = &state->record;
     int64_t pending = 0;
 
-    change_touch(scheduler, state);
     /* `pause` and `resume` hold until the file says something new. */
     if (job->paused != record->paused_in_file)
         record->paused = record->paused_in_file = job->paused;
@@ -75,23 +83,36 @@ static int job_state_define(Scheduler *scheduler, JobState *state, const Job *jo
     return r;
 }
 
-static int job_table_define(Scheduler *scheduler, const JobSet *jobs, GError **error) {
+static int job_state_note_first_seen(Scheduler *scheduler, JobState *state, GError **error) {
+    if (state->entry.created_ms == 0)
+        state->entry.created_ms = scheduler_now_ms(scheduler);
+    return journal_save_job_entry(scheduler->config.journal, state->record.id, &state->entry, NULL,
+                                  error);
+}
+
+static int job_table_define(Scheduler *scheduler, const GPtrArray *jobs, GError **error) {
     g_autoptr(GPtrArray) added = g_ptr_array_new_with_free_func((GDestroyNotify)job_state_free);
 
     int r = change_begin(scheduler, error);
     if (r < 0)
         return r;
-    for (guint i = 0; r >= 0 && i < jobs->jobs->len; i++) {
-        const Job *job = jobs->jobs->pdata[i];
+    for (guint i = 0; r >= 0 && i < jobs->len; i++) {
+        const Job *job = jobs->pdata[i];
         JobState *state = g_hash_table_lookup(scheduler->by_key, job->key);
 
         if (!state) {
             state = job_state_new(job->key, &(JobRecord){.trigger = TRIGGER_STATE_INIT});
             g_ptr_array_add(added, state);
         }
+        /* What waits for a job that no longer loads is kept for when it does. */
+        change_touch(scheduler, state);
+        if (job->fault)
+            continue;
         r = job_state_define(scheduler, state, job, error);
         if (r >= 0)
             r = alerts_define(scheduler, state, job, error);
+        if (r >= 0 && !state->job && !job->stored)
+            r = job_state_note_first_seen(scheduler, state, error);
     }
     r = change_end(scheduler, r, error);
 
@@ -133,8 +154,7 @@ static void job_state_adopt(Scheduler *scheduler, JobState *state, Job *job,
     if (job) {
         state->job = job_ref(job);
         state->run_as = job->run_as ?: default_run_as;
-        watch_unref(state->watch);
-        state->watch = watch_ref(job->watch);
+        intake_set_watch(scheduler, state, job->watch);
         alerts_adopt(scheduler, state);
     }
     if (new_calendar)
@@ -147,25 +167,99 @@ static void job_state_adopt(Scheduler *scheduler, JobState *state, Job *job,
         run_stir(scheduler, g_queue_peek_head(&state->queue));
 }
 
-int scheduler_set_jobs(Scheduler *scheduler, JobSet *jobs, const char *default_run_as,
-                       GError **error) {
-    scheduler_barrier(scheduler);
-    MUTEX_GUARD(&scheduler->lock);
+static int job_state_store(Scheduler *scheduler, JobState *state, const Job *job,
+                           const JobEntry *entry, GError **error) {
+    Journal *journal = scheduler->config.journal;
+
+    int r = change_begin(scheduler, error);
+    if (r < 0)
+        return r;
+
+    /* An edit starts from the pause that is in force, and so has the last word on it. */
+    change_touch(scheduler, state);
+    state->record.paused_in_file = state->record.paused;
+    r = job_state_define(scheduler, state, job, error);
+    if (r >= 0)
+        r = alerts_define(scheduler, state, job, error);
+    if (r >= 0)
+        r = journal_save_job_entry(journal, state->record.id, entry, job->settings, error);
+    if (r >= 0 && entry->origin == ORIGIN_DELETED)
+        r = journal_release_job(journal, state->record.id, error);
+    crash_point("job-written");
+    return change_end(scheduler, r, error);
+}
+
+int job_table_put(Scheduler *scheduler, JobState **state, Job *job, JobEntry *entry,
+                  GError **error) {
+    JobState *target =
+        *state ?: job_state_new(job->key, &(JobRecord){.trigger = TRIGGER_STATE_INIT});
 
     int r = scheduler_check_running(scheduler, error);
     if (r >= 0)
         r = intake_catch_up(scheduler, error);
     if (r >= 0)
-        r = job_table_define(scheduler, jobs, error);
+        r = job_state_store(scheduler, target, job, entry, error);
+    if (r < 0 && !*state)
+        job_state_free(target);
     if (r < 0)
         return r;
 
+    job_state_set_entry(target, entry);
+    if (!*state)
+        job_table_add(scheduler, *state = target);
+    job_state_adopt(scheduler, target, job, NULL);
+    if (entry->origin == ORIGIN_DELETED) {
+        g_ptr_array_remove_index(scheduler->jobs,
+                                 job_table_count_before(scheduler, target->record.id));
+        g_hash_table_remove(scheduler->by_key, target->key);
+    }
+    pthread_cond_broadcast(&scheduler->changed);
+    scheduler_wake(scheduler);
+    return 0;
+}
+
+/* `all` gets the jobs of the files, and after them the stored ones. */
+static int jobs_gather(const Scheduler *scheduler, const JobSet *files, GPtrArray *all,
+                       GError **error) {
+    int r = 0;
+
+    for (guint i = 0; i < files->jobs->len; i++)
+        g_ptr_array_add(all, job_ref(files->jobs->pdata[i]));
+    for (guint i = 0; r >= 0 && i < scheduler->jobs->len; i++) {
+        const JobState *state = scheduler->jobs->pdata[i];
+        Job *job = NULL;
+
+        if (state->entry.origin == ORIGIN_API)
+            r = stored_job_restore(scheduler, state, &job, error);
+        if (job)
+            g_ptr_array_add(all, job);
+    }
+    return r;
+}
+
+int scheduler_set_jobs(Scheduler *scheduler, JobSet *jobs, const char *default_run_as,
+                       GError **error) {
+    scheduler_barrier(scheduler);
+    MUTEX_GUARD(&scheduler->lock);
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)job_unref);
+    g_autoptr(GHashTable) by_key = g_hash_table_new(g_str_hash, g_str_equal);
+
+    int r = scheduler_check_running(scheduler, error);
+    if (r >= 0)
+        r = intake_catch_up(scheduler, error);
+    if (r >= 0)
+        r = jobs_gather(scheduler, jobs, all, error);
+    if (r >= 0)
+        r = job_table_define(scheduler, all, error);
+    if (r < 0)
+        return r;
+
+    for (guint i = 0; i < all->len; i++)
+        g_hash_table_insert(by_key, ((Job *)all->pdata[i])->key, all->pdata[i]);
     for (guint i = 0; i < scheduler->jobs->len; i++) {
         JobState *state = scheduler->jobs->pdata[i];
-        job_state_adopt(scheduler, state, g_hash_table_lookup(jobs->by_key, state->key),
-                        default_run_as);
+        job_state_adopt(scheduler, state, g_hash_table_lookup(by_key, state->key), default_run_as);
     }
-    intake_index_watchers(scheduler);
     pthread_cond_broadcast(&scheduler->changed);
     scheduler_wake(scheduler);
     return 0;
@@ -179,86 +273,6 @@ void scheduler_policy_changed(Scheduler *scheduler) {
     alerts_follow_policy(scheduler);
     pthread_cond_broadcast(&scheduler->changed);
     scheduler_wake(scheduler);
-}
-
-static int job_table_find_name(Scheduler *scheduler, const char *name, JobState **result,
-                               GError **error) {
-    g_autoptr(GPtrArray) keys = g_ptr_array_new();
-    JobState *found = NULL;
-
-    for (guint i = 0; i < scheduler->jobs->len; i++) {
-        JobState *state = scheduler->jobs->pdata[i];
-        if (!state->job)
-            continue;
-
-        g_ptr_array_add(keys, state->key);
-        if (!g_str_equal(state->job->name, name))
-            continue;
-        if (found)
-            return error_set(error, EINVAL, "both '%s' and '%s' have the name '%s'; give a key",
-                             found->key, state->key, name);
-        found = state;
-    }
-    if (found) {
-        *result = found;
-        return 0;
-    }
-
-    g_ptr_array_add(keys, NULL);
-    g_autofree char *hint =
-        spelling_suggest(name, (const char *const *)keys->pdata, "`landfall jobs` lists them");
-    return error_set(error, ENOENT, "there is no job '%s'; %s", name, hint);
-}
-
-int job_table_find_current(Scheduler *scheduler, int64_t job_id, JobState **result,
-                           GError **error) {
-    int r = scheduler_check_running(scheduler, error);
-    if (r >= 0)
-        r = scheduler_pass(scheduler, error);
-    return r < 0 ? r : job_table_find(scheduler, job_id, result, error);
-}
-
-int job_table_find_runnable(Scheduler *scheduler, int64_t job_id, JobState **result,
-                            GError **error) {
-    JobState *state;
-
-    int r = job_table_find_current(scheduler, job_id, &state, error);
-    if (r < 0)
-        return r;
-
-    job_state_check_access(scheduler, state);
-    if (state->denial)
-        return error_set(error, EBUSY, "%s may not read its files: %s", state->key, state->denial);
-    *result = state;
-    return 0;
-}
-
-int job_table_find_named(Scheduler *scheduler, const char *name, JobState **result,
-                         GError **error) {
-    JobState *state = g_hash_table_lookup(scheduler->by_key, name);
-    gint64 id;
-
-    if ((!state || !state->job) && g_ascii_string_to_signed(name, 10, 1, INT64_MAX, &id, NULL))
-        state = g_hash_table_lookup(scheduler->by_id, &id);
-    if (!state || !state->job)
-        return job_table_find_name(scheduler, name, result, error);
-    *result = state;
-    return 0;
-}
-
-int scheduler_find_job(Scheduler *scheduler, const char *name, int64_t *job_id, const char **run_as,
-                       GError **error) {
-    MUTEX_GUARD(&scheduler->lock);
-    JobState *state;
-
-    int r = job_table_find_named(scheduler, name, &state, error);
-    if (r < 0)
-        return r;
-
-    *job_id = state->record.id;
-    if (run_as)
-        *run_as = state->run_as;
-    return 0;
 }
 
 static json_t *job_state_to_json(const JobState *state) {
@@ -290,18 +304,11 @@ int scheduler_list_jobs(Scheduler *scheduler, json_t **jobs, GError **error) {
     return 0;
 }
 
-int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GError **error) {
-    MUTEX_GUARD(&scheduler->lock);
-    JobState *state;
+int job_state_set_paused(Scheduler *scheduler, JobState *state, bool paused, GError **error) {
+    if (state->record.paused == paused)
+        return 0;
 
-    /* What was due before the call fires first, whichever thread gets there. */
-    int r = tables_await(scheduler, error);
-    if (r >= 0)
-        r = job_table_find(scheduler, job_id, &state, error);
-    if (r < 0 || state->record.paused == paused)
-        return r;
-
-    r = change_begin(scheduler, error);
+    int r = change_begin(scheduler, error);
     if (r < 0)
         return r;
     change_touch(scheduler, state);
@@ -321,18 +328,13 @@ int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GErr
     return 0;
 }
 
-const char *scheduler_job_run_as(Scheduler *scheduler, int64_t job_id) {
+int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GError **error) {
     MUTEX_GUARD(&scheduler->lock);
     JobState *state;
 
-    return job_table_find(scheduler, job_id, &state, NULL) < 0 ? NULL : state->run_as;
-}
-
-bool scheduler_runs_as_daemon(Scheduler *scheduler, int64_t job_id) {
-    MUTEX_GUARD(&scheduler->lock);
-    g_autoptr(Policy) policy = authority_policy(scheduler->config.authority);
-    JobState *state;
-
-    return job_table_find(scheduler, job_id, &state, NULL) < 0 ||
-           os_user_choose(policy, state->run_as) == geteuid();
+    /* What was due before the call fires first, whichever thread gets there. */
+    int r = tables_await(scheduler, error);
+    if (r >= 0)
+        r = job_table_find(scheduler, job_id, &state, error);
+    return r < 0 ? r : job_state_set_paused(scheduler, state, paused, error);
 }

@@ -11,6 +11,8 @@
 
 #include "definition/job-set-private.h"
 #include "kinds/flow-tasks.h"
+#include "landfall/job-access.h"
+#include "landfall/job-entries.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/text.h"
 #include "process/environment.h"
@@ -34,7 +36,8 @@ typedef struct {
     JobRecord record;
     JobRecord saved; /* while `touched`: the record as the journal has it */
     bool touched;
-    Job *job;           /* NULL while it is missing from the files */
+    JobEntry entry;
+    Job *job;           /* NULL if it is missing from the files, deleted or submitted */
     Watch *watch;       /* that of the job as it was last seen */
     const char *run_as; /* interned */
     char *denial;       /* why `run_as` cannot read what it watches, or NULL */
@@ -63,6 +66,7 @@ typedef struct {
     TaskRecord record;     /* of the latest attempt */
     int64_t retries;       /* so far, not counting those before a repair */
     int64_t due_ms;        /* while it waits for a retry */
+    bool left_out;         /* the run was asked for without it */
     bool abandoned;        /* its run or loop is stopping, so it gets no retry */
     RunState interruption; /* once the attempt has been told to stop: how it then ends */
     RunState verdict;      /* how the attempt ended, from when that is known */
@@ -85,6 +89,7 @@ struct Run {
     const TaskRecord **latest; /* the record of each of them */
     TaskRun *caller;           /* the run_job_task that waits for it, or NULL */
     OsUser user;
+    bool may_queue;
     bool has_folder;
     bool stirred;
     int64_t began_ms;     /* when it left the queue, or found that it need not wait */
@@ -111,9 +116,9 @@ struct Scheduler {
     bool stopping;
     bool failing; /* the last pass failed, and that has been logged */
 
-    GPtrArray *jobs;      /* of JobState, in the order of their ids */
+    GPtrArray *jobs;      /* of JobState, by their ids; none that is deleted or submitted */
     GHashTable *by_key;   /* the same */
-    GHashTable *by_id;    /* the same */
+    GHashTable *by_id;    /* all of them, which it owns */
     GHashTable *watchers; /* from a folder to a GPtrArray of the JobStates that watch it */
     GSequence *timers;    /* of JobState, by the time of firing */
     GPtrArray *touched;   /* of JobState, in the open change */
@@ -154,6 +159,8 @@ void scheduler_barrier(Scheduler *scheduler);
 /* job-state.c */
 JobState *job_state_new(const char *key, const JobRecord *record);
 void job_state_free(JobState *state);
+/* Takes what `entry` holds. */
+void job_state_set_entry(JobState *state, JobEntry *entry);
 int change_begin(Scheduler *scheduler, GError **error);
 /* Call it before changing a job's record. */
 void change_touch(Scheduler *scheduler, JobState *state);
@@ -187,19 +194,30 @@ void job_state_announce_restart(JobState *state);
 
 /* job-table.c */
 int job_table_load(Scheduler *scheduler, GError **error);
-/* Only a job that is in the files. */
+/* Saves a stored job and puts it to work. It makes `*state` if that is NULL, and takes `entry`. */
+int job_table_put(Scheduler *scheduler, JobState **state, Job *job, JobEntry *entry,
+                  GError **error);
+/* Frees a job that was deleted or submitted, if it has gone from the journal with its last run. */
+void job_table_sweep(Scheduler *scheduler, int64_t job_id);
+int job_state_set_paused(Scheduler *scheduler, JobState *state, bool paused, GError **error);
+
+/* job-lookup.c */
+/* How many of `jobs` have a lower id. */
+guint job_table_count_before(const Scheduler *scheduler, int64_t job_id);
+/* Only a job that is in the files, or is stored. */
 int job_table_find(Scheduler *scheduler, int64_t job_id, JobState **result, GError **error);
 /* The same after a pass, unless the daemon is stopping. */
 int job_table_find_current(Scheduler *scheduler, int64_t job_id, JobState **result, GError **error);
 /* The same, and only if the job may read its files now. */
 int job_table_find_runnable(Scheduler *scheduler, int64_t job_id, JobState **result,
                             GError **error);
-/* The same as the first, by a key, an id or a unique name. */
-int job_table_find_named(Scheduler *scheduler, const char *name, JobState **result, GError **error);
+/* What a run_job_task names, or NULL. Only a job of the files goes by its name. */
+JobState *job_table_find_called(const Scheduler *scheduler, const char *name);
 
 /* intake.c */
 #define CURSOR_NUMBER "scheduler_cursor"
-void intake_index_watchers(Scheduler *scheduler);
+/* Takes its own reference to `watch`, which may be NULL. */
+void intake_set_watch(Scheduler *scheduler, JobState *state, Watch *watch);
 /* Turns the events journalled so far into pending arrivals. */
 int intake_catch_up(Scheduler *scheduler, GError **error);
 
@@ -213,8 +231,8 @@ int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64
 /* Starts the job's queued runs, as far as it has room. */
 int run_dequeue(Scheduler *scheduler, JobState *state, GError **error);
 /* Starts, queues or skips the run of a run_job_task. */
-int run_start_called(Scheduler *scheduler, JobState *state, const json_t *given, TaskRun *caller,
-                     GError **error);
+int run_start_called(Scheduler *scheduler, JobState *state, const RunRequest *request,
+                     TaskRun *caller, GError **error);
 /* `given` may be NULL. Without `job`, it may name any parameter. */
 int parameters_check(const Job *job, const json_t *given, GError **error);
 /* The steps of every start. A run that was skipped is freed by the last. */
@@ -224,6 +242,18 @@ int run_insert(Scheduler *scheduler, Run *run, GError **error);
 int run_add_attempts(Scheduler *scheduler, Run *run, GError **error);
 void run_admit(Scheduler *scheduler, Run *run);
 void run_free(Run *run);
+
+/* run-request.c */
+/* `run_id` is 0 unless the token has started a run. Its text may be NULL. */
+int run_token_find(Scheduler *scheduler, const RunToken *token, int64_t *run_id, GError **error);
+int run_start_requested(Scheduler *scheduler, JobState *state, const RunRequest *request,
+                        const RunToken *token, int64_t *run_id, GError **error);
+/* -EBUSY for a stored job that the policy lets start no task. */
+int job_state_check_ban(const Scheduler *scheduler, const JobState *state, GError **error);
+
+/* run-cancel.c */
+/* Those that `user` may cancel: of one job, or with NULL of all. */
+void runs_cancel(Scheduler *scheduler, JobUser user, const JobState *state, bool only_queued);
 
 /* run.c */
 void run_stir(Scheduler *scheduler, Run *run);
@@ -269,6 +299,8 @@ RunState task_loop_begin(const Scheduler *scheduler, TaskRun *task);
 /* Gives the task its verdict once the last iteration has ended. */
 int task_loop_advance(Scheduler *scheduler, TaskRun *task, GError **error);
 void task_loop_interrupt(Scheduler *scheduler, TaskRun *task);
+/* The active iteration whose attempt has that id, or NULL. */
+TaskRun *task_loop_find(const Loop *loop, int64_t task_id);
 void task_loop_free(Loop *loop);
 
 /* settle.c */

@@ -4,6 +4,13 @@
 
 #include "database.h"
 
+JobEntry job_entry_copy(const JobEntry *entry) {
+    JobEntry copy = *entry;
+
+    copy.grants = json_deep_copy(entry->grants);
+    return copy;
+}
+
 void job_entry_clear(JobEntry *entry) {
     json_decref(entry->grants);
     *entry = (JobEntry){0};

@@ -31,6 +31,7 @@ struct Daemon {
     int lock_fd;
     StopMode stop_mode;
     bool ready;
+    char *start_dir; /* NULL if it is gone */
 
     pthread_mutex_t reload_mutex; /* guards `config`; taken before every other lock */
     Config config;
@@ -81,6 +82,7 @@ int daemon_new(const DaemonOptions *options, Daemon **daemon, GError **error) {
     *made = (Daemon){.options = options, .signal_fd = -1, .stop_fd = -1, .lock_fd = -1};
     pthread_mutex_init(&made->reload_mutex, NULL);
     take_signals(made);
+    made->start_dir = getcwd(NULL, 0);
     made->clock = options->manual_clock ? clock_new_manual(options->clock_ms) : clock_new_real();
     log_set_clock(made->clock);
 
@@ -238,6 +240,9 @@ static int start_scheduler(Daemon *daemon, GError **error) {
         .clock = daemon->clock,
         .files = volumes_view(daemon->volumes),
         .retention_ms = daemon->options->retention_ms,
+        .tasks = daemon->options->tasks,
+        .strict = daemon->options->strict,
+        .start_dir = daemon->start_dir,
         .barrier = await_closed_files,
         .data = daemon,
     };
@@ -454,5 +459,6 @@ void daemon_free(Daemon *daemon) {
     fd_clear(&daemon->signal_fd);
     fd_clear(&daemon->stop_fd);
     pthread_mutex_destroy(&daemon->reload_mutex);
+    free(daemon->start_dir);
     g_free(daemon);
 }

@@ -27,6 +27,7 @@ typedef struct {
     json_t *grants;     /* an array of {user_name, permission_level} and the like, or NULL */
 } JobEntry;
 
+JobEntry job_entry_copy(const JobEntry *entry);
 void job_entry_clear(JobEntry *entry);
 
 /* The id that the next new job will get. No id is given twice. */

@@ -23,6 +23,10 @@ typedef struct {
     Clock *clock;
     FilesView files;
     int64_t retention_ms; /* of events and finished runs; 0 keeps them for ever */
+    /* These three are for jobs that are made through the API, and must outlive the scheduler. */
+    TaskOptions tasks;
+    bool strict;
+    const char *start_dir; /* the daemon's first working folder, or NULL */
     /* Returns once every file closed so far is journalled. Called with no lock held. */
     void (*barrier)(void *data);
     void *data;
@@ -35,7 +39,10 @@ typedef struct {
 /* Ends the runs that a crash cut off. Starts nothing until scheduler_set_jobs(). */
 int scheduler_new(const SchedulerConfig *config, Scheduler **result, GError **error);
 
-/* All or nothing. Takes its own reference. `default_run_as` is interned, or NULL. */
+/*
+ * All or nothing. Takes its own reference. `default_run_as` is interned, or NULL. It also reads the
+ * stored jobs again, none of which can make it fail.
+ */
 int scheduler_set_jobs(Scheduler *scheduler, JobSet *jobs, const char *default_run_as,
                        GError **error);
 
@@ -51,8 +58,11 @@ typedef enum {
 void scheduler_stop(Scheduler *scheduler, StopMode mode);
 void scheduler_free(Scheduler *scheduler);
 
-/* `name` is a key, an id or a unique name, tried in that order. `run_as` is interned. */
-int scheduler_find_job(Scheduler *scheduler, const char *name, int64_t *job_id, const char **run_as,
+/*
+ * `name` is a key, an id or a unique name, tried in that order. Here and below, `viewer` is an
+ * interned principal to whose jobs the call is confined, or NULL for all.
+ */
+int scheduler_find_job(Scheduler *scheduler, const char *name, const char *viewer, int64_t *job_id,
                        GError **error);
 
 /*
@@ -66,28 +76,38 @@ int scheduler_set_paused(Scheduler *scheduler, int64_t job_id, bool paused, GErr
 int scheduler_update_table(Scheduler *scheduler, const char *name, int64_t *version,
                            GError **error);
 
-/* `parameters` is an object of strings that override the job's, or NULL. */
-int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const json_t *parameters,
+/* Each member may be NULL. */
+typedef struct {
+    const char *by;           /* interned */
+    const json_t *parameters; /* an object of strings that override the job's */
+    const json_t *overrides;  /* see run-parameters.h */
+    const char *const *only;  /* tasks: +KEY adds those before it, and KEY+ those after */
+    const bool *queue;        /* in place of the job's own setting */
+    const char *token;        /* given again, it starts nothing and yields the first run */
+} RunRequest;
+
+int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const RunRequest *request,
                       int64_t *run_id, GError **error);
 
 /* Returns once the run is stopping. One that has ended stays as it is. `by` may be NULL. */
 int scheduler_cancel_run(Scheduler *scheduler, int64_t run_id, const char *by, GError **error);
+int scheduler_cancel_task(Scheduler *scheduler, int64_t run_id, int64_t task_id, const char *by,
+                          GError **error);
+
+/* With its logs and its list of files. -EBUSY while it is active. */
+int scheduler_delete_run(Scheduler *scheduler, int64_t run_id, GError **error);
 
 typedef struct {
     const char *const *tasks; /* ends in NULL; with none, those that did not succeed */
     bool dependents;          /* all that depend on these run again too */
     const json_t *parameters; /* over those that the run was given, or NULL */
+    const json_t *overrides;  /* likewise */
+    const int64_t *latest_id; /* unless NULL, it must be that of the last repair, or 0 if none */
 } Repair;
 
 /* Takes up a run that has ended. -EBUSY if it cannot be now. Repairs count from 1 in each run. */
 int scheduler_repair_run(Scheduler *scheduler, int64_t run_id, const Repair *repair,
                          int64_t *repair_id, GError **error);
-
-/* Interned; NULL for a job that is not in the files. */
-const char *scheduler_job_run_as(Scheduler *scheduler, int64_t job_id);
-
-/* Whether the job's tasks run as the daemon's own OS user. */
-bool scheduler_runs_as_daemon(Scheduler *scheduler, int64_t job_id);
 
 /* `run_as` is interned. */
 int scheduler_find_run(Scheduler *scheduler, int64_t run_id, int64_t *job_id, const char **run_as,
@@ -100,6 +120,16 @@ int scheduler_find_run(Scheduler *scheduler, int64_t run_id, int64_t *job_id, co
 int scheduler_get_run(Scheduler *scheduler, int64_t run_id, json_t **run, GError **error);
 int scheduler_list_runs(Scheduler *scheduler, int64_t job_id, int64_t after_run_id, unsigned limit,
                         json_t **runs, GError **error);
+
+typedef enum {
+    RUN_ALONE,
+    RUN_WITH_TASKS,
+    RUN_WITH_ITERATIONS,
+    RUN_WITH_HISTORY, /* as the last, with a repair_history even if it was never repaired */
+} RunView;
+
+int scheduler_view_run(Scheduler *scheduler, int64_t run_id, RunView view, json_t **run,
+                       GError **error);
 
 /* Returns once the run has ended, or with -ETIMEDOUT after `timeout_ms` of real time. */
 int scheduler_wait_run(Scheduler *scheduler, int64_t run_id, int64_t timeout_ms, GError **error);
@@ -146,21 +176,20 @@ int scheduler_advance(Scheduler *scheduler, int64_t duration_ms, bool wait, int6
 
 /*
  * Why a job has or has not fired, and what became of a file, as an array of {reason, job, text}.
- * Unless `viewer` is NULL, only the jobs that run as that principal are spoken of.
  */
 int scheduler_explain_job(Scheduler *scheduler, int64_t job_id, json_t **reasons, GError **error);
 int scheduler_explain_path(Scheduler *scheduler, const VolumePath *path, const char *viewer,
                            json_t **reasons, GError **error);
 
-/* A page of the outbox, oldest first. Each alert has a `seq` and its job's `run_as`. */
+/* A page of the outbox, oldest first. Each alert has a `seq`, a `job_id` and a `run_as`. */
 int scheduler_list_alerts(Scheduler *scheduler, int64_t after_seq, unsigned limit, json_t **alerts,
                           GError **error);
 
 /* Returns once no alert is due or under way, or with -ETIMEDOUT after `timeout_ms` of real time. */
 int scheduler_flush_alerts(Scheduler *scheduler, int64_t timeout_ms, GError **error);
 
-/* Prometheus' text format: of everything, or only of the jobs that run as `run_as` (interned). */
-int scheduler_metrics(Scheduler *scheduler, const char *run_as, char **text, GError **error);
+/* Prometheus' text format: with a `viewer`, of its jobs and nothing else. */
+int scheduler_metrics(Scheduler *scheduler, const char *viewer, char **text, GError **error);
 
 /* The scheduler runs each task below `/proc/self/exe SUPERVISOR_COMMAND`, which must call this. */
 #define SUPERVISOR_COMMAND "supervise-task"

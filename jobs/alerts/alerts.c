@@ -118,6 +118,14 @@ void alerts_adopt(Scheduler *scheduler, JobState *state) {
     monitor->rules = rules;
 }
 
+void alerts_forget(Scheduler *scheduler, const JobState *state) {
+    Monitor *monitor = monitor_of(scheduler, state);
+
+    if (monitor)
+        deadline_set(scheduler->alerts, &monitor->check, TIME_NONE);
+    g_hash_table_remove(scheduler->alerts->monitors, state);
+}
+
 void alerts_stir(Scheduler *scheduler, const JobState *state) {
     Monitor *monitor = monitor_of(scheduler, state);
 
@@ -169,9 +177,10 @@ static json_t *alert_to_json(const AlertRecord *alert) {
     json_t *ours = json_object_get(payload, "landfall");
     bool timed = alert->state < ALERT_SENT && alert->attempts > 0 && alert->due_ms != TIME_NONE;
 
-    return json_pack("{sI ss sO? sO? sO? so so ss sI so so sO?}", "seq", (json_int_t)alert->id,
+    return json_pack("{sI ss sO? sO? sO? sO? so so ss sI so so sO?}", "seq", (json_int_t)alert->id,
                      "id", alert->message_id, "time", json_object_get(ours, "time"), "job",
-                     json_object_get(ours, "job_key"), "event_type",
+                     json_object_get(ours, "job_key"), "job_id",
+                     json_object_get(json_object_get(payload, "job"), "job_id"), "event_type",
                      json_object_get(payload, "event_type"), "run_as", text_to_json(alert->run_as),
                      "destination", text_to_json(alert->destination), "state", states[alert->state],
                      "attempts", (json_int_t)alert->attempts, "next_attempt_time",

@@ -30,6 +30,9 @@ void alerts_free(Alerts *alerts);
 int alerts_define(Scheduler *scheduler, const JobState *state, const Job *job, GError **error);
 void alerts_adopt(Scheduler *scheduler, JobState *state);
 
+/* Call it before the state is freed. */
+void alerts_forget(Scheduler *scheduler, const JobState *state);
+
 /* Call it after a job's arrivals, runs or access have changed. */
 void alerts_stir(Scheduler *scheduler, const JobState *state);
 

@@ -8,6 +8,7 @@
 
 #include "alerts-private.h"
 #include "runs/run-json.h"
+#include "stored/stored.h"
 
 typedef enum {
     METRIC_BUILD,
@@ -221,7 +222,7 @@ static int scrape_daemon(Scrape *scrape, Journal *journal, GError **error) {
     return 0;
 }
 
-int scheduler_metrics(Scheduler *scheduler, const char *run_as, char **text, GError **error) {
+int scheduler_metrics(Scheduler *scheduler, const char *viewer, char **text, GError **error) {
     MUTEX_GUARD(&scheduler->lock);
     Scrape scrape = {0};
 
@@ -229,10 +230,10 @@ int scheduler_metrics(Scheduler *scheduler, const char *run_as, char **text, GEr
     (void)scheduler_pass(scheduler, NULL);
     scrape_add(&scrape, METRIC_BUILD, "version=\"" LANDFALL_VERSION "\"", 1);
 
-    int r = run_as ? 0 : scrape_daemon(&scrape, scheduler->config.journal, error);
+    int r = viewer ? 0 : scrape_daemon(&scrape, scheduler->config.journal, error);
     for (guint i = 0; r >= 0 && i < scheduler->jobs->len; i++) {
         const JobState *state = scheduler->jobs->pdata[i];
-        if (state->job && (!run_as || state->run_as == run_as))
+        if (state->job && job_state_is_visible(scheduler, state, viewer))
             r = scrape_job(&scrape, scheduler, state, error);
     }
 

@@ -110,8 +110,8 @@ static void merge_member(Value *map, const Value *member) {
 
 /* `section` is a document, or its part for the target. */
 static int merge_section(Merger *merger, const Value *section, VariablesRole role, GError **error) {
-    static const char *const merged[] = {"bundle",       "workspace", "presets",  "sync",
-                                         "experimental", "python",    "artifacts"};
+    static const char *const merged[] = {"bundle",       "workspace", "presets",   "sync",
+                                         "experimental", "python",    "artifacts", "permissions"};
     const Value *run_as = value_get(section, "run_as");
     bool in_target = section && section->key;
     Value *root = merger->bundle->root;

@@ -172,6 +172,17 @@ static void inherit(Value *map, const char *key, const Value *preset) {
         value_put(map, key, value_copy(preset));
 }
 
+static void inherit_permissions(Value *job, const Value *of_bundle) {
+    Value *own = value_get(job, "permissions");
+
+    if (value_count(of_bundle) == 0 || job->kind != VALUE_MAP)
+        return;
+    if (!own)
+        value_put(job, "permissions", value_copy(of_bundle));
+    else if (own->kind == of_bundle->kind)
+        value_merge(own, of_bundle);
+}
+
 static int apply_to_jobs(Bundle *bundle, const Value *presets, GError **error) {
     static const char *const statuses[] = {"PAUSED", "UNPAUSED", NULL};
     const Value *status = value_get(presets, "trigger_pause_status");
@@ -184,6 +195,7 @@ static int apply_to_jobs(Bundle *bundle, const Value *presets, GError **error) {
         g_autoptr(GPtrArray) triggers = job_list_triggers(job);
 
         inherit(job, "run_as", value_get(bundle->root, "run_as"));
+        inherit_permissions(job, value_get(bundle->root, "permissions"));
         inherit(job, "max_concurrent_runs", value_get(presets, "jobs_max_concurrent_runs"));
         for (guint k = 0; k < triggers->len; k++)
             inherit(triggers->pdata[k], "pause_status", status);
@@ -255,6 +267,8 @@ int bundle_apply_presets(Bundle *bundle, GError **error) {
         r = check_size(value_get(presets, important[i]), error);
     if (r >= 0)
         r = check_size(value_get(bundle->root, "run_as"), error);
+    if (r >= 0)
+        r = check_size(value_get(bundle->root, "permissions"), error);
     if (r >= 0 && !bundle->is_rendered)
         r = apply_prefix(bundle, value_get(presets, "name_prefix"), error);
     if (r >= 0)

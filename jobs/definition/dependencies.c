@@ -49,7 +49,6 @@ static int task_read_dependency(const Job *job, Task *task, const Value *setting
     }
 
     Task *target = job->tasks->pdata[dependency.index];
-    target->has_dependents = true;
     r = dependency_read_outcome(&dependency, target, value_get(settings, "outcome"), error);
     g_array_append_val(task->depends_on, dependency);
     return r;

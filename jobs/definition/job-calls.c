@@ -11,11 +11,14 @@ typedef struct {
     void *data;
 } Walk;
 
-/* NULL if the task runs no job. */
-static RunJobTask *task_call(const Task *task) {
+RunJobTask *task_call(const Task *task) {
     if (task->kind == &for_each_task_kind)
         task = ((const ForEachTask *)task->data)->task;
     return task->kind == &run_job_task_kind ? task->data : NULL;
+}
+
+bool call_is_by_id(const RunJobTask *call) {
+    return !call->job[strspn(call->job, G_CSET_DIGITS)];
 }
 
 static int walk_check_step(const Walk *walk, const Job *job, GError **error) {
@@ -102,7 +105,7 @@ static int call_check_target(Reading *reading, const RunJobTask *call, GHashTabl
     const char *name;
     json_t *value;
 
-    if (!called && call->job[strspn(call->job, G_CSET_DIGITS)]) {
+    if (!called && !call_is_by_id(call)) {
         g_autofree const char **names =
             (const char **)g_hash_table_get_keys_as_array(by_name, NULL);
         g_autofree char *hint = spelling_suggest(call->job, names, "give its file to --jobs too");

@@ -7,6 +7,10 @@
 /* How many run_job_tasks may lie between a run and the one that began the chain. */
 #define JOB_MAX_CALL_DEPTH 3
 
+/* NULL if the task, or the one in its loop, runs no job. */
+RunJobTask *task_call(const Task *task);
+bool call_is_by_id(const RunJobTask *call);
+
 /* The job that a run_job_task names, or NULL. */
 typedef const Job *JobFinder(const char *name, void *data);
 

@@ -1,6 +1,7 @@
 /* Loads a set of jobs, and holds it against a policy. */
 
 #include "bundle/securables.h"
+#include "grants.h"
 #include "job-calls.h"
 #include "job-files.h"
 #include "job-set-private.h"
@@ -32,6 +33,10 @@ static int job_set_add(JobSet *jobs, Reading *reading, const JobSources *sources
                        GError **error) {
     Job *job;
 
+    if (g_str_has_prefix(settings->key, STORED_KEY_PREFIX))
+        return place_error(settings->key_place, error,
+                           "keys that start with '" STORED_KEY_PREFIX
+                           "' are for jobs made through the API; rename this job");
     if (sources->unpause)
         job_unpause_triggers(settings);
     int r = job_read(reading, settings->key, settings, &job, error);
@@ -67,7 +72,8 @@ int job_set_load(const JobSources *sources, JobSet **result, GError **error) {
     for (GTreeNode *node = g_tree_node_first(definitions.jobs); r >= 0 && node;
          node = g_tree_node_next(node))
         r = job_set_add(jobs, &reading, sources, g_tree_node_value(node), error);
-    if (r >= 0)
+    /* With no files, --mock can only be meant for jobs that the API will bring. */
+    if (r >= 0 && sources->paths && *sources->paths)
         r = mocks_check(&sources->tasks, definitions.jobs, error);
     if (r >= 0)
         r = jobs_check_calls(&reading, jobs->jobs, error);
@@ -171,6 +177,22 @@ static int job_check(const Job *job, const Policy *policy, const char *default_r
                        run_as, watch->url, denial);
 }
 
+int job_check_policy(const Job *job, const Policy *policy, bool strict, GError **error) {
+    int r = job_check(job, policy, NULL, strict, error);
+
+    return r < 0 ? r : alert_rules_check(job->alerts, policy, error);
+}
+
+/* A workspace has many users that a local policy has no need of. */
+static void job_warn_of_grants(const Job *job, const Policy *policy) {
+    for (size_t i = 0; !policy_is_open(policy) && i < json_array_size(job->grants); i++) {
+        g_autoptr(GError) problem = NULL;
+
+        if (grant_check(json_array_get(job->grants, i), policy, &problem) < 0)
+            log_warning("%s: a permission has no effect: %s", job->key, problem->message);
+    }
+}
+
 static bool job_has_same_access(const Job *job, const JobSet *running) {
     const Job *old = running ? g_hash_table_lookup(running->by_key, job->key) : NULL;
 
@@ -193,6 +215,7 @@ int job_set_check(const JobSet *jobs, const Policy *policy, const char *default_
         if (r < 0)
             log_warning("%s", problem->message);
 
+        job_warn_of_grants(job, policy);
         r = alert_rules_check(job->alerts, policy, error);
         if (r < 0)
             return r;

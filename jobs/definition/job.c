@@ -4,7 +4,10 @@
 
 #include <string.h>
 
+#include "grants.h"
+#include "landfall/util/cleanup.h"
 #include "landfall/util/spelling.h"
+#include "settings-json.h"
 
 #define MAX_CONCURRENT_RUNS 1000
 
@@ -27,6 +30,7 @@ static const char *const other_keys[] = {
     "timeout_seconds",
     "email_notifications",
     "notification_settings",
+    "permissions",
     NULL,
 };
 
@@ -43,6 +47,9 @@ static void job_clear(void *data) {
     g_free(job->key);
     g_free(job->name);
     g_free(job->workspace_id);
+    g_free(job->settings);
+    json_decref(job->grants);
+    g_free(job->fault);
     watch_unref(job->watch);
     table_watch_free(job->tables);
     calendar_clear(&job->calendar);
@@ -257,6 +264,24 @@ static int job_read_concurrency(Reading *reading, Job *job, const Value *setting
     return r;
 }
 
+static bool tasks_have_kind(const Value *tasks, const char *kind) {
+    for (size_t i = 0; i < value_count(tasks); i++)
+        for (const Value *task = value_at(tasks, i); task;
+             task = value_get(value_get(task, "for_each_task"), "task"))
+            if (value_get(task, kind))
+                return true;
+    return false;
+}
+
+static int job_read_for_api(Job *job, const Value *settings, GError **error) {
+    g_autoptr(json_t) json = settings_to_json(settings);
+
+    job->settings = json_dumps(json, JSON_COMPACT);
+    job->has_http_task = tasks_have_kind(value_get(settings, "tasks"), "http_task");
+    job->grants = json_array();
+    return grants_read_settings(settings, job->grants, error);
+}
+
 int job_read(Reading *reading, const char *key, const Value *settings, Job **result,
              GError **error) {
     g_autoptr(Job) job = g_atomic_rc_box_new0(Job);
@@ -292,6 +317,8 @@ int job_read(Reading *reading, const char *key, const Value *settings, Job **res
         r = job_read_tasks(reading, job, settings, error);
     if (r >= 0)
         r = alert_rules_read(reading, settings, &job->alerts, error);
+    if (r >= 0)
+        r = job_read_for_api(job, settings, error);
     if (r >= 0)
         *result = g_steal_pointer(&job);
     return r;

@@ -8,6 +8,9 @@
 #include "triggers/calendar.h"
 #include "triggers/watch.h"
 
+/* With its id, the key of a job that was made through the API. */
+#define STORED_KEY_PREFIX "api/"
+
 #define JOB_MAX_TASKS 1000
 #define JOB_MAX_PARAMETER_LENGTH 10000
 
@@ -16,6 +19,12 @@ struct Job {
     char *name;
     char *workspace_id; /* its job_id on Databricks; NULL if the files give none */
     Place place;
+    char *settings; /* as JSON, for the Jobs API */
+    json_t *grants; /* that its file declares: see grants.h */
+    bool stored;    /* it was made through the API */
+    bool confined;  /* see stored/authorship.c */
+    char *fault;    /* why a stored job's settings no longer load, or NULL */
+    bool has_http_task;
     const char *run_as; /* interned; NULL if it names none */
     Place run_as_place;
     Watch *watch;       /* NULL without a file-arrival trigger */

@@ -56,7 +56,6 @@ struct Task {
     const char *key; /* interned */
     Place place;
     GArray *depends_on; /* of Dependency */
-    bool has_dependents;
     RunIf run_if;
     bool disabled;
     bool in_loop; /* it is the task of a for_each_task */

@@ -1,5 +1,7 @@
 #include "flow-tasks.h"
 
+#include "definition/settings-json.h"
+#include "landfall/run-parameters.h"
 #include "landfall/util/cleanup.h"
 #include "runs/references.h"
 
@@ -45,18 +47,36 @@ static void run_job_free(void *data) {
 
     g_free(own->job);
     json_decref(own->parameters);
+    json_decref(own->overrides);
     g_free(own);
+}
+
+static int run_job_read_overrides(const TaskSource *source, Task *task, GError **error) {
+    g_autoptr(json_t) settings = setting_to_json(source->own);
+    RunJobTask *own = task->data;
+    const char *kind;
+    json_t *texts;
+
+    if (overrides_read(settings, &own->overrides, error) < 0)
+        return place_prefix_error(source->own->key_place, error);
+
+    json_object_foreach(own->overrides, kind, texts) {
+        const Value *written = value_get(source->own, kind);
+
+        for (size_t i = 0; i < value_count(written); i++) {
+            g_autofree char *text = NULL;
+
+            int r = task_read_template(source, task, value_at(written, i), &text, error);
+            if (r < 0)
+                return r;
+        }
+    }
+    return 0;
 }
 
 static int run_job_read(const TaskSource *source, Task *task, GError **error) {
     static const char *const keys[] = {"job_id", "job_parameters", NULL};
     static const char *const none[] = {NULL};
-    static const Unsupported older[] = {
-        {"notebook_params", NULL},
-        {"python_params", NULL},
-        {"python_named_params", NULL},
-        {0},
-    };
     const Value *target = value_get(source->own, "job_id");
     const Value *parameters = value_get(source->own, "job_parameters");
     RunJobTask *own = task->data = g_new0(RunJobTask, 1);
@@ -65,7 +85,7 @@ static int run_job_read(const TaskSource *source, Task *task, GError **error) {
     own->parameters = json_object();
     int r = settings_check_spelling(source->own, keys, none, error);
     if (r >= 0)
-        r = settings_check_support(source->reading, source->own, older, error);
+        r = run_job_read_overrides(source, task, error);
     if (r >= 0)
         r = value_read_string(target, &name, error);
     if (r < 0)

@@ -17,6 +17,7 @@ typedef struct {
     char *job; /* a key, an id or a name */
     Place place;
     json_t *parameters; /* an object of strings */
+    json_t *overrides;  /* see run-parameters.h; or NULL */
 } RunJobTask;
 
 typedef struct {

@@ -43,12 +43,20 @@ static char *overlay_text(const TaskSource *source, const Task *task) {
                            outer ? "}}" : "");
 }
 
-void foreign_task_adopt(const TaskSource *source, Task *task, const char *reason) {
+static char *remedy_text(const TaskSource *source, const Task *task) {
+    if (source->reading->folder)
+        return g_strdup("Make it a command_task, or start the daemon with --mock");
+
     g_autofree char *overlay = overlay_text(source, task);
-    char *message =
-        g_strdup_printf("task '%s' of job '%s' cannot run here: %s. Pass --mock %s.%s, "
-                        "or map it to a command with a later --jobs file that holds: %s",
-                        task->key, source->job->key, reason, source->job->key, task->key, overlay);
+    return g_strdup_printf(
+        "Pass --mock %s.%s, or map it to a command with a later --jobs file that holds: %s",
+        source->job->key, task->key, overlay);
+}
+
+void foreign_task_adopt(const TaskSource *source, Task *task, const char *reason) {
+    g_autofree char *remedy = remedy_text(source, task);
+    char *message = g_strdup_printf("task '%s' of job '%s' cannot run here: %s. %s", task->key,
+                                    source->job->key, reason, remedy);
 
     task->kind = &foreign_task_kind;
     task->data = message;

@@ -98,8 +98,9 @@ static json_t *mock_record(const Task *task, const ReferenceScope *scope) {
     references_replace_all(scope, settings, problems);
     if (references_job_parameters(scope, &parameters, &error) < 0)
         json_array_append_new(problems, text_to_json(error->message));
-    return json_pack("{ss so so* sO*}", "mocked", task->key, own->kind, settings, "job_parameters",
-                     parameters, "unresolved", json_array_size(problems) > 0 ? problems : NULL);
+    return json_pack("{ss so so* sO* sO*}", "mocked", task->key, own->kind, settings,
+                     "job_parameters", parameters, "overriding_parameters", scope->run->overrides,
+                     "unresolved", json_array_size(problems) > 0 ? problems : NULL);
 }
 
 static int mock_prepare(const Task *task, TaskStart *start, GError **error) {

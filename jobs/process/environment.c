@@ -25,6 +25,12 @@ uid_t os_user_choose(const Policy *policy, const char *principal) {
     return geteuid();
 }
 
+bool os_user_is_own(const Policy *policy, const char *principal) {
+    uid_t uid = os_user_choose(policy, principal);
+
+    return uid != 0 && uid != geteuid();
+}
+
 static void os_user_find_groups(OsUser *user) {
     int count = 16;
 

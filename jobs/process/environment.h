@@ -16,6 +16,9 @@ typedef struct {
 /* The principal's first OS user if the daemon can switch to it, or else the daemon's own. */
 uid_t os_user_choose(const Policy *policy, const char *principal);
 
+/* Whether that is neither root nor the daemon's own. */
+bool os_user_is_own(const Policy *policy, const char *principal);
+
 /* Works for a uid with no passwd entry too. */
 OsUser os_user_describe(uid_t uid);
 void os_user_clear(OsUser *user);

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "kinds/foreign-task.h"
+#include "landfall/run-parameters.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/text.h"
 #include "runs/references.h"
@@ -267,8 +268,20 @@ static void words_extend(GPtrArray *words, const GPtrArray *more) {
         g_ptr_array_add(words, g_strdup(more->pdata[i]));
 }
 
+static int add_parameters(const PythonTask *own, const json_t *given, TaskStart *start,
+                          GError **error) {
+    int r = 0;
+
+    for (size_t i = 0; i < json_array_size(given); i++)
+        g_ptr_array_add(start->argv, g_strdup(json_string_value(json_array_get(given, i))));
+    for (guint i = 0; !given && r >= 0 && i < own->parameters->len; i++)
+        r = task_start_add_argument(start, own->parameters->pdata[i], error);
+    return r;
+}
+
 static int python_task_prepare(const Task *task, TaskStart *start, GError **error) {
     const PythonTask *own = task->data;
+    const RunRecord *run = start->scope->run;
     g_autoptr(json_t) named = json_object();
     json_t *widgets = task->kind == &notebook_task_kind ? named : NULL;
     g_autofree char *runtime = NULL;
@@ -281,6 +294,10 @@ static int python_task_prepare(const Task *task, TaskStart *start, GError **erro
     if (r < 0)
         return r;
 
+    if (task->kind != &script_task_kind)
+        json_object_update(named,
+                           run_override(run, widgets ? "notebook_params" : "python_named_params"));
+
     start->directory = g_strdup(own->directory);
     words_add(start->argv, own->interpreter, runtime);
     words_extend(start->argv, own->options);
@@ -290,10 +307,9 @@ static int python_task_prepare(const Task *task, TaskStart *start, GError **erro
     }
 
     words_extend(start->argv, own->operands);
-    for (guint i = 0; r >= 0 && i < own->parameters->len; i++)
-        r = task_start_add_argument(start, own->parameters->pdata[i], error);
     if (widgets)
-        return r;
+        return 0;
+    r = add_parameters(own, run_override(run, "python_params"), start, error);
     json_object_foreach(named, name, value) {
         g_ptr_array_add(start->argv, g_strdup_printf("--%s=%s", name, json_string_value(value)));
     }

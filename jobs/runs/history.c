@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "alerts/alerts.h"
 #include "landfall/audit.h"
 #include "landfall/backfill.h"
 #include "landfall/util/log.h"
@@ -14,16 +15,16 @@
 #define PRUNE_INTERVAL_MS 60000
 #define RUNS_PER_PRUNING 100
 
-static int run_describe(Journal *journal, const RunRecord *run, bool with_iterations,
-                        json_t **result, GError **error) {
+static int run_describe(Journal *journal, const RunRecord *run, RunView view, json_t **result,
+                        GError **error) {
     g_autoptr(GArray) tasks = NULL;
     g_autoptr(GArray) endings = NULL;
 
-    int r = journal_read_tasks(journal, run->id, with_iterations, &tasks, error);
+    int r = journal_read_tasks(journal, run->id, view >= RUN_WITH_ITERATIONS, &tasks, error);
     if (r >= 0)
         r = journal_read_endings(journal, run->id, &endings, error);
     if (r >= 0)
-        *result = run_to_json(run, tasks, endings);
+        *result = run_to_json(run, tasks, endings, view);
     return r;
 }
 
@@ -39,12 +40,17 @@ int scheduler_find_run(Scheduler *scheduler, int64_t run_id, int64_t *job_id, co
     return 0;
 }
 
-int scheduler_get_run(Scheduler *scheduler, int64_t run_id, json_t **run, GError **error) {
+int scheduler_view_run(Scheduler *scheduler, int64_t run_id, RunView view, json_t **run,
+                       GError **error) {
     MUTEX_GUARD(&scheduler->lock);
     g_auto(RunRecord) record = {0};
 
     int r = journal_read_run(scheduler->config.journal, run_id, &record, error);
-    return r < 0 ? r : run_describe(scheduler->config.journal, &record, true, run, error);
+    return r < 0 ? r : run_describe(scheduler->config.journal, &record, view, run, error);
+}
+
+int scheduler_get_run(Scheduler *scheduler, int64_t run_id, json_t **run, GError **error) {
+    return scheduler_view_run(scheduler, run_id, RUN_WITH_ITERATIONS, run, error);
 }
 
 int scheduler_list_runs(Scheduler *scheduler, int64_t job_id, int64_t after_run_id, unsigned limit,
@@ -60,7 +66,8 @@ int scheduler_list_runs(Scheduler *scheduler, int64_t job_id, int64_t after_run_
     for (guint i = 0; r >= 0 && i < records->len; i++) {
         json_t *run;
 
-        r = run_describe(journal, &g_array_index(records, RunRecord, i), false, &run, error);
+        r = run_describe(journal, &g_array_index(records, RunRecord, i), RUN_WITH_TASKS, &run,
+                         error);
         if (r >= 0)
             json_array_append_new(list, run);
     }
@@ -153,22 +160,41 @@ int scheduler_open_log(Scheduler *scheduler, int64_t run_id, int64_t task_id, in
 }
 
 /* The folders go first: after a crash, their records are still there to finish the job. */
-static int history_delete_runs(Scheduler *scheduler, const GArray *runs, GError **error) {
+static int history_delete_run(Scheduler *scheduler, const RunRecord *run, GError **error) {
     Journal *journal = scheduler->config.journal;
+    g_autoptr(GError) problem = NULL;
 
-    for (guint i = 0; i < runs->len; i++) {
-        int64_t run_id = g_array_index(runs, RunRecord, i).id;
-        g_autoptr(GError) problem = NULL;
+    if (run_folder_remove(scheduler->config.state_dir, run->id, &problem) < 0)
+        log_warning("%s; remove it by hand", problem->message);
 
-        if (run_folder_remove(scheduler->config.state_dir, run_id, &problem) < 0)
-            log_warning("%s; remove it by hand", problem->message);
+    int r = journal_begin(journal, error);
+    if (r >= 0)
+        r = journal_end(journal, journal_delete_run(journal, run->id, error), error);
+    job_table_sweep(scheduler, run->job_id);
+    return r;
+}
 
-        int r = journal_begin(journal, error);
-        if (r >= 0)
-            r = journal_end(journal, journal_delete_run(journal, run_id, error), error);
-        if (r < 0)
-            return r;
-    }
+int scheduler_delete_run(Scheduler *scheduler, int64_t run_id, GError **error) {
+    MUTEX_GUARD(&scheduler->lock);
+    Journal *journal = scheduler->config.journal;
+    g_auto(RunRecord) run = {0};
+    int64_t kept = 0;
+
+    int r = journal_read_run(journal, run_id, &run, error);
+    if (r >= 0 && !run_state_ended(&run.state))
+        r = error_set(error, EBUSY, "run %" PRId64 " is active; wait for it, or cancel it", run_id);
+    if (r >= 0)
+        r = journal_count_unprocessed(journal, run_id, &kept, error);
+    if (r >= 0)
+        r = history_delete_run(scheduler, &run, error);
+    if (r < 0 || kept == 0)
+        return r;
+
+    log_warning("run %" PRId64 " was deleted, so its %" PRId64
+                " unprocessed file%s no longer listed",
+                run_id, kept, kept == 1 ? " is" : "s are");
+    alerts_stir(scheduler, g_hash_table_lookup(scheduler->by_id, &run.job_id));
+    scheduler_wake(scheduler);
     return 0;
 }
 
@@ -191,8 +217,10 @@ int history_prune(Scheduler *scheduler, GError **error) {
         r = journal_prune_backfills(journal, before_ms, error);
     if (r >= 0)
         r = journal_read_expired_runs(journal, before_ms, RUNS_PER_PRUNING, &runs, error);
+    for (guint i = 0; r >= 0 && i < runs->len; i++)
+        r = history_delete_run(scheduler, &g_array_index(runs, RunRecord, i), error);
     if (r >= 0)
-        r = history_delete_runs(scheduler, runs, error);
+        r = journal_prune_run_tokens(journal, before_ms, error);
     if (r < 0)
         return r;
 

@@ -8,14 +8,20 @@
 
 #include "alerts/alerts.h"
 #include "landfall/util/crash-point.h"
-#include "scheduler-private.h"
+#include "stored/stored.h"
 
-static int repair_check_run(Scheduler *scheduler, const RunRecord *run, GError **error) {
+static int repair_check_run(Scheduler *scheduler, const RunRecord *run, const Repair *repair,
+                            GError **error) {
     int64_t kept = run->file_count;
 
     if (!run_state_ended(&run->state))
         return error_set(error, EBUSY, "run %" PRId64 " has not ended; wait for it, or cancel it",
                          run->id);
+    if (repair->latest_id && *repair->latest_id != run->repair_count)
+        return error_set(error, EINVAL,
+                         "run %" PRId64 " has had %" PRId64 " repair%s; latest_repair_id must be "
+                         "the id of the last one, and absent before the first",
+                         run->id, run->repair_count, plural(run->repair_count));
 
     int r = run->state.life_cycle == LIFE_INTERNAL_ERROR && run->repair_count == 0
                 ? journal_count_unprocessed(scheduler->config.journal, run->id, &kept, error)
@@ -42,6 +48,15 @@ static json_t *repair_parameters(const RunRecord *run, const json_t *overrides) 
     if (overrides)
         json_object_update(given, (json_t *)overrides);
     return given;
+}
+
+static json_t *repair_overrides(const RunRecord *run, const json_t *given) {
+    json_t *overrides = json_deep_copy(run->overrides);
+
+    if (!overrides)
+        return json_deep_copy(given);
+    json_object_update_recursive(overrides, (json_t *)given);
+    return overrides;
 }
 
 /* Sets `again` for each task that is to run. One that is new to the job has no `earlier`. */
@@ -133,6 +148,8 @@ static int repair_start(Scheduler *scheduler, JobState *state, const RunRecord *
     record->trigger_ms = before->trigger_ms;
     record->file_count = before->file_count;
     record->caller_id = before->caller_id;
+    record->creator = before->creator;
+    record->overrides = repair_overrides(before, repair->overrides);
     record->repair_count = before->repair_count + 1;
     record->repair_ms = record->state.start_ms;
     record->state.start_ms = before->state.start_ms;
@@ -161,11 +178,21 @@ static int repair_start(Scheduler *scheduler, JobState *state, const RunRecord *
     return r;
 }
 
+/* The job of a submitted run is in memory only while a run holds it. */
+static int repair_find_job(Scheduler *scheduler, const RunRecord *run, JobState **state,
+                           GError **error) {
+    if (!run->submitted)
+        return job_table_find(scheduler, run->job_id, state, error);
+
+    *state = g_hash_table_lookup(scheduler->by_id, &run->job_id);
+    return stored_job_restore(scheduler, *state, &(*state)->job, error);
+}
+
 int scheduler_repair_run(Scheduler *scheduler, int64_t run_id, const Repair *repair,
                          int64_t *repair_id, GError **error) {
     MUTEX_GUARD(&scheduler->lock);
     g_auto(RunRecord) before = {0};
-    JobState *state;
+    JobState *state = NULL;
 
     int r = scheduler_check_running(scheduler, error);
     if (r >= 0)
@@ -173,13 +200,17 @@ int scheduler_repair_run(Scheduler *scheduler, int64_t run_id, const Repair *rep
     if (r >= 0)
         r = journal_read_run(scheduler->config.journal, run_id, &before, error);
     if (r >= 0)
-        r = repair_check_run(scheduler, &before, error);
+        r = repair_check_run(scheduler, &before, repair, error);
     if (r >= 0)
-        r = job_table_find(scheduler, before.job_id, &state, error);
+        r = repair_find_job(scheduler, &before, &state, error);
+    if (r >= 0)
+        r = job_state_check_ban(scheduler, state, error);
     if (r >= 0)
         r = parameters_check(state->job, repair->parameters, error);
     if (r >= 0)
         r = repair_start(scheduler, state, &before, repair, error);
+    if (state && before.submitted)
+        g_clear_pointer(&state->job, job_unref);
     if (r < 0)
         return r;
 

@@ -181,7 +181,8 @@ static json_t *repair_history_to_json(const RunRecord *run, const GArray *tasks,
     json_t *history = json_array();
     RunState latest = run->state;
 
-    latest.start_ms = run->repair_ms;
+    if (run->repair_count > 0)
+        latest.start_ms = run->repair_ms;
     for (guint i = 0; i <= endings->len; i++) {
         json_t *item = json_pack("{s:s, s:o*, s:[]}", "type", i == 0 ? "ORIGINAL" : "REPAIR", "id",
                                  i == 0 ? NULL : json_integer(i), "task_run_ids");
@@ -199,21 +200,27 @@ static json_t *repair_history_to_json(const RunRecord *run, const GArray *tasks,
     return history;
 }
 
-json_t *run_to_json(const RunRecord *run, const GArray *tasks, const GArray *endings) {
-    json_t *object =
-        json_pack("{s:I, s:I, s:I, s:s, s:s, s:s, s:o, s:I, s:O*}", "run_id", (json_int_t)run->id,
-                  "job_id", (json_int_t)run->job_id, "number_in_job", (json_int_t)run->id,
-                  "run_name", run->name, "run_type", "JOB_RUN", "trigger",
-                  run_cause_name(run->cause), "run_as_user_name", text_to_json(run->run_as),
-                  "file_count", (json_int_t)run->file_count, "job_parameters", run->parameters);
+json_t *run_to_json(const RunRecord *run, const GArray *tasks, const GArray *endings,
+                    RunView view) {
+    json_t *object = json_pack(
+        "{s:I, s:I, s:I, s:s, s:s, s:s, s:o, s:I, s:O*}", "run_id", (json_int_t)run->id, "job_id",
+        (json_int_t)run->job_id, "number_in_job", (json_int_t)run->id, "run_name", run->name,
+        "run_type", run->submitted ? "SUBMIT_RUN" : "JOB_RUN", "trigger",
+        run_cause_name(run->cause), "run_as_user_name", text_to_json(run->run_as), "file_count",
+        (json_int_t)run->file_count, "job_parameters", run->parameters);
 
-    json_object_set_new(object_add_state(object, &run->state), "tasks", tasks_to_json(tasks));
+    json_object_set_new(object, "original_attempt_run_id", json_integer(run->id));
+    json_object_set_new(object, "creator_user_name", text_to_json(run->creator ?: run->run_as));
+    json_object_set(object, "overriding_parameters", run->overrides);
+    object_add_state(object, &run->state);
+    if (view != RUN_ALONE)
+        json_object_set_new(object, "tasks", tasks_to_json(tasks));
     if (run->caller_id)
         json_object_set_new(object, "trigger_info",
                             json_pack("{s:I}", "run_id", (json_int_t)run->caller_id));
     if (run->cause == CAUSE_BACKFILL)
         json_object_set_new(object, "backfill_time", json_integer(run->trigger_ms));
-    if (run->repair_count > 0)
+    if (view == RUN_WITH_HISTORY || (run->repair_count > 0 && view != RUN_ALONE))
         json_object_set_new(object, "repair_history", repair_history_to_json(run, tasks, endings));
     for (guint i = 0; i < tasks->len; i++)
         if (g_array_index(tasks, TaskRecord, i).mocked)

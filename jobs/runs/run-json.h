@@ -23,4 +23,4 @@ char *run_state_describe(const RunState *state);
 json_t *task_settings_to_json(const Job *job, const Task *task);
 
 /* The Run object, from an array of TaskRecord and one of the RunStates before each repair. */
-json_t *run_to_json(const RunRecord *run, const GArray *tasks, const GArray *endings);
+json_t *run_to_json(const RunRecord *run, const GArray *tasks, const GArray *endings, RunView view);

@@ -50,11 +50,13 @@ Run *run_new(Scheduler *scheduler, JobState *state, RunCause cause, const json_t
 
     run->owner = state;
     run->job = job_ref(state->job);
+    run->may_queue = job->queue;
     run->record = (RunRecord){
         .job_id = state->record.id,
         .name = g_strdup(job->name),
         .run_as = state->run_as,
         .cause = cause,
+        .submitted = state->entry.origin == ORIGIN_SUBMIT,
         .trigger_ms = scheduler_now_ms(scheduler),
         .parameters = parameters_list(job, given),
         .state = {.life_cycle = LIFE_RUNNING, .start_ms = scheduler_now_ms(scheduler)},
@@ -225,7 +227,7 @@ void run_defer_if_full(Run *run) {
     unsigned most = run->job->max_concurrent_runs;
     unsigned active = run->owner->running + run->owner->queue.length;
     /* A backfill may delay a run, but must not be why it is skipped. */
-    bool queue = most > 0 && (run->job->queue || active - run->owner->running_slices < most);
+    bool queue = most > 0 && (run->may_queue || active - run->owner->running_slices < most);
 
     if (active < most)
         return;
@@ -287,12 +289,14 @@ int run_start_timed(Scheduler *scheduler, JobState *state, RunCause cause, int64
     return 0;
 }
 
-int run_start_called(Scheduler *scheduler, JobState *state, const json_t *given, TaskRun *caller,
-                     GError **error) {
-    g_autoptr(Run) run = run_new(scheduler, state, CAUSE_RUN_JOB_TASK, given);
+int run_start_called(Scheduler *scheduler, JobState *state, const RunRequest *request,
+                     TaskRun *caller, GError **error) {
+    g_autoptr(Run) run = run_new(scheduler, state, CAUSE_RUN_JOB_TASK, request->parameters);
     TaskRecord calling = caller->record;
 
     run->caller = caller;
+    run->record.overrides = json_deep_copy(request->overrides);
+    run->record.creator = request->by;
     run->record.caller_id = calling.id;
     run_defer_if_full(run);
 
@@ -311,31 +315,5 @@ int run_start_called(Scheduler *scheduler, JobState *state, const json_t *given,
     caller->record = calling;
     caller->child = run;
     run_admit(scheduler, g_steal_pointer(&run));
-    return 0;
-}
-
-int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const json_t *parameters,
-                      int64_t *run_id, GError **error) {
-    MUTEX_GUARD(&scheduler->lock);
-    JobState *state;
-
-    int r = job_table_find_current(scheduler, job_id, &state, error);
-    if (r >= 0)
-        r = parameters_check(state->job, parameters, error);
-    if (r < 0)
-        return r;
-
-    g_autoptr(Run) run = run_new(scheduler, state, CAUSE_ONE_TIME, parameters);
-    run_defer_if_full(run);
-
-    r = change_begin(scheduler, error);
-    if (r >= 0)
-        r = change_end(scheduler, run_insert(scheduler, run, error), error);
-    if (r < 0)
-        return r;
-
-    *run_id = run->record.id;
-    run_admit(scheduler, g_steal_pointer(&run));
-    (void)scheduler_pass(scheduler, NULL);
     return 0;
 }

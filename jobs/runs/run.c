@@ -6,7 +6,7 @@
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
 #include "run-folder.h"
-#include "scheduler-private.h"
+#include "stored/stored.h"
 
 #define MAX_QUEUED_MS (INT64_C(48) * 3600 * 1000)
 
@@ -79,6 +79,15 @@ static int run_prepare(Scheduler *scheduler, Run *run, GError **error) {
         return 0;
 
     g_autoptr(Policy) policy = authority_policy(scheduler->config.authority);
+    g_autofree char *ban = stored_job_explain_ban(run->job, policy, run->record.run_as);
+    if (ban) {
+        RunState refusal = task_failure("the job cannot run: %s", ban);
+
+        refusal.reason = REASON_UNAUTHORIZED;
+        run_interrupt(scheduler, run, &refusal);
+        return 0;
+    }
+
     os_user_clear(&run->user);
     run->user = os_user_describe(os_user_choose(policy, run->record.run_as));
 
@@ -126,8 +135,23 @@ static int failure_rank(const TaskRecord *task) {
     return task->state.life_cycle == LIFE_SKIPPED ? 1 : 2;
 }
 
+/* For each task, whether another that is part of this run depends on it. */
+static bool *run_find_followed(const Run *run) {
+    bool *followed = g_new0(bool, run->job->tasks->len + 1);
+
+    for (guint i = 0; i < run->job->tasks->len; i++) {
+        const GArray *depends_on = run->tasks[i].task->depends_on;
+
+        for (guint k = 0; k < depends_on->len; k++)
+            if (run->tasks[i].record.state.reason != REASON_LEFT_OUT)
+                followed[g_array_index(depends_on, Dependency, k).index] = true;
+    }
+    return followed;
+}
+
 /* How a run ends whose tasks all have. */
 static RunState run_judge(const Run *run) {
+    g_autofree bool *followed = run_find_followed(run);
     const TaskRecord *culprit = NULL;
     RunResult result = RESULT_SUCCESS;
     unsigned mocked = 0;
@@ -135,7 +159,7 @@ static RunState run_judge(const Run *run) {
     for (guint i = 0; i < run->job->tasks->len; i++) {
         const TaskRun *task = &run->tasks[g_array_index(run->job->task_order, guint, i)];
 
-        result = result_combine(result, task->record.state.result, !task->task->has_dependents);
+        result = result_combine(result, task->record.state.result, !followed[task - run->tasks]);
         mocked += task->record.mocked;
         if (failure_rank(&task->record) > failure_rank(culprit))
             culprit = &task->record;
@@ -184,20 +208,4 @@ int run_advance(Scheduler *scheduler, Run *run, GError **error) {
 
     RunState ending = run_judge(run);
     return run_end(scheduler, run, &ending, error);
-}
-
-int scheduler_cancel_run(Scheduler *scheduler, int64_t run_id, const char *by, GError **error) {
-    MUTEX_GUARD(&scheduler->lock);
-    const RunState canceled = run_state_ending(LIFE_TERMINATED, RESULT_CANCELED, "canceled%s%s",
-                                               by ? " by " : "", by ?: "");
-    g_auto(RunRecord) record = {0};
-
-    /* A run whose tasks have ended by themselves keeps their result. */
-    (void)scheduler_pass(scheduler, NULL);
-    Run *run = g_hash_table_lookup(scheduler->runs, &run_id);
-    if (!run)
-        return journal_read_run(scheduler->config.journal, run_id, &record, error);
-
-    run_interrupt(scheduler, run, &canceled);
-    return scheduler_pass(scheduler, error);
 }

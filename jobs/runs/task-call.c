@@ -8,12 +8,12 @@
 #include "definition/job-calls.h"
 #include "landfall/util/text.h"
 #include "run-json.h"
-#include "scheduler-private.h"
+#include "stored/stored.h"
 
 static const Job *find_job(const char *name, void *scheduler) {
-    JobState *state;
+    const JobState *state = job_table_find_called(scheduler, name);
 
-    return job_table_find_named(scheduler, name, &state, NULL) < 0 ? NULL : state->job;
+    return state ? state->job : NULL;
 }
 
 /* The check at load could not follow ids, and a reload may have come between two calls. */
@@ -26,12 +26,31 @@ static int call_check_chain(Scheduler *scheduler, const TaskRun *task, const Job
     return job_check_calls(target->job, callers, find_job, scheduler, error);
 }
 
-static bool call_is_allowed(const Scheduler *scheduler, const TaskRun *task,
-                            const JobState *target) {
-    g_autoptr(Policy) policy = authority_policy(scheduler->config.authority);
-    const char *principal = task->run->record.run_as;
+static int call_check_permission(const Policy *policy, JobUser user, const JobState *target,
+                                 const char *name, GError **error) {
+    if (job_state_rights(target, policy, user, NULL).level >= JOB_CAN_MANAGE_RUN)
+        return 0;
+    return error_set(error, EACCES,
+                     "'%s' may not run the job '%s', which runs as another principal; give both "
+                     "jobs the same run_as, or give '%s' CAN_MANAGE_RUN on that job",
+                     user.principal, name, user.principal);
+}
 
-    return principal == target->run_as || policy_is_admin(policy, principal);
+/* Between jobs of one principal, what an admin wrote may pass what it likes. */
+static int call_check_steering(Scheduler *scheduler, const Policy *policy, JobUser user,
+                               const TaskRun *task, const JobState *target,
+                               const RunRequest *request, GError **error) {
+    bool is_own = user.principal == target->run_as && !task->run->job->confined;
+
+    if (user.admin || is_own ||
+        (json_object_size(request->parameters) == 0 && !request->overrides) ||
+        !job_state_runs_as_daemon(scheduler, target, policy))
+        return 0;
+    return error_set(
+        error, EACCES,
+        "'%s' may not pass parameters to a job that runs as the daemon's OS user; only "
+        "admins may",
+        user.principal);
 }
 
 /* As on Databricks, a parameter of the calling job is passed down, and wins over the task's. */
@@ -60,6 +79,35 @@ static int call_parameters(const Scheduler *scheduler, const TaskRun *task, cons
     return parameters_check(NULL, given, error);
 }
 
+static int text_replace_references(const ReferenceScope *scope, json_t *text, GError **error) {
+    g_autofree char *value = NULL;
+
+    int r = references_replace(scope, json_string_value(text), &value, error);
+    if (r < 0)
+        return r;
+
+    g_autofree char *valid = g_utf8_make_valid(value, -1);
+    json_string_set(text, valid);
+    return 0;
+}
+
+static int call_overrides(const Scheduler *scheduler, const TaskRun *task, json_t *overrides,
+                          GError **error) {
+    const ReferenceScope scope = task_run_scope(scheduler, task);
+    const char *kind, *name;
+    json_t *texts, *text;
+    int r = 0;
+
+    json_object_foreach(overrides, kind, texts) {
+        for (size_t i = 0; r >= 0 && i < json_array_size(texts); i++)
+            r = text_replace_references(&scope, json_array_get(texts, i), error);
+        json_object_foreach(texts, name, text) {
+            r = r < 0 ? r : text_replace_references(&scope, text, error);
+        }
+    }
+    return r;
+}
+
 static RunState call_refuse(EndReason reason, const char *message) {
     RunState refusal = task_failure("%s", message);
 
@@ -69,23 +117,31 @@ static RunState call_refuse(EndReason reason, const char *message) {
 
 RunState task_call_begin(Scheduler *scheduler, TaskRun *task) {
     const RunJobTask *own = task->task->data;
+    g_autoptr(Policy) policy = authority_policy(scheduler->config.authority);
+    const char *principal = task->run->record.run_as;
+    const JobUser user = {principal, policy_is_admin(policy, principal)};
     g_autoptr(json_t) given = json_object();
+    g_autoptr(json_t) overrides = json_deep_copy(own->overrides);
+    const RunRequest request = {principal, given, overrides};
+    JobState *target = job_table_find_called(scheduler, own->job);
     g_autoptr(GError) error = NULL;
-    JobState *target;
 
-    if (job_table_find_named(scheduler, own->job, &target, &error) < 0)
-        return call_refuse(REASON_NOT_FOUND, error->message);
-    if (!call_is_allowed(scheduler, task, target)) {
+    if (!target) {
         g_autofree char *message = g_strdup_printf(
-            "'%s' may not run the job '%s', which runs as another principal; give both jobs the "
-            "same run_as, or list '%s' under `admins` in the policy",
-            task->run->record.run_as, own->job, task->run->record.run_as);
-        return call_refuse(REASON_UNAUTHORIZED, message);
+            "there is no job '%s', or it is the name of several; `landfall jobs` lists them",
+            own->job);
+        return call_refuse(REASON_NOT_FOUND, message);
     }
-    if (call_check_chain(scheduler, task, target, &error) < 0 ||
-        call_parameters(scheduler, task, target->job, given, &error) < 0)
+    if (call_check_permission(policy, user, target, own->job, &error) < 0)
+        return call_refuse(REASON_UNAUTHORIZED, error->message);
+    if (job_state_check_ban(scheduler, target, &error) < 0 ||
+        call_check_chain(scheduler, task, target, &error) < 0 ||
+        call_parameters(scheduler, task, target->job, given, &error) < 0 ||
+        call_overrides(scheduler, task, overrides, &error) < 0)
         return call_refuse(REASON_BAD_SETTINGS, error->message);
-    if (run_start_called(scheduler, target, given, task, &error) < 0)
+    if (call_check_steering(scheduler, policy, user, task, target, &request, &error) < 0)
+        return call_refuse(REASON_UNAUTHORIZED, error->message);
+    if (run_start_called(scheduler, target, &request, task, &error) < 0)
         return internal_failure("%s", error->message);
 
     /* A run that was skipped has given its verdict already. */

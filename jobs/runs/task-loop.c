@@ -45,6 +45,15 @@ void task_loop_interrupt(Scheduler *scheduler, TaskRun *task) {
         task_run_interrupt(scheduler, task->loop->active->pdata[i], &task->interruption);
 }
 
+TaskRun *task_loop_find(const Loop *loop, int64_t task_id) {
+    for (guint i = 0; i < loop->active->len; i++) {
+        TaskRun *iteration = loop->active->pdata[i];
+        if (iteration->record.id == task_id)
+            return iteration;
+    }
+    return NULL;
+}
+
 static int loop_add_iteration(Scheduler *scheduler, TaskRun *task, GError **error) {
     const ForEachTask *own = task->task->data;
     Loop *loop = task->loop;

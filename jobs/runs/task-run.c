@@ -212,6 +212,9 @@ static RunState run_state_skipped(RunResult result, const char *culprit) {
     return run_state_ending(LIFE_SKIPPED, result, "task %s did not succeed", culprit);
 }
 
+static const RunState left_out = {LIFE_SKIPPED, RESULT_DISABLED, REASON_LEFT_OUT,
+                                  .message = "the run was asked for without it"};
+
 static int task_run_unblock(Scheduler *scheduler, TaskRun *task, GError **error) {
     static const RunState disabled = {LIFE_SKIPPED, RESULT_DISABLED};
     const GArray *depends_on = task->task->depends_on;
@@ -224,10 +227,14 @@ static int task_run_unblock(Scheduler *scheduler, TaskRun *task, GError **error)
 
         if (!run_state_ended(&other->state))
             return 0;
+        if (other->state.reason == REASON_LEFT_OUT)
+            continue;
         if (result_is_failure(other->state.result))
             culprit = other->key;
         tally_add(&tally, other, dependency->branch);
     }
+    if (task->left_out)
+        return task_run_end(scheduler, task, &left_out, error);
     if (task->task->disabled)
         return task_run_end(scheduler, task, &disabled, error);
 
@@ -240,7 +247,7 @@ static int task_run_unblock(Scheduler *scheduler, TaskRun *task, GError **error)
 
 /* Ends an attempt that was told to stop before it began. */
 static int task_run_forgo(Scheduler *scheduler, TaskRun *task, GError **error) {
-    RunState ending = task->interruption;
+    RunState ending = task->left_out ? left_out : task->interruption;
 
     if (ending.life_cycle == LIFE_TERMINATED && task->record.state.life_cycle == LIFE_BLOCKED &&
         task->task->depends_on->len > 0) {

@@ -16,7 +16,8 @@ int tables_redefine(Scheduler *scheduler, JobState *state, const Job *job, GErro
     const char *const none[] = {NULL};
     const char *const *names = job->tables ? (const char *const *)job->tables->names->pdata : none;
 
-    if (state->job && table_watch_same_tables(state->job->tables, job->tables))
+    if (state->job && !state->job->fault &&
+        table_watch_same_tables(state->job->tables, job->tables))
         return 0;
 
     /* Commits bear the real time, whatever clock the triggers go by. */

@@ -15,21 +15,26 @@
 /* Bounds the time for which writers wait for the journal. */
 #define EVENTS_PER_BATCH 500
 
-void intake_index_watchers(Scheduler *scheduler) {
-    g_hash_table_remove_all(scheduler->watchers);
+void intake_set_watch(Scheduler *scheduler, JobState *state, Watch *watch) {
+    GHashTable *watchers = scheduler->watchers;
+    g_autoptr(Watch) old = state->watch;
 
-    for (guint i = 0; i < scheduler->jobs->len; i++) {
-        JobState *state = scheduler->jobs->pdata[i];
-        if (!state->watch)
-            continue;
+    state->watch = watch_ref(watch);
+    if (old && watch && g_str_equal(old->folder, watch->folder))
+        return;
 
-        GPtrArray *states = g_hash_table_lookup(scheduler->watchers, state->watch->folder);
-        if (!states) {
-            states = g_ptr_array_new();
-            g_hash_table_insert(scheduler->watchers, g_strdup(state->watch->folder), states);
-        }
-        g_ptr_array_add(states, state);
+    GPtrArray *states = old ? g_hash_table_lookup(watchers, old->folder) : NULL;
+    if (states && g_ptr_array_remove(states, state) && states->len == 0)
+        g_hash_table_remove(watchers, old->folder);
+    if (!watch)
+        return;
+
+    states = g_hash_table_lookup(watchers, watch->folder);
+    if (!states) {
+        states = g_ptr_array_new();
+        g_hash_table_insert(watchers, g_strdup(watch->folder), states);
     }
+    g_ptr_array_add(states, state);
 }
 
 /* An overwrite or a deletion also concerns a file that is no longer pending. */

@@ -8,6 +8,7 @@
 #include "landfall/control-table.h"
 #include "landfall/event-search.h"
 #include "landfall/util/timestamp.h"
+#include "stored/stored.h"
 
 /* Enough to get past the overwrites of a file to its arrival, in all but a log's case. */
 #define EVENTS_PER_FILE 1000
@@ -175,7 +176,7 @@ static int scheduler_copy_watchers(Scheduler *scheduler, const char *path, const
         const JobState *state = scheduler->jobs->pdata[i];
 
         if (state->job && state->watch && path_is_within(path, state->watch->folder) &&
-            (!viewer || g_strcmp0(viewer, state->run_as) == 0))
+            job_state_is_visible(scheduler, state, viewer))
             g_ptr_array_add(copies, job_copy_new(state));
     }
     return r;
@@ -218,7 +219,7 @@ int scheduler_explain_path(Scheduler *scheduler, const VolumePath *path, const c
     }
     if (r >= 0 && jobs->len == 0)
         inquiry_say(&inquiry, NULL, "not_watched", "No job%s watches %s.",
-                    viewer ? " that runs as you" : "", history.path);
+                    viewer ? " that you may view" : "", history.path);
     if (r >= 0)
         r = explain_to_jobs(&inquiry, jobs, &history, error);
     if (r >= 0)

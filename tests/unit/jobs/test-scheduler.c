@@ -199,7 +199,7 @@ static void test_a_change_that_fails_is_undone_in_memory_too(void **state) {
 
     set_disk_full(true);
     int pausing = scheduler_set_paused(fixture->scheduler, JOB_ID, true, NULL);
-    int running = scheduler_run_now(fixture->scheduler, JOB_ID, NULL, &run_id, NULL);
+    int running = scheduler_run_now(fixture->scheduler, JOB_ID, &(RunRequest){0}, &run_id, NULL);
     clock_set_ms(fixture->config.clock, 61000);
     int firing = fixture_advance(fixture, 0);
     int launches = fixture->launches;

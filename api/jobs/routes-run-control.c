@@ -1,0 +1,189 @@
+/* The Jobs API's routes that start, stop, repair and delete runs. */
+
+#include <inttypes.h>
+
+#include "landfall/run-parameters.h"
+#include "run-target.h"
+
+typedef struct {
+    json_t *parameters;
+    json_t *overrides;
+} Given;
+
+static void given_clear(Given *given) {
+    json_decref(given->parameters);
+    json_decref(given->overrides);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Given, given_clear)
+
+static int given_read(const Request *request, int64_t job_id, Given *given, GError **error) {
+    const json_t *parameters = jobs_api_member(request, "job_parameters");
+
+    given->parameters = parameters_to_text(parameters);
+    if (parameters && !json_is_object(given->parameters))
+        return error_set(error, EINVAL, "'job_parameters' must be an object of strings");
+
+    int r = overrides_read(request->body, &given->overrides, error);
+    if (r < 0 || (json_object_size(given->parameters) == 0 && !given->overrides))
+        return r;
+    return access_check_steering(request, job_id, error);
+}
+
+/* `chosen` is set to `enabled` if the request has a say. */
+static int read_queue(const Request *request, bool *enabled, const bool **chosen, GError **error) {
+    const json_t *queue = jobs_api_member(request, "queue");
+    g_autoptr(Value) value = NULL;
+
+    int r = queue ? value_from_json("queue", queue, &value, error) : 0;
+    if (r >= 0)
+        r = value_expect_map(value, NULL, error);
+    if (r < 0 || !value_get(value, "enabled"))
+        return r;
+
+    *chosen = enabled;
+    return value_read_boolean(value_get(value, "enabled"), enabled, error);
+}
+
+static int reply_run_id(const Request *request, int64_t run_id) {
+    return request_reply(request, json_pack("{sI sI}", "run_id", (json_int_t)run_id,
+                                            "number_in_job", (json_int_t)run_id));
+}
+
+static int route_run_now(Request *request, GError **error) {
+    Scheduler *scheduler = request->daemon->scheduler;
+    RunRequest wanted = {.by = request->caller.principal};
+    g_autofree const char **only = NULL;
+    g_auto(Given) given = {0};
+    int64_t job_id = 0, run_id = 0;
+    bool queue = false;
+
+    int r = request_require_number(request, "job_id", &job_id, error);
+    if (r >= 0)
+        r = scheduler_require_job(scheduler, access_job_user(request), job_id, JOB_CAN_MANAGE_RUN,
+                                  error);
+    if (r >= 0)
+        r = given_read(request, job_id, &given, error);
+    if (r >= 0)
+        r = routes_read_strings(request, "only", &only, error);
+    if (r >= 0)
+        r = read_queue(request, &queue, &wanted.queue, error);
+    if (r >= 0)
+        r = jobs_api_read_text(request, "idempotency_token", &wanted.token, error);
+    if (r < 0)
+        return r;
+
+    wanted.parameters = given.parameters;
+    wanted.overrides = given.overrides;
+    wanted.only = only;
+    r = scheduler_run_now(scheduler, job_id, &wanted, &run_id, error);
+    return r < 0 ? r : reply_run_id(request, run_id);
+}
+
+static int route_submit(Request *request, GError **error) {
+    const char *token = NULL;
+    int64_t run_id = 0;
+
+    int r = jobs_api_read_text(request, "idempotency_token", &token, error);
+    if (r >= 0)
+        r = scheduler_submit(request->daemon->scheduler, access_job_user(request), request->body,
+                             token, &run_id, error);
+    return r < 0 ? r : reply_run_id(request, run_id);
+}
+
+static int route_cancel(Request *request, GError **error) {
+    Scheduler *scheduler = request->daemon->scheduler;
+    const char *by = request->caller.principal;
+    RunTarget target;
+
+    int r = run_target_find(request, USE_RUN, &target, error);
+    if (r >= 0)
+        r = target.task_id
+                ? scheduler_cancel_task(scheduler, target.run_id, target.task_id, by, error)
+                : scheduler_cancel_run(scheduler, target.run_id, by, error);
+    return r < 0 ? r : request_reply(request, json_object());
+}
+
+static int route_cancel_all(Request *request, GError **error) {
+    bool only_queued = false;
+    int64_t job_id = 0;
+
+    int r = request_read_number(request, "job_id", &job_id, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "all_queued_runs", &only_queued, error);
+    if (r >= 0 && !job_id && !only_queued)
+        r = error_set(error, EINVAL, "give a 'job_id', or 'all_queued_runs', or both");
+    if (r >= 0)
+        r = scheduler_cancel_runs(request->daemon->scheduler, access_job_user(request), job_id,
+                                  only_queued, error);
+    return r < 0 ? r : request_reply(request, json_object());
+}
+
+static int find_whole_run(const Request *request, JobUse use, RunTarget *target, GError **error) {
+    int r = run_target_find(request, use, target, error);
+
+    if (r >= 0 && target->task_id)
+        return error_set(error, EINVAL,
+                         "%" PRId64 " is one task's run; give its job's run, %" PRId64,
+                         target->task_id, target->run_id);
+    return r;
+}
+
+static int read_repair_tasks(const Request *request, const char ***tasks, GError **error) {
+    bool all_failed = false;
+
+    int r = routes_read_strings(request, "rerun_tasks", tasks, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "rerun_all_failed_tasks", &all_failed, error);
+    if (r >= 0 && all_failed == (**tasks != NULL))
+        return error_set(error, EINVAL, "give either 'rerun_tasks' or 'rerun_all_failed_tasks'");
+    return r;
+}
+
+static int route_repair(Request *request, GError **error) {
+    g_autofree const char **tasks = NULL;
+    int64_t latest_id = 0, repair_id = 0;
+    Repair repair = {.latest_id = &latest_id};
+    g_auto(Given) given = {0};
+    RunTarget target;
+
+    int r = find_whole_run(request, USE_RUN, &target, error);
+    if (r >= 0)
+        r = access_check_job(request, target.job_id, error);
+    if (r >= 0)
+        r = given_read(request, target.job_id, &given, error);
+    if (r >= 0)
+        r = read_repair_tasks(request, &tasks, error);
+    if (r >= 0)
+        r = request_read_boolean(request, "rerun_dependent_tasks", &repair.dependents, error);
+    if (r >= 0)
+        r = request_read_number(request, "latest_repair_id", &latest_id, error);
+    if (r < 0)
+        return r;
+
+    repair.tasks = tasks;
+    repair.parameters = given.parameters;
+    repair.overrides = given.overrides;
+    r = scheduler_repair_run(request->daemon->scheduler, target.run_id, &repair, &repair_id, error);
+    return r < 0 ? r
+                 : request_reply(request, json_pack("{sI}", "repair_id", (json_int_t)repair_id));
+}
+
+static int route_delete(Request *request, GError **error) {
+    RunTarget target;
+
+    int r = find_whole_run(request, USE_MANAGE, &target, error);
+    if (r >= 0)
+        r = scheduler_delete_run(request->daemon->scheduler, target.run_id, error);
+    return r < 0 ? r : request_reply(request, json_object());
+}
+
+const Route run_control_routes[] = {
+    {"POST", JOBS_API "run-now", route_run_now, .flags = ROUTE_MISSING_IS_INVALID},
+    {"POST", JOBS_API "runs/submit", route_submit},
+    {"POST", JOBS_API "runs/cancel", route_cancel, .flags = ROUTE_MISSING_IS_INVALID},
+    {"POST", JOBS_API "runs/cancel-all", route_cancel_all, .flags = ROUTE_MISSING_IS_INVALID},
+    {"POST", JOBS_API "runs/repair", route_repair, .flags = ROUTE_MISSING_IS_INVALID},
+    {"POST", JOBS_API "runs/delete", route_delete, .flags = ROUTE_MISSING_IS_INVALID},
+    {0},
+};
