@@ -27,7 +27,8 @@ def output_of(*argv: str) -> str:
 
 def read_command(line: str) -> Command:
     fields = json.loads(line)
-    return Command(**{**fields, "options": [Option(**option) for option in fields["options"]]})
+    fields["options"] = [Option(**option) for option in fields["options"]]
+    return Command(**fields)
 
 
 class Program:
