@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "absent.h"
 #include "landfall/audit.h"
 #include "routes.h"
 
@@ -129,35 +130,57 @@ static void on_release(void *data) {
     g_string_free(call->text, TRUE);
 }
 
-static int refuse_fault(const Entrance *entrance, const HttpRequest *http, GError **error) {
-    if (http->fault == HTTP_FAULT_NUL_IN_TARGET)
-        return api_error(error, 400, "BAD_REQUEST", "the request's URL may not hold a NUL (%%00)");
-    if (entrance->tcp)
-        return api_error(error, 429, "REQUEST_LIMIT_EXCEEDED",
-                         "the API has %u connections open, which is the limit; close some",
-                         entrance->most_connections);
+/* The one refusal that is worth a retry. */
+static int refuse_connection(const Request *request, const Entrance *entrance, GError **error) {
+    g_autofree char *user = g_strdup_printf("uid %u", request->http->peer.uid);
+
     return api_error(error, 429, "REQUEST_LIMIT_EXCEEDED",
-                     "uid %u has %u connections open, which is the limit; close some",
-                     http->peer.uid, entrance->most_connections);
+                     "%s has %u connections open, which is the limit; close some",
+                     request->caller.principal ?: user, entrance->most_connections);
+}
+
+static int refuse_fault(const Request *request, const Entrance *entrance, GError **error) {
+    switch (request->http->fault) {
+    case HTTP_FAULT_NUL_IN_TARGET:
+        return api_error(error, 400, "BAD_REQUEST", "the request's URL may not hold a NUL (%%00)");
+    case HTTP_FAULT_UNCLEAR_LENGTH:
+        return api_error(error, 400, "BAD_REQUEST",
+                         "a request may have one Content-Length, or Transfer-Encoding: chunked");
+    case HTTP_FAULT_TOO_MANY_CONNECTIONS:
+        return refuse_connection(request, entrance, error);
+    case HTTP_FAULT_NONE:
+        break;
+    }
+    return 0;
 }
 
 static int call_start(Call *call, const Entrance *entrance, GError **error) {
-    const HttpRequest *http = call->request.http;
+    static const char signed_urls[] = "the account of all who hold a signed URL";
+    Request *request = &call->request;
+    const HttpRequest *http = request->http;
 
-    if (http->fault != HTTP_FAULT_NONE)
-        return refuse_fault(entrance, http, error);
-
-    call->route = router_find(http->method, http->path, call->request.parts);
-    if (!call->route)
-        return api_error(error, 404, "ENDPOINT_NOT_FOUND", "Landfall has no endpoint %s %s",
-                         http->method, http->path);
-
-    int r = call_admit(call, error);
+    int r = refuse_fault(request, entrance, error);
     if (r < 0)
         return r;
-    if (call->route->flags & ROUTE_STREAMED)
-        return call_follow_route(call, error);
-    return http->body_bytes > MOST_BODY_BYTES ? refuse_large_body(error) : 0;
+
+    call->route = router_find(http->method, http->path, request->parts);
+    if (!call->route)
+        return absent_endpoint(http->method, http->path, error);
+
+    r = call_admit(call, error);
+    if (r < 0)
+        return r;
+    if (request->caller.principal &&
+        !http_exchange_admit(request->exchange, request->caller.principal))
+        return refuse_connection(request, entrance, error);
+    if (!(call->route->flags & ROUTE_STREAMED))
+        return http->body_bytes > MOST_BODY_BYTES ? refuse_large_body(error) : 0;
+
+    /* One too many of these is served as a stranger. */
+    r = call_follow_route(call, error);
+    if (r >= 0 && (call->route->flags & ROUTE_OPEN))
+        (void)http_exchange_admit(request->exchange, signed_urls);
+    return r;
 }
 
 void call_begin(HttpExchange *exchange, const HttpRequest *http, void *data) {

@@ -12,22 +12,27 @@
 
 #include "http-private.h"
 #include "landfall/util/cleanup.h"
-#include "landfall/util/log.h"
 
 /* No client that would show the refusal sends more than this. */
 #define MOST_DROPPED_BYTES (INT64_C(8) << 30)
 #define STREAM_BLOCK_BYTES (256 << 10)
+
+/* So much of a body earns its sender the idle time anew. */
+#define PROGRESS_BYTES (16 << 10)
 
 struct HttpExchange {
     HttpConnection *connection;
     HttpRequest request;
     HttpReceiver receiver;
     int64_t dropped_bytes;
+    size_t progress_bytes;
 
     GPtrArray *headers; /* names and values in turn */
     bool replied;
     unsigned status;
     struct MHD_Response *response; /* until it is queued; NULL if it could not be made */
+    int file_fd; /* for the watchdog, since the response closes its own when it likes; or -1 */
+    uint64_t file_end;
     HttpReader *reader;
     GDestroyNotify release;
     void *data;
@@ -39,6 +44,10 @@ const char *http_exchange_query(const HttpExchange *exchange, const char *name) 
 
 const char *http_exchange_header(const HttpExchange *exchange, const char *name) {
     return MHD_lookup_connection_value(exchange->connection->library, MHD_HEADER_KIND, name);
+}
+
+bool http_exchange_admit(HttpExchange *exchange, const void *account) {
+    return http_connection_admit(exchange->connection, account);
 }
 
 bool http_exchange_wait(const HttpExchange *exchange, int fd) {
@@ -95,8 +104,11 @@ void http_exchange_reply_file(HttpExchange *exchange, unsigned status, const cha
     struct MHD_Response *response =
         own_fd < 0 ? NULL : MHD_create_response_from_fd_at_offset64(size, own_fd, offset);
 
-    if (response)
+    if (response) {
         (void)g_steal_fd(&own_fd);
+        exchange->file_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        exchange->file_end = offset + size;
+    }
     exchange->release = release;
     exchange->data = data;
     set_response(exchange, status, content_type, response);
@@ -124,11 +136,19 @@ void http_exchange_reply_stream(HttpExchange *exchange, unsigned status, const c
 }
 
 static enum MHD_Result send_response(HttpExchange *exchange) {
+    HttpConnection *connection = exchange->connection;
+
     if (!exchange->response)
         return MHD_NO;
 
+    /* A long reply may take any time, so long as it moves. */
+    if (connection->account)
+        connection->time_left_ms = 0;
+    if (exchange->file_fd >= 0)
+        http_connection_watch_file(connection, exchange->file_fd, exchange->file_end);
+
     enum MHD_Result queued =
-        MHD_queue_response(exchange->connection->library, exchange->status, exchange->response);
+        MHD_queue_response(connection->library, exchange->status, exchange->response);
     g_clear_pointer(&exchange->response, MHD_destroy_response);
     return queued;
 }
@@ -141,23 +161,52 @@ static int64_t announced_body_bytes(const HttpExchange *exchange) {
     return length ? MAX(g_ascii_strtoll(length, NULL, 10), 0) : 0;
 }
 
+static enum MHD_Result count_framing(void *count, enum MHD_ValueKind kind, const char *name,
+                                     const char *value) {
+    if (g_ascii_strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) == 0)
+        *(unsigned *)count += 1;
+    else if (g_ascii_strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING) == 0)
+        *(unsigned *)count += g_ascii_strcasecmp(value, "chunked") == 0 ? 1 : 2;
+    return MHD_YES;
+}
+
+static HttpFault find_fault(const HttpConnection *connection) {
+    unsigned framings = 0;
+
+    /* A proxy in front could take another view than ours of where such a body ends. */
+    MHD_get_connection_values(connection->library, MHD_HEADER_KIND, count_framing, &framings);
+    if (framings > 1)
+        return HTTP_FAULT_UNCLEAR_LENGTH;
+    if (connection->over_limit)
+        return HTTP_FAULT_TOO_MANY_CONNECTIONS;
+    return connection->nul_in_target ? HTTP_FAULT_NUL_IN_TARGET : HTTP_FAULT_NONE;
+}
+
 static HttpExchange *exchange_new(HttpConnection *connection, const char *method,
                                   const char *path) {
     HttpExchange *exchange = g_new0(HttpExchange, 1);
 
     exchange->connection = connection;
+    exchange->file_fd = -1;
     exchange->headers = g_ptr_array_new_with_free_func(g_free);
     exchange->request = (HttpRequest){
         .method = method,
         .path = path,
         .body_bytes = announced_body_bytes(exchange),
         .peer = connection->peer,
-        .fault = connection->over_limit      ? HTTP_FAULT_TOO_MANY_CONNECTIONS
-                 : connection->nul_in_target ? HTTP_FAULT_NUL_IN_TARGET
-                                             : HTTP_FAULT_NONE,
+        .fault = find_fault(connection),
     };
     http_server_count_reply_owed(connection->server, +1);
     return exchange;
+}
+
+/* A stranger earns nothing: all its request must come within the time for the headers. */
+static void reward_progress(HttpExchange *exchange) {
+    HttpConnection *connection = exchange->connection;
+
+    exchange->progress_bytes = 0;
+    if (connection->account)
+        connection->time_left_ms = connection->server->config.idle_seconds * INT64_C(1000);
 }
 
 static enum MHD_Result take_headers(HttpExchange *exchange) {
@@ -166,13 +215,19 @@ static enum MHD_Result take_headers(HttpExchange *exchange) {
     bool body_is_withheld = expectation && g_ascii_strcasecmp(expectation, "100-continue") == 0;
 
     config->handle(exchange, &exchange->request, config->data);
+    reward_progress(exchange);
     if (exchange->replied &&
-        (body_is_withheld || exchange->request.body_bytes > MOST_DROPPED_BYTES))
+        (body_is_withheld || exchange->request.body_bytes > MOST_DROPPED_BYTES ||
+         exchange->request.fault == HTTP_FAULT_UNCLEAR_LENGTH))
         return send_response(exchange);
     return exchange->replied || exchange->receiver.end ? MHD_YES : MHD_NO;
 }
 
 static enum MHD_Result take_piece(HttpExchange *exchange, const char *bytes, size_t size) {
+    exchange->progress_bytes += size;
+    if (exchange->progress_bytes >= PROGRESS_BYTES)
+        reward_progress(exchange);
+
     if (exchange->replied)
         exchange->dropped_bytes += (int64_t)size;
     else
@@ -211,10 +266,9 @@ void http_exchange_on_end(void *server, struct MHD_Connection *library, void **c
 
     if (!exchange)
         return;
-    if (code == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED)
-        log_warning("closed a connection that stood still for %us during a request",
-                    exchange->connection->server->config.idle_seconds);
 
+    http_connection_set_deadline(exchange->connection);
+    fd_clear(&exchange->file_fd);
     g_clear_pointer(&exchange->response, MHD_destroy_response);
     if (exchange->release)
         exchange->release(exchange->data);

@@ -20,6 +20,7 @@ typedef enum {
     HTTP_FAULT_NONE,
     HTTP_FAULT_TOO_MANY_CONNECTIONS,
     HTTP_FAULT_NUL_IN_TARGET,
+    HTTP_FAULT_UNCLEAR_LENGTH,
 } HttpFault;
 
 /* Its strings last as long as the exchange. */
@@ -35,8 +36,10 @@ typedef struct {
     bool tcp;
     const char *tls_certificate; /* PEM text, or NULL; both must outlive the server */
     const char *tls_key;
-    unsigned most_connections; /* of each user of a Unix socket, or of all on TCP */
-    unsigned idle_seconds; /* after which a connection is closed, unless its handler is running */
+    unsigned most_connections; /* of each account, and of all strangers together */
+    /* The time for a request's headers, for each 16 KiB of its body, and for a pause in its reply.
+     */
+    unsigned idle_seconds;
     /*
      * Called once the headers are in. It either replies, and any body is then read and dropped, or
      * calls http_exchange_receive().
@@ -55,6 +58,12 @@ void http_server_free(HttpServer *server);
 /* A decoded parameter of the query, and a header by its name in any case; or NULL. */
 const char *http_exchange_query(const HttpExchange *exchange, const char *name);
 const char *http_exchange_header(const HttpExchange *exchange, const char *name);
+
+/*
+ * Says that a caller on TCP is no stranger, and counts its connection against `account`, which is
+ * any address. False if that has too many. On a Unix socket, each uid is an account already.
+ */
+bool http_exchange_admit(HttpExchange *exchange, const void *account);
 
 /* Waits until `fd` is readable. False if the caller hangs up or the server stops first. */
 bool http_exchange_wait(const HttpExchange *exchange, int fd);

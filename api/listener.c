@@ -5,6 +5,7 @@
 
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
+#include "tls-files.h"
 
 typedef union {
     struct sockaddr any;
@@ -48,21 +49,29 @@ static bool address_is_loopback(const Address *address) {
 }
 
 /* For "every address", that is the loopback one. */
-static char *address_url(Address address, const char *scheme, bool by_name) {
-    char host[INET6_ADDRSTRLEN] = "localhost";
+static char *address_host(Address address) {
+    char host[INET6_ADDRSTRLEN];
 
     if (address.any.sa_family == AF_INET6) {
         if (IN6_IS_ADDR_UNSPECIFIED(&address.v6.sin6_addr))
             address.v6.sin6_addr = in6addr_loopback;
-        (void)inet_ntop(AF_INET6, &address.v6.sin6_addr, host, sizeof(host));
-        return g_strdup_printf("%s://[%s]:%u", scheme, host, ntohs(address.v6.sin6_port));
+        return g_strdup(inet_ntop(AF_INET6, &address.v6.sin6_addr, host, sizeof(host)));
     }
-
     if (address.v4.sin_addr.s_addr == htonl(INADDR_ANY))
         address.v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    if (!by_name)
-        (void)inet_ntop(AF_INET, &address.v4.sin_addr, host, sizeof(host));
-    return g_strdup_printf("%s://%s:%u", scheme, host, ntohs(address.v4.sin_port));
+    return g_strdup(inet_ntop(AF_INET, &address.v4.sin_addr, host, sizeof(host)));
+}
+
+/* `certificate` is NULL for no TLS. */
+static char *address_url(const Address *address, const char *certificate) {
+    g_autofree char *bare = address_host(*address);
+    g_autofree char *host = certificate ? tls_choose_host(certificate, bare) : g_strdup(bare);
+    bool v6 = strchr(host, ':');
+    in_port_t port =
+        address->any.sa_family == AF_INET6 ? address->v6.sin6_port : address->v4.sin_port;
+
+    return g_strdup_printf("%s://%s%s%s:%u", certificate ? "https" : "http", v6 ? "[" : "", host,
+                           v6 ? "]" : "", ntohs(port));
 }
 
 int listen_options_check(const ListenOptions *options, GError **error) {
@@ -108,8 +117,7 @@ static int listener_bind(Listener *listener, const char *text, GError **error) {
                          errno == EADDRINUSE || errno == EACCES ? "port, or 0 for a free one"
                                                                 : "address");
 
-    listener->url = address_url(address, listener->tls_key ? "https" : "http",
-                                g_str_has_prefix(text, "localhost:"));
+    listener->url = address_url(&address, listener->tls_certificate);
     return 0;
 }
 
@@ -117,7 +125,9 @@ int listener_open(const ListenOptions *options, Listener **listener, GError **er
     g_autoptr(Listener) made = g_new0(Listener, 1);
 
     made->fd = -1;
-    int r = listener_bind(made, options->address, error);
+    int r = options->key_file ? tls_files_read(options, made, error) : 0;
+    if (r >= 0)
+        r = listener_bind(made, options->address, error);
     if (r >= 0)
         *listener = g_steal_pointer(&made);
     return r;

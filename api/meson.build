@@ -1,6 +1,7 @@
 api_library = static_library(
   'api',
   files(
+    'absent.c',
     'access.c',
     'api.c',
     'call.c',
@@ -13,6 +14,7 @@ api_library = static_library(
     'files/signed-url.c',
     'files/state.c',
     'files/upload.c',
+    'http-connection.c',
     'http-exchange.c',
     'http-server.c',
     'jobs/jobs-api.c',
@@ -37,9 +39,10 @@ api_library = static_library(
     'routes-tokens.c',
     'routes-volumes.c',
     'routes-workspace.c',
+    'tls-files.c',
     'tokens.c',
   ),
-  dependencies: [fs, jobs, microhttpd],
+  dependencies: [fs, jobs, libcrypto, microhttpd],
 )
 
 api = declare_dependency(link_with: api_library, dependencies: [fs, jobs])

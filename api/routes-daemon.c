@@ -50,12 +50,16 @@ static int route_bind(Request *request, GError **error) {
         return error_set(
             error, EINVAL,
             "the daemon cannot see this process; run it in the daemon's pid namespace");
-    r = authority_bind(request->daemon->authority, request->caller.thread, principal);
+
+    const Listener *listener = request->daemon->listener;
+    g_autofree char *token = listener ? secret_new() : NULL;
+    r = authority_bind(request->daemon->authority, request->caller.thread, principal, token);
     if (r < 0)
         return error_set_errno(error, r, "cannot make process %d act as '%s'",
                                request->caller.thread, principal);
 
-    json_t *reply = json_object();
+    json_t *reply =
+        json_pack("{ss* ss*}", "api_url", listener ? listener->url : NULL, "token", token);
     text_set_json_exact(reply, "mountpoint", request->daemon->mountpoint);
     return request_reply(request, reply);
 }

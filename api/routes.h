@@ -12,7 +12,8 @@
 typedef int RouteFunction(Request *request, GError **error);
 
 typedef enum {
-    /* It needs no token, and its caller has no principal. */
+    /* It needs no token, and its caller has no principal. If streamed too, it checks a signature.
+     */
     ROUTE_OPEN = 1 << 0,
     /* It is called once the headers are in, and replies, fails or calls request_receive(). */
     ROUTE_STREAMED = 1 << 1,

@@ -7,6 +7,8 @@
 /* Databricks' own limit. */
 #define MOST_TOKENS_PER_PRINCIPAL 600
 
+#define PRINCIPAL_GONE "its principal is no longer in the policy"
+
 struct Tokens {
     const ApiConfig *daemon;
     SecretHash own_hash; /* all zeros, which no hash is, if there is no own token */
@@ -47,47 +49,55 @@ static const char *token_fault(const Tokens *tokens, const TokenRecord *token,
     if (token->expires_ms > 0 && clock_now_ms(tokens->daemon->clock) >= token->expires_ms)
         return "it has expired";
     if (!policy_has_principal(policy, token->principal))
-        return "its principal is no longer in the policy";
+        return PRINCIPAL_GONE;
     if (token->maker_uid != geteuid() &&
         policy_principal_of_user(policy, token->maker_uid) != token->principal)
         return "the OS user who made it no longer acts as its principal";
     return NULL;
 }
 
-static int find_principal(Tokens *tokens, const Policy *policy, const SecretHash *hash,
-                          const char **principal, GError **error) {
+/* These three return why the token gives nothing, or NULL. */
+static const char *identify_by_record(Tokens *tokens, const Policy *policy, const SecretHash *hash,
+                                      Caller *caller) {
     MUTEX_GUARD(&tokens->mutex);
-    const char *fault = "it was revoked, its task has ended, or it is from another daemon";
 
-    for (unsigned i = 0; fault && i < tokens->records->len; i++) {
+    for (unsigned i = 0; i < tokens->records->len; i++) {
         const TokenRecord *token = token_at(tokens, i);
 
-        if (!secret_hash_equal(&token->hash, hash))
-            continue;
-        fault = token_fault(tokens, token, policy);
-        if (!fault)
-            *principal = token->principal;
+        if (secret_hash_equal(&token->hash, hash)) {
+            caller->principal = token->principal;
+            return token_fault(tokens, token, policy);
+        }
     }
-    if (!fault)
-        return 0;
-    return api_error(error, 401, "UNAUTHENTICATED",
-                     "the token is not valid: %s; make one with `landfall token PRINCIPAL`", fault);
+    return "it was revoked, its task has ended, or it is from another daemon";
+}
+
+static const char *identify_own_user(const Policy *policy, Caller *caller) {
+    caller->principal = policy_principal_of_user(policy, geteuid());
+    return caller->principal ? NULL
+                             : "the daemon's own user is no principal, as --as would make it";
+}
+
+static const char *identify(Tokens *tokens, const Policy *policy, const SecretHash *hash,
+                            Caller *caller) {
+    if (secret_hash_equal(hash, &tokens->own_hash))
+        return identify_own_user(policy, caller);
+    if (authority_identify_token(tokens->daemon->authority, hash, caller))
+        return caller->principal ? NULL : PRINCIPAL_GONE;
+    return identify_by_record(tokens, policy, hash, caller);
 }
 
 int tokens_identify(Tokens *tokens, const Policy *policy, const char *secret, Caller *caller,
                     GError **error) {
+    Caller found = {.uid = CALLER_NO_UID, .gid = CALLER_NO_UID};
     SecretHash hash = secret_hash(secret);
 
-    *caller = (Caller){.uid = CALLER_NO_UID, .gid = CALLER_NO_UID};
-    if (!secret_hash_equal(&hash, &tokens->own_hash))
-        return find_principal(tokens, policy, &hash, &caller->principal, error);
-
-    caller->principal = policy_principal_of_user(policy, geteuid());
-    if (!caller->principal)
+    const char *fault = identify(tokens, policy, &hash, &found);
+    if (fault)
         return api_error(error, 401, "UNAUTHENTICATED",
-                         "the token is that of uid %u, which is no principal's OS user; list it "
-                         "under `os_users` in the policy, or give --as PRINCIPAL",
-                         geteuid());
+                         "the token is not valid: %s; make one with `landfall token PRINCIPAL`",
+                         fault);
+    *caller = found;
     return 0;
 }
 

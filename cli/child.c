@@ -88,8 +88,11 @@ pid_t child_start_program(const Relay *relay, char **argv, GError **error) {
 }
 
 void child_point_at_api(const char *url, const char *token) {
-    if (!url)
+    if (!url) {
+        g_unsetenv("DATABRICKS_HOST");
+        g_unsetenv("DATABRICKS_TOKEN");
         return;
+    }
     g_setenv("DATABRICKS_HOST", url, TRUE);
     g_setenv("DATABRICKS_TOKEN", token, TRUE);
     g_setenv("DATABRICKS_AUTH_TYPE", "pat", TRUE);

@@ -35,7 +35,7 @@ int relay_pending_interruption(void);
  */
 pid_t child_start_program(const Relay *relay, char **argv, GError **error);
 
-/* Makes Databricks' clients in the program call this API. With no `url`, it does nothing. */
+/* Makes Databricks' clients in the program call this API. With no `url`, they call none. */
 void child_point_at_api(const char *url, const char *token);
 
 /* As fork(), with a pipe of which the parent keeps `read_fd` and the child `write_fd`. */

@@ -199,6 +199,7 @@ int client_spell_path(Client *client, const char *given, char **path, GError **e
 
     g_autofree char *mountpoint = text_get_json_exact(status, "mountpoint");
     g_autofree char *absolute = path_absolute(given);
-    *path = path_is_within(absolute, mountpoint) ? g_steal_pointer(&absolute) : path_resolve(given);
+    *path = mountpoint && path_is_within(absolute, mountpoint) ? g_steal_pointer(&absolute)
+                                                               : path_resolve(given);
     return 0;
 }

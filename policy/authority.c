@@ -25,6 +25,7 @@ struct Pin {
     pid_t id;
     int fd;                /* from process_pin() */
     const char *principal; /* of a bound process */
+    SecretHash token;      /* of a bound process; all zeros, which no hash is, for none */
     Pin *binding;          /* of a thread: its nearest bound ancestor, or NULL */
 };
 
@@ -149,7 +150,7 @@ static void sweep_bindings(Authority *authority) {
     }
 }
 
-int authority_bind(Authority *authority, pid_t process, const char *principal) {
+int authority_bind(Authority *authority, pid_t process, const char *principal, const char *token) {
     Pin *binding = NULL;
 
     sweep_bindings(authority);
@@ -157,6 +158,8 @@ int authority_bind(Authority *authority, pid_t process, const char *principal) {
     if (r < 0)
         return r;
     binding->principal = g_intern_string(principal);
+    if (token)
+        binding->token = secret_hash(token);
     replace_binding(authority, process, NULL, binding);
     pin_unref(binding);
     return 0;
@@ -166,11 +169,15 @@ void authority_unbind(Authority *authority, pid_t process) {
     replace_binding(authority, process, NULL, NULL);
 }
 
-static Pin *find_binding(Authority *authority, pid_t process) {
+static gboolean pin_has_token(const void *pin, const void *token) {
+    return secret_hash_equal(&((const Pin *)pin)->token, token);
+}
+
+static Pin *find_binding(Authority *authority, GEqualFunc fits, const void *key) {
     MUTEX_GUARD(&authority->lock);
     guint index = 0;
 
-    return g_ptr_array_find_with_equal_func(authority->bindings, &process, pin_has_id, &index)
+    return g_ptr_array_find_with_equal_func(authority->bindings, key, fits, &index)
                ? pin_ref(authority->bindings->pdata[index])
                : NULL;
 }
@@ -181,7 +188,7 @@ static int walk_ancestry(Authority *authority, Pin *thread) {
 
     int r = process_lineage_start(thread->id, &lineage);
     while (r == 0 && lineage.process > 0) {
-        g_autoptr(Pin) binding = find_binding(authority, lineage.process);
+        g_autoptr(Pin) binding = find_binding(authority, pin_has_id, &lineage.process);
 
         if (binding && check_binding(authority, binding)) {
             thread->binding = g_steal_pointer(&binding);
@@ -281,4 +288,19 @@ Caller authority_identify(Authority *authority, uid_t uid, gid_t gid, pid_t thre
     if (caller.bound)
         caller.principal = declared_principal(authority, binding ? binding->principal : NULL);
     return caller;
+}
+
+bool authority_identify_token(Authority *authority, const SecretHash *token, Caller *caller) {
+    g_autoptr(Pin) binding = find_binding(authority, pin_has_token, token);
+
+    if (!binding || !check_binding(authority, binding))
+        return false;
+    *caller = (Caller){
+        .uid = CALLER_NO_UID,
+        .gid = CALLER_NO_UID,
+        .principal = declared_principal(authority, binding->principal),
+        .bound = true,
+        .binding = binding->id,
+    };
+    return true;
 }

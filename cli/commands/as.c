@@ -30,7 +30,12 @@ static int bind_self(const Arguments *arguments, GError **error) {
         return r;
 
     g_autofree char *mountpoint = text_get_json_exact(reply, "mountpoint");
-    g_setenv("LANDFALL_MOUNT", mountpoint, TRUE);
+    if (mountpoint)
+        g_setenv("LANDFALL_MOUNT", mountpoint, TRUE);
+    else
+        g_unsetenv("LANDFALL_MOUNT");
+    if (member_string(reply, "api_url"))
+        child_point_at_api(member_string(reply, "api_url"), member_string(reply, "token"));
     g_setenv("LANDFALL_STATE", client_state_dir(client), TRUE);
     return 0;
 }

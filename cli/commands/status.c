@@ -17,7 +17,9 @@ static int run(const Arguments *arguments, GError **error) {
     const char *principal = member_string(status, "principal");
     print_line("Daemon:       process %" PRId64 ", version %s", member_number(status, "pid"),
                member_string(status, "version"));
-    print_line("Mount point:  %s", mountpoint);
+    print_line("Mount point:  %s", mountpoint ?: "none");
+    print_line("API:          %s",
+               member_string(status, "api_url") ?: "on the control socket only");
     print_line("State:        %s", state_dir);
     print_line("Time:         %s, on the %s clock",
                timestamp_text(member_number(status, "now")).text, member_string(status, "clock"));
@@ -29,7 +31,7 @@ static int run(const Arguments *arguments, GError **error) {
 const Command command_status = {
     .name = "status",
     .summary = "Show the daemon, its mount point and its time",
-    .description = "Shows the daemon's process, mount point, state folder and time, and the "
+    .description = "Shows the daemon's process, mount point, API, state folder and time, and the "
                    "principal that it takes you for. Exits 1 if no daemon is running.",
     .prints_results = true,
     .run = run,

@@ -69,7 +69,7 @@ static int check_places(const DaemonOptions *options, GError **error) {
     int r = daemon_options_check_outside_mount(options, "state folder", options->state_dir, error);
     if (r < 0)
         return r;
-    if (path_is_within(options->mountpoint, options->state_dir))
+    if (options->mountpoint && path_is_within(options->mountpoint, options->state_dir))
         return error_set(error, EINVAL,
                          "the mount point %s is inside the state folder %s; mount somewhere else",
                          options->mountpoint, options->state_dir);
@@ -106,9 +106,9 @@ static int claim_folders(Daemon *daemon, GError **error) {
     const DaemonOptions *options = daemon->options;
 
     int r = state_folder_claim(options->state_dir, &daemon->lock_fd, error);
-    if (r >= 0 && !options->private_mount)
+    if (r >= 0 && options->mountpoint && !options->private_mount)
         r = mount_clear_stale(options->mountpoint, error);
-    if (r < 0)
+    if (r < 0 || !options->mountpoint)
         return r;
 
     if (g_mkdir_with_parents(options->mountpoint, 0755) < 0)
@@ -130,7 +130,7 @@ static int open_listener(Daemon *daemon, GError **error) {
     if (options->listen.address)
         return listener_open(&options->listen, &daemon->listener, error);
     if (options->own_token &&
-        listener_open(&(ListenOptions){.address = "127.0.0.1:0"}, &daemon->listener, &cause) < 0)
+        listener_open(&(ListenOptions){.address = LISTEN_FREE_PORT}, &daemon->listener, &cause) < 0)
         log_warning("there is no API for Databricks' clients: %s", cause->message);
     return 0;
 }
@@ -189,7 +189,8 @@ static int restore_metastore(Daemon *daemon, GError **error) {
 static void await_closed_files(void *data) {
     const Daemon *daemon = data;
 
-    mount_barrier(daemon->mount);
+    if (daemon->mount)
+        mount_barrier(daemon->mount);
 }
 
 static void request_stop(void *data) {
@@ -217,7 +218,7 @@ static int start_filesystem(Daemon *daemon, GError **error) {
     };
 
     int r = volumes_open(&volumes, &daemon->volumes, error);
-    if (r < 0)
+    if (r < 0 || !options->mountpoint)
         return r;
 
     MountConfig mount = {
@@ -238,6 +239,7 @@ static int start_scheduler(Daemon *daemon, GError **error) {
         .authority = daemon->authority,
         .journal = daemon->journal,
         .clock = daemon->clock,
+        .api_url = daemon_api_url(daemon),
         .files = volumes_view(daemon->volumes),
         .retention_ms = daemon->options->retention_ms,
         .tasks = daemon->options->tasks,
@@ -393,9 +395,9 @@ int daemon_start(Daemon *daemon, GError **error) {
         log_warning("the daemon's own user, uid %u, is no principal and can use no volume; list it "
                     "under `os_users` in the policy, or give --as PRINCIPAL",
                     geteuid());
-    log_info("ready: the volumes are at %s, and the state is in %s", options->mountpoint,
-             options->state_dir);
-    if (options->listen.address)
+    log_info("ready: the volumes are at %s, and the state is in %s",
+             options->mountpoint ?: daemon_api_url(daemon), options->state_dir);
+    if (options->mountpoint && options->listen.address)
         log_info("the API is at %s", daemon->listener->url);
     daemon->ready = true;
     return api_start(daemon->api, error);

@@ -1,6 +1,7 @@
 #pragma once
 
-/* The options that mount, exec and check share, checked and with their paths made absolute. */
+/* The options that mount, serve, exec and check share, checked and with their paths made absolute.
+ */
 
 #include "arguments.h"
 #include "landfall/listener.h"
@@ -28,7 +29,7 @@ typedef struct {
 
     /* The command sets these. Neither path holds a symlink. */
     char *state_dir;
-    char *mountpoint;
+    char *mountpoint;      /* NULL for no mount */
     const char *own_token; /* for the daemon's own user; with one, the API listens unasked */
     bool refuse_additions;
     bool private_mount; /* in a namespace that was made for it, where nothing can be stale */

@@ -21,7 +21,7 @@ typedef struct Api Api;
 /* The callbacks run on the API's threads, several at a time. */
 typedef struct {
     const char *state_dir;
-    const char *mountpoint;
+    const char *mountpoint;   /* or NULL */
     const Listener *listener; /* or NULL */
     const char *own_token;    /* acts as the principal of the daemon's own user; or NULL */
     Authority *authority;

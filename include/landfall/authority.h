@@ -7,6 +7,7 @@
  */
 
 #include "landfall/policy.h"
+#include "landfall/util/secret.h"
 
 typedef struct Authority Authority;
 
@@ -42,8 +43,12 @@ Caller authority_identify(Authority *authority, uid_t uid, gid_t gid, pid_t thre
 /*
  * Makes `process` and its descendants act as `principal` for as long as it lives. It should be a
  * subreaper, so that orphans stay below it, and should start no child before this returns.
+ * `token`, which may be NULL, stands for the binding, and ends with it.
  */
-int authority_bind(Authority *authority, pid_t process, const char *principal);
+int authority_bind(Authority *authority, pid_t process, const char *principal, const char *token);
+
+/* False if no binding has this token. The caller has no thread, and its uid is CALLER_NO_UID. */
+bool authority_identify_token(Authority *authority, const SecretHash *token, Caller *caller);
 
 /* Ends a binding early. One whose process has died is dropped without this. */
 void authority_unbind(Authority *authority, pid_t process);

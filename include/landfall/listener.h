@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#define LISTEN_FREE_PORT "127.0.0.1:0"
+
 typedef struct {
     const char *address;          /* ADDR:PORT, or NULL for no TCP */
     const char *certificate_file; /* both NULL for no TLS */

@@ -17,7 +17,8 @@ typedef struct Launcher Launcher;
 
 typedef struct {
     const char *state_dir;
-    const char *mountpoint; /* where tasks find the volumes */
+    const char *mountpoint; /* where tasks find the volumes, or NULL */
+    const char *api_url;    /* or NULL; it must outlive the scheduler */
     Authority *authority;
     Journal *journal;
     Clock *clock;

@@ -84,6 +84,9 @@ GStrv environment_inherited(void) {
         "LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX",
         "JAVA_HOME",       "SPARK_HOME", NULL,
     };
+    static const char *const certificates[] = {
+        "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", NULL,
+    };
     static const char *const sanitizers[] = {
         "ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS", "G_SLICE", NULL,
     };
@@ -92,6 +95,7 @@ GStrv environment_inherited(void) {
 
     environment = environment_inherit(environment, locale);
     environment = environment_inherit(environment, programs);
+    environment = environment_inherit(environment, certificates);
     return environment_inherit(environment, sanitizers);
 }
 

@@ -6,6 +6,7 @@
 
 typedef struct {
     const char *principal;
+    const char *token; /* by which the API knows the task, or NULL */
     bool switch_user;
     uid_t uid;
     gid_t gid;

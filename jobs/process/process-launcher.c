@@ -149,7 +149,7 @@ static int launcher_start(Launcher *base, const Launch *launch, Launched **resul
         return error_set_errno(error, r, "cannot start a supervisor");
     crash_point("supervisor-started");
 
-    r = authority_bind(launcher->authority, task->base.process, launch->principal);
+    r = authority_bind(launcher->authority, task->base.process, launch->principal, launch->token);
     if (r < 0)
         return error_set_errno(error, r, "cannot make the task act as %s", launch->principal);
     r = request_send(task->base.done_fd, launch);

@@ -366,11 +366,10 @@ static int resolve_tasks(Lookup *lookup) {
 
 static int resolve_workspace(Lookup *lookup) {
     const char *word = lookup_take(lookup, WORDS("id", "url"));
+    const char *url = lookup->scope->api_url ?: WORKSPACE_URL_UNREACHABLE;
 
-    return word
-               ? lookup_give(lookup, "%s",
-                             is(word, "id") ? G_STRINGIFY(WORKSPACE_ID) : WORKSPACE_URL_UNREACHABLE)
-               : -EINVAL;
+    return word ? lookup_give(lookup, "%s", is(word, "id") ? G_STRINGIFY(WORKSPACE_ID) : url)
+                : -EINVAL;
 }
 
 static int resolve_backfill(Lookup *lookup) {

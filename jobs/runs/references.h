@@ -14,6 +14,7 @@ struct ReferenceScope {
     const TaskRecord *const *latest; /* the latest attempt at each of the job's tasks */
     const json_t *input;             /* of an iteration */
     Journal *journal;                /* which has the task values */
+    const char *api_url;             /* or NULL */
 };
 
 /*

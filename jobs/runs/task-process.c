@@ -51,6 +51,18 @@ static void task_start_add_own_variables(TaskStart *start, const TaskRun *task) 
             start->environment = g_environ_setenv(start->environment, own[i][0], own[i][1], TRUE);
 }
 
+/* Returns the task's token, or NULL. A task that names a workspace of its own keeps that. */
+static char *task_start_add_api(TaskStart *start, const char *url) {
+    if (!url || g_environ_getenv(start->environment, "DATABRICKS_HOST"))
+        return NULL;
+
+    char *token = secret_new();
+    start->environment = g_environ_setenv(start->environment, "DATABRICKS_HOST", url, FALSE);
+    start->environment = g_environ_setenv(start->environment, "DATABRICKS_TOKEN", token, FALSE);
+    start->environment = g_environ_setenv(start->environment, "DATABRICKS_AUTH_TYPE", "pat", FALSE);
+    return token;
+}
+
 static int task_run_start(Scheduler *scheduler, TaskRun *task, TaskStart *start, GError **error) {
     const Run *run = task->run;
     Launcher *launcher = scheduler->launcher;
@@ -58,8 +70,10 @@ static int task_run_start(Scheduler *scheduler, TaskRun *task, TaskStart *start,
     g_autofree char *second_mark = g_strdup_printf(ATTEMPT_VARIABLE "=%" PRId64, task->record.id);
 
     task_start_add_own_variables(start, task);
+    g_autofree char *token = task_start_add_api(start, scheduler->config.api_url);
     const Launch launch = {
         .principal = run->record.run_as,
+        .token = token,
         .switch_user = run->user.switched,
         .uid = run->user.uid,
         .gid = run->user.gid,

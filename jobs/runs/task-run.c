@@ -43,6 +43,7 @@ ReferenceScope task_run_scope(const Scheduler *scheduler, const TaskRun *task) {
         .attempt = &task->record,
         .latest = task->run->latest,
         .input = json_object_get(task->record.settings, "input"),
+        .api_url = scheduler->config.api_url,
         .journal = scheduler->config.journal,
     };
 }

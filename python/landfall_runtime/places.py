@@ -34,12 +34,16 @@ def _workspace_name(path: str) -> str:
 class Places:
     mount: str
     workspace: list[tuple[str, str]]  # from a folder of the workspace to a local one
+    mounted: bool
 
     def volume_file(self, path: str) -> Optional[str]:
         """The local form of a path on the volumes, however it is spelt; None for any other."""
         name = path.removeprefix("dbfs:")
         for root in (self.mount, VOLUMES):
             rest = path_below(_tidy(name), root) if name.startswith("/") else None
+            if rest is not None and not self.mounted:
+                raise TaskError(f"cannot reach {path}: under `landfall serve` the volumes are not "
+                                "mounted; use the files or dbutils.fs of a WorkspaceClient")
             if rest is not None:
                 return self.mount + rest
         return None

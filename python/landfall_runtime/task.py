@@ -29,7 +29,7 @@ def _python_sources(steps: list[notebook.Step]) -> Iterator[str]:
 class Task:
     def __init__(self, request: Request, control: Control) -> None:
         self._request = request
-        self._places = Places(mount_point(), request.workspace)
+        self._places = Places(mount_point(), request.workspace, "LANDFALL_MOUNT" in os.environ)
         self._widgets = Widgets(request.widgets)
         self._folder = os.getcwd()
         self._variables = names.provide(

@@ -100,19 +100,19 @@ static void the_nearest_bound_ancestor_decides_whatever_the_uid(void **state) {
     Fixture *fixture = *state;
     const pid_t *line = fixture->line;
 
-    assert_int_equal(authority_bind(fixture->authority, line[1], "outer"), 0);
+    assert_int_equal(authority_bind(fixture->authority, line[1], "outer", NULL), 0);
     assert_acts_as(fixture, 0, "user");
     assert_acts_as(fixture, line[0], "user");
     assert_acts_as(fixture, line[1], "outer");
     assert_acts_as(fixture, line[5], "outer");
     assert_string_equal(authority_identify(fixture->authority, 0, 0, line[5]).principal, "outer");
 
-    assert_int_equal(authority_bind(fixture->authority, line[3], "inner"), 0);
+    assert_int_equal(authority_bind(fixture->authority, line[3], "inner", NULL), 0);
     assert_acts_as(fixture, line[2], "outer");
     assert_acts_as(fixture, line[5], "inner");
     authority_unbind(fixture->authority, line[3]);
     assert_acts_as(fixture, line[5], "outer");
-    assert_int_equal(authority_bind(fixture->authority, line[1], "inner"), 0);
+    assert_int_equal(authority_bind(fixture->authority, line[1], "inner", NULL), 0);
     assert_acts_as(fixture, line[5], "inner");
     authority_unbind(fixture->authority, line[1]);
     assert_acts_as(fixture, line[5], "user");
@@ -122,7 +122,7 @@ static void a_principal_that_left_the_policy_may_do_nothing(void **state) {
     g_autoptr(Policy) without = policy_from_text("principals: {user: {os_users: [61001]}}");
     Fixture *fixture = *state;
 
-    assert_int_equal(authority_bind(fixture->authority, fixture->line[0], "outer"), 0);
+    assert_int_equal(authority_bind(fixture->authority, fixture->line[0], "outer", NULL), 0);
     assert_acts_as(fixture, fixture->line[1], "outer");
     authority_set_policy(fixture->authority, without);
     assert_acts_as(fixture, fixture->line[1], NULL);
@@ -136,13 +136,13 @@ static void a_thread_is_known_while_it_exits_and_forgotten_once_gone(void **stat
     pid_t child = fixture->line[0];
     siginfo_t info;
 
-    assert_int_equal(authority_bind(fixture->authority, getpid(), "outer"), 0);
+    assert_int_equal(authority_bind(fixture->authority, getpid(), "outer", NULL), 0);
     kill_generation(fixture, 0);
     assert_int_equal(waitid(P_PID, child, &info, WEXITED | WNOWAIT), 0);
     assert_acts_as(fixture, child, "outer");
     assert_int_equal(waitpid(child, NULL, 0), child);
     assert_acts_as(fixture, child, NULL);
-    assert_int_equal(authority_bind(fixture->authority, child, "inner"), -ESRCH);
+    assert_int_equal(authority_bind(fixture->authority, child, "inner", NULL), -ESRCH);
 }
 
 static void a_binding_ends_with_its_process(void **state) {
@@ -150,7 +150,7 @@ static void a_binding_ends_with_its_process(void **state) {
     unsigned descriptors = count_descriptors();
     pid_t bound = fixture->line[0];
 
-    assert_int_equal(authority_bind(fixture->authority, bound, "outer"), 0);
+    assert_int_equal(authority_bind(fixture->authority, bound, "outer", NULL), 0);
     assert_acts_as(fixture, fixture->line[2], "outer");
     kill_generation(fixture, 0);
     assert_int_equal(waitpid(bound, NULL, 0), bound);
@@ -162,7 +162,7 @@ static void without_descriptors_a_bound_thread_does_not_become_its_user(void **s
     Fixture *fixture = *state;
     struct rlimit usual;
 
-    assert_int_equal(authority_bind(fixture->authority, fixture->line[0], "outer"), 0);
+    assert_int_equal(authority_bind(fixture->authority, fixture->line[0], "outer", NULL), 0);
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}), 0);
     Caller caller = authority_identify(fixture->authority, UID, 0, fixture->line[1]);
@@ -180,7 +180,7 @@ static void many_threads_take_a_bounded_number_of_descriptors(void **state) {
     Fixture *fixture = *state;
     unsigned descriptors = count_descriptors();
 
-    assert_int_equal(authority_bind(fixture->authority, getpid(), "outer"), 0);
+    assert_int_equal(authority_bind(fixture->authority, getpid(), "outer", NULL), 0);
     for (int round = 0; round < 50; round++) {
         pthread_t threads[8];
         void *principal = NULL;
@@ -205,7 +205,8 @@ static void an_orphan_keeps_its_principal_while_its_ancestors_die(void **state) 
         kill_generation(fixture, generation);
         do {
             /* Binding again empties the memory, so that each round walks afresh. */
-            assert_int_equal(authority_bind(fixture->authority, fixture->line[0], "outer"), 0);
+            assert_int_equal(authority_bind(fixture->authority, fixture->line[0], "outer", NULL),
+                             0);
             assert_acts_as(fixture, fixture->line[GENERATIONS - 1], "outer");
         } while (kill(dying, 0) == 0);
     }
