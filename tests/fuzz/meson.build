@@ -15,6 +15,7 @@ fuzz_targets = {
   'process-status': util,
   'references': jobs,
   'record-count': jobs,
+  'route': api,
   's3-document': s3,
   'source-scan': jobs,
   'timestamp': util,

@@ -1,4 +1,4 @@
-"""A running `landfall mount`, and the commands that talk to it."""
+"""A running `landfall mount` or `landfall serve`, and the commands that talk to it."""
 
 import contextlib
 import http.client
@@ -28,7 +28,7 @@ class Reply(NamedTuple):
 class Daemon:
     """`mount` is the mount point, `volume` is main.landing.orders on it, `state` the state."""
 
-    def __init__(self, sandbox, number, state=None, mount=None):
+    def __init__(self, sandbox, number, state=None, mount=None, mounted=True):
         suffix = number or ""
         self.sandbox = sandbox
         self.state = Path(state or sandbox.path / f"state{suffix}")
@@ -36,6 +36,7 @@ class Daemon:
         self.volume = self.mount / "main/landing/orders"
         self.policy_file = sandbox.path / f"policy{suffix}.yaml"
         self.jobs_folder = sandbox.path / f"jobs{suffix}"
+        self.command = ["mount", self.mount] if mounted else ["serve"]
         self.options = []
         self.process = None
         self._tokens = {}
@@ -73,7 +74,7 @@ class Daemon:
         """`env` holds for this start only, as LANDFALL_CRASH_AT should."""
         with self._log_file.open("a") as log:
             self.process = self.sandbox.spawn(
-                self.sandbox.binary, "mount", self.mount, "--state", self.state, *self.options,
+                self.sandbox.binary, *self.command, "--state", self.state, *self.options,
                 env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         wait_until(self._answers, "the daemon answers")
 

@@ -162,9 +162,11 @@ class Sandbox:
 
         `policy` is a dictionary or a file's text; with none, the volume main.landing.orders is
         declared. `jobs` maps each key to a dictionary or a file's text. `clock=None` means the
-        real clock. `listen` adds the API on TCP. `places` may give `state` and `mount`.
+        real clock. `listen` adds the API on TCP. `places` may give `state` and `mount`, or
+        `mounted=False` for `landfall serve`.
         """
-        system.need_fuse()
+        if places.get("mounted", True):
+            system.need_fuse()
         daemon = Daemon(self, len(self.daemons), **places)
         self.daemons.append(daemon)
         if policy is None:

@@ -1,6 +1,7 @@
-/* The idle limit, which is too long in the daemon to be tested there. */
+/* The limits on time, which are too long in the daemon to be tested there. */
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/timerfd.h>
 #include <sys/un.h>
 
@@ -19,18 +20,24 @@ typedef struct {
     HttpServer *server;
 } Fixture;
 
-static void reply_after_the_idle_limit(HttpExchange *exchange, const HttpRequest *request,
-                                       void *data) {
-    struct itimerspec delay = {.it_value = {1, 300000000}};
+static void drop_piece(void *exchange, const char *bytes, size_t size) {
+}
+
+static void reply(void *exchange) {
+    http_exchange_reply(exchange, 200, "text/plain", "[1]", 3);
+}
+
+/* For /slow, it takes longer than the idle limit. */
+static void handle(HttpExchange *exchange, const HttpRequest *request, void *data) {
+    struct itimerspec delay = {.it_value = {g_str_equal(request->path, "/slow"), 200000000}};
     auto_fd int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 
     if (timerfd_settime(timer_fd, 0, &delay, NULL) == 0 && http_exchange_wait(exchange, timer_fd))
-        http_exchange_reply(exchange, 200, "text/plain", "[1]", 3);
+        http_exchange_receive(exchange, &(HttpReceiver){drop_piece, reply, NULL, exchange});
 }
 
 static int set_up(void **state) {
-    HttpServerConfig config = {
-        .most_connections = 10, .idle_seconds = 1, .handle = reply_after_the_idle_limit};
+    HttpServerConfig config = {.most_connections = 10, .idle_seconds = 1, .handle = handle};
     Fixture *fixture = g_new0(Fixture, 1);
     int listen_fd = -1;
 
@@ -52,17 +59,46 @@ static int tear_down(void **state) {
     return tree_remove(AT_FDCWD, folder);
 }
 
-static void a_caller_who_stalls_is_cut_off(void **state) {
-    static const char half_a_request[] = "GET / HTTP/1.1\r\nHost";
+typedef struct {
+    const char *start;
+    size_t step_bytes;
+    bool served;
+} Sender;
+
+/* All at once, to save time. Each takes 20 steps in twice the idle limit. */
+static void only_a_caller_who_makes_progress_is_served(void **state) {
+    static const Sender senders[] = {
+        {"GET / HTTP/1.1\r\nHost", 0, false},
+        {"GET /", 1, false},
+        {"GET / HTTP/1.1\r\nHost: ", 1, false},
+        {"PUT / HTTP/1.1\r\nContent-Length: 20\r\n\r\n", 1, false},
+        {"PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1;", 1, false},
+        {"PUT / HTTP/1.1\r\nContent-Length: 400000\r\n\r\n", 20000, true},
+    };
     const Fixture *fixture = *state;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    auto_fd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    g_autofree char *filler = g_strnfill(20000, 'x');
+    int fds[G_N_ELEMENTS(senders)];
     char byte;
 
     g_strlcpy(address.sun_path, fixture->socket_path, sizeof(address.sun_path));
-    assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
-    assert_int_equal(write(fd, half_a_request, strlen(half_a_request)), strlen(half_a_request));
-    assert_int_equal(read(fd, &byte, 1), 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(senders); i++) {
+        fds[i] = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        assert_int_equal(connect(fds[i], (struct sockaddr *)&address, sizeof(address)), 0);
+        assert_true(write(fds[i], senders[i].start, strlen(senders[i].start)) > 0);
+    }
+    for (int step = 0; step < 20; step++) {
+        g_usleep(100000);
+        for (size_t i = 0; i < G_N_ELEMENTS(senders); i++)
+            (void)send(fds[i], filler, senders[i].step_bytes, MSG_NOSIGNAL);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(senders); i++) {
+        /* Less than the idle limit, so that the silence from now on is not what ends it. */
+        assert_int_equal(poll(&(struct pollfd){fds[i], POLLIN}, 1, senders[i].served ? -1 : 500),
+                         1);
+        assert_int_equal(read(fds[i], &byte, 1) == 1, senders[i].served);
+        fd_clear(&fds[i]);
+    }
 }
 
 static void a_slow_handler_does_not_make_its_caller_idle(void **state) {
@@ -71,15 +107,15 @@ static void a_slow_handler_does_not_make_its_caller_idle(void **state) {
     g_auto(HttpResponse) response = {0};
 
     assert_int_equal(http_client_new(fixture->socket_path, &client, NULL), 0);
-    assert_int_equal(http_client_send(client, "POST", "http://localhost/", "[1]", &response, NULL),
-                     0);
+    assert_int_equal(
+        http_client_send(client, "POST", "http://localhost/slow", "[1]", &response, NULL), 0);
     assert_int_equal(response.status, 200);
     assert_string_equal(response.body->str, "[1]");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_caller_who_stalls_is_cut_off),
+        cmocka_unit_test(only_a_caller_who_makes_progress_is_served),
         cmocka_unit_test(a_slow_handler_does_not_make_its_caller_idle),
     };
 
