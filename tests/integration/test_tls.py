@@ -16,8 +16,9 @@ def keys(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
     for name, subject in [("address", "IP:127.0.0.1"), ("name", "DNS:*.a.test,DNS:localhost")]:
         subprocess.run(
-            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} "
-            f"-addext subjectAltName={subject} -out {name}.crt -keyout {name}.key".split(),
+            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
+            f"-subj /CN={name} -addext subjectAltName={subject} "
+            f"-out {name}.crt -keyout {name}.key".split(),
             cwd=folder, check=True, capture_output=True)
     subprocess.run("openssl pkey -in name.key -aes128 -passout pass:word -out locked.key".split(),
                    cwd=folder, check=True)

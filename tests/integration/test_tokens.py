@@ -98,7 +98,8 @@ def test_a_revocation_stops_an_upload_that_is_under_way(daemon):
     token = make(daemon, "alice")
     with daemon.connect_tcp() as connection:
         connection.sendall(f"PUT /api/2.0/fs/files{ORDERS}/a HTTP/1.1\r\nContent-Length: 1\r\n"
-                           f"Authorization: Bearer {token}\r\nExpect: 100-continue\r\n\r\n".encode())
+                           "Expect: 100-continue\r\n"
+                           f"Authorization: Bearer {token}\r\n\r\n".encode())
         assert connection.recv(4096).startswith(b"HTTP/1.1 100 ")
         daemon.cli("token", "--revoke", "1")
         connection.sendall(b"x")
