@@ -68,15 +68,16 @@ install_tools_with_pip() {
         "$test_tools_folder/bin/pip" install --quiet "${pypi[@]}"
 }
 
-# Does nothing while the folder holds this very list. A failure only makes some tests skip.
+# Does nothing while the folder holds all of the list. A failure only makes some tests skip.
 install_test_tools() (
-    local record=$test_tools_folder/installed installer=pip
+    local record=$test_tools_folder/installed installer=pip installed=()
 
     # Every checkout shares the folder.
     mkdir -p "${test_tools_folder%/*}"
     exec 9>"$test_tools_folder.lock"
     flock 9
-    [ "$(cat "$record" 2>/dev/null)" != "${test_tools[*]}" ] || return 0
+    read -ra installed 2>/dev/null <"$record" || true
+    printf '%s\n' "${test_tools[@]}" | grep -qvxFf <(printf '%s\n' "${installed[@]}") || return 0
 
     ! command -v micromamba >/dev/null || installer=micromamba
     echo "Installing in $test_tools_folder, with $installer: ${test_tools[*]%:*}" >&2
