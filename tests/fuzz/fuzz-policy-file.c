@@ -1,7 +1,7 @@
 /* Any document is a policy or is refused with a place, and a policy's answers agree. */
 
 #include "fuzz.h"
-#include "landfall/policy.h"
+#include "landfall/locations.h"
 #include "landfall/util/log.h"
 
 static void check_volume(const Policy *policy, const char *principal, const char *volume) {
@@ -12,7 +12,11 @@ static void check_volume(const Policy *policy, const char *principal, const char
         g_assert_true(read.verdict == VERDICT_ALLOWED);
     if (read.verdict == VERDICT_ALLOWED)
         g_assert_true(policy_can_see(policy, principal, volume));
-    if (policy_has_principal(policy, principal))
+    const Placement *external = policy_external_volume(policy, volume);
+    if (external)
+        g_assert_true(policy_check_url(policy, principal, ACCESS_READ, &external->url) ==
+                      read.verdict);
+    if (policy_has_principal(policy, principal) && !(external && external->location->read_only))
         g_assert_true((write.verdict == VERDICT_DENIED) == (write.fixes[0] != NULL));
 }
 
