@@ -1,7 +1,6 @@
 #include "call.h"
 
 #include "absent.h"
-#include "landfall/audit.h"
 #include "routes.h"
 
 #define MOST_BODY_BYTES (1 << 20)
@@ -15,16 +14,8 @@ typedef struct {
 /* Without the reason, which may repeat what the caller sent, and so would make a flood of rows. */
 static void audit_refusal(const Request *request, const Route *route) {
     g_autofree char *subject = g_strjoin(" ", route->method, route->pattern, NULL);
-    AuditRecord record = {
-        .time_ms = clock_now_ms(request->daemon->clock),
-        .principal = request->caller.principal,
-        .uid = request->caller.uid,
-        .action = AUDIT_CALL_API,
-        .subject = subject,
-        .denial = "permission denied",
-    };
 
-    journal_audit(request->daemon->journal, &record);
+    request_audit_denial(request, subject, "permission denied");
 }
 
 static void call_abort_sink(Call *call) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "landfall/audit.h"
 #include "landfall/workspace.h"
 #include "tokens.h"
 
@@ -176,6 +177,19 @@ int request_reply_page(const Request *request, const char *key, json_t *items, b
     json_t *token = more ? json_sprintf("%" PRId64, last_id) : NULL;
 
     return request_reply(request, json_pack("{so so*}", key, items, "next_page_token", token));
+}
+
+void request_audit_denial(const Request *request, const char *subject, const char *reason) {
+    AuditRecord record = {
+        .time_ms = clock_now_ms(request->daemon->clock),
+        .principal = request->caller.principal,
+        .uid = request->caller.uid,
+        .action = AUDIT_CALL_API,
+        .subject = subject,
+        .denial = reason,
+    };
+
+    journal_audit(request->daemon->journal, &record);
 }
 
 int request_reply_nothing(const Request *request) {

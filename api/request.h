@@ -85,6 +85,9 @@ int request_reply(const Request *request, json_t *reply);
 int request_reply_page(const Request *request, const char *key, json_t *items, bool more,
                        int64_t last_id);
 
+/* Give it no subject or reason that a caller can vary at will: see journal_audit(). */
+void request_audit_denial(const Request *request, const char *subject, const char *reason);
+
 /* 204. */
 int request_reply_nothing(const Request *request);
 

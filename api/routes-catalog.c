@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "landfall/audit.h"
 #include "landfall/util/text.h"
 #include "routes.h"
 
@@ -31,16 +30,8 @@ static const struct {
 static void audit_denial(const Request *request, const char *reason) {
     g_autofree char *subject = g_strjoin(" ", request->http->method, "unity-catalog",
                                          request_part(request, "kinds") ?: "permissions", NULL);
-    AuditRecord record = {
-        .time_ms = clock_now_ms(request->daemon->clock),
-        .principal = request->caller.principal,
-        .uid = request->caller.uid,
-        .action = AUDIT_CALL_API,
-        .subject = subject,
-        .denial = reason,
-    };
 
-    journal_audit(request->daemon->journal, &record);
+    request_audit_denial(request, subject, reason);
 }
 
 /* Gives the result back, and its error the code that Unity Catalog has for it. */

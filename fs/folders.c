@@ -46,18 +46,18 @@ static int sync_above(Volumes *volumes, const char *path) {
     return g_str_equal(above, ".") ? 0 : sync_above(volumes, above);
 }
 
-int folder_move(Volumes *volumes, const char *source, const char *target, GError **error) {
-    g_autofree char *from = g_build_filename(volumes->folder, source, NULL);
-    g_autofree char *to = g_build_filename(volumes->folder, target, NULL);
+int folder_move(Volumes *volumes, const char *path, const char *new_path, GError **error) {
+    g_autofree char *from = g_build_filename(volumes->folder, path, NULL);
+    g_autofree char *to = g_build_filename(volumes->folder, new_path, NULL);
     g_autofree char *parent = g_path_get_dirname(to);
 
     int r = g_mkdir_with_parents(parent, 0755) < 0 || rename(from, to) < 0 ? error_from_errno() : 0;
     if (r >= 0)
-        r = sync_above(volumes, target);
+        r = sync_above(volumes, new_path);
     if (r >= 0)
-        r = sync_above(volumes, source);
+        r = sync_above(volumes, path);
     return r < 0 ? error_set(error, EIO, "cannot move volumes/%s to volumes/%s in the state: %s",
-                             source, target, g_strerror(-r))
+                             path, new_path, g_strerror(-r))
                  : 0;
 }
 

@@ -16,7 +16,7 @@ char *folder_in_bin(void);
 int folder_vacate(Volumes *volumes, const char *path, GError **error);
 
 /* Durably. */
-int folder_move(Volumes *volumes, const char *source, const char *target, GError **error);
+int folder_move(Volumes *volumes, const char *path, const char *new_path, GError **error);
 
 /* Undoes a move that the journal has noted, if it was made, and drops the note. */
 int folder_move_back(Volumes *volumes, const char *source, const char *target, GError **error);

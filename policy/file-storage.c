@@ -120,7 +120,7 @@ int file_read_location(const Policy *policy, const Value *value, Location **resu
 
 static int read_path_in_volume(Securable *table, const Value *value, GError **error) {
     g_autoptr(GError) cause = NULL;
-    VolumePath *path = &table->placement->in_volume;
+    VolumePath *path = &securable_ensure_placement(table)->in_volume;
 
     if (volume_path_parse(value->text, NULL, path, &cause) < 0)
         return place_error(value->place, error, "%s, or as a url such as file:///srv/tables/orders",

@@ -1,4 +1,5 @@
 #include "daemon/config.h"
+#include "paths.h"
 #include "printer.h"
 
 static void print_summary(const json_t *summary) {
@@ -36,6 +37,9 @@ static int run(const Arguments *arguments, GError **error) {
     if (!options.policy_file && !options.job_paths[0] && options.volumes->len == 0)
         return misuse(error, "there is nothing to check; give --policy FILE, --jobs PATH or both");
 
+    /* Only its place counts, which no external location may overlap. */
+    if (arguments_has(arguments, "state"))
+        options.state_dir = path_resolve(arguments_value(arguments, "state"));
     options.refuse_additions = options.strict;
     r = config_load(&options, NULL, &config, error);
     if (r < 0)

@@ -6,7 +6,7 @@
 #include "landfall/metastore-changes.h"
 
 /* Each object's row comes before those of its grants. */
-int journal_read_metastore(Journal *journal, GArray **rows, GError **error);
+int journal_read_metastore(Journal *journal, GArray **result, GError **error);
 
 /* Inside a transaction. */
 int journal_write_metastore(Journal *journal, const GArray *rows, GError **error);
@@ -17,4 +17,4 @@ int journal_note_folder_move(Journal *journal, const char *source, const char *t
 int journal_forget_folder_move(Journal *journal, const char *target, GError **error);
 
 /* Sources and targets in turn. */
-int journal_read_folder_moves(Journal *journal, GPtrArray **paths, GError **error);
+int journal_read_folder_moves(Journal *journal, GPtrArray **result, GError **error);

@@ -73,13 +73,13 @@ int metastore_get(const Policy *policy, const MetastoreQuery *query, json_t **ob
 int metastore_list(const Policy *policy, const MetastoreQuery *query, MetastorePage *page,
                    json_t **objects, GError **error);
 
-/* `grantee` may be NULL. Effective grants include the parents', and those of a grantee's groups. */
-int metastore_list_grants(const Policy *policy, const MetastoreQuery *query, const char *grantee,
+/* To the grantee `name`, or with NULL to all. Effective ones include parents' and groups'. */
+int metastore_list_grants(const Policy *policy, const MetastoreQuery *query, const char *name,
                           bool effective, MetastorePage *page, json_t **assignments,
                           GError **error);
 
 /* Checks the caller's right and the request, and changes nothing. */
-int metastore_plan(const Policy *policy, const MetastoreRequest *request, MetastoreEdit *edit,
+int metastore_plan(const Policy *policy, const MetastoreRequest *request, MetastoreEdit *result,
                    GError **error);
 void metastore_edit_clear(MetastoreEdit *edit);
 

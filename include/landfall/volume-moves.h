@@ -18,7 +18,7 @@
 typedef struct VolumeMoves VolumeMoves;
 
 /* -EBUSY if a file is being written in a volume to rename, or files lie under a new name. */
-int volume_moves_begin(Volumes *volumes, const GArray *moves, const char *principal,
+int volume_moves_begin(Volumes *volumes, const GArray *list, const char *principal,
                        VolumeMoves **result, GError **error);
 int volume_moves_record(VolumeMoves *moves, GError **error);
 void volume_moves_conclude(VolumeMoves *moves);

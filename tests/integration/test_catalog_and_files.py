@@ -184,6 +184,10 @@ def test_no_locations_folder_may_overlap_the_state_the_mount_or_anothers(daemon,
         said = daemon.reload({**governed(), "external_locations": locations}, status=1).stderr
         assert "LOCATION_OVERLAP" in said and words in said
 
+    daemon.write_policy({"external_locations": {"a": {"url": f"file://{daemon.state}/a"}}})
+    checked = daemon.cli("check", "--policy", daemon.policy_file, "--state", daemon.state, status=1)
+    assert "the state folder" in checked.stderr
+
 
 @pytest.mark.parametrize("given, words", [
     (["s3://b"], "URL=FOLDER"),

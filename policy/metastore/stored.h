@@ -44,7 +44,7 @@ MetastoreRow stored_object_row(const Stored *stored);
 MetastoreRow stored_grant_row(const Stored *stored, const char *grantee);
 
 /* Each object's row must come before those of its grants. */
-int stored_read_rows(const GArray *rows, GPtrArray **all, GError **error);
+int stored_read_rows(const GArray *rows, GPtrArray **result, GError **error);
 
 /* The settings of a stored location, which must overlap none of `policy`. */
 int stored_read_location(const Stored *stored, const Policy *policy, Location **location,

@@ -258,7 +258,7 @@ static int delete_with_contents(Editor *editor, const Stored *stored, GError **e
     for (guint i = 0; i < all->len; i++) {
         const Stored *doomed = all->pdata[i];
 
-        if (doomed == stored || is_made_in(doomed, stored->kind, stored->full_name)) {
+        if (is_made_in(doomed, stored->kind, stored->full_name) || doomed == stored) {
             editor_move(editor, doomed, doomed->full_name, NULL);
             editor_drop(editor, doomed);
         }
