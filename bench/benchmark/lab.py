@@ -51,6 +51,11 @@ class Lab:
             make(self, self._fixtures[make])
         return self._fixtures[make]
 
+    def expect(self, what, found, expected):
+        """Makes sure that the work which was timed was done."""
+        if found != expected:
+            raise Failure(f"there are {found} {what} instead of {expected}")
+
     def run(self, *argv, **options):
         """Runs a program to its end, and returns its output."""
         argv = [str(argument) for argument in argv]
@@ -84,7 +89,7 @@ class Lab:
 
         with log.open("w") as output:
             process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                                       start_new_session=True, **options)
+                                       process_group=0, **options)
         try:
             wait_until(started, f"{argv[0]} is ready")
             yield process

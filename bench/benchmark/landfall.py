@@ -96,8 +96,6 @@ class Landfall:
         return self.lab.run(self.lab.binary, *arguments, "--state", self.state)
 
     def expect_pending(self, count):
-        """Makes sure that the work which was timed was done."""
         jobs = map(json.loads, self.cli("jobs", "--json").splitlines())
         [pending] = [job["pending"] for job in jobs if job["key"] == "load"]
-        if pending != count:
-            raise Failure(f"the trigger holds {pending} arrivals instead of {count}")
+        self.lab.expect("pending arrivals", pending, count)

@@ -36,7 +36,7 @@ def test_every_row_gets_its_figures_and_a_verdict_and_nothing_is_left(benchmark,
     output = benchmark("--repeats", "1", "--size", "0.002").stdout
 
     rows = [line for line in output.splitlines() if re.search(r"\d [µm]?s\b", line)]
-    assert len(rows) >= 8, output
+    assert len(rows) >= 11, output
     assert [row for row in rows if not re.search(r"≤.* (met|\*\*missed\*\*) +\|$", row)] == []
     assert re.search(r"native .*Landfall .*mergerfs .*bindfs .*rclone", output)
     assert list(sandbox.path.iterdir()) == []

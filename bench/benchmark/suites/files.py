@@ -62,7 +62,13 @@ def create(lab, subject):
     return step
 
 
-def list_long(lab, subject):
+def list_from_inside(lab, subject):
+    with mounted(lab, subject, lab.fixture(small_files)) as mount:
+        took = lab.time("ls", "-l", cwd=mount.path / "old", stdout=subprocess.DEVNULL)
+    return took / lab.scaled(FILES)
+
+
+def list_by_path(lab, subject):
     with mounted(lab, subject, lab.fixture(small_files)) as mount:
         took = lab.time("ls", "-l", mount.path / "old", stdout=subprocess.DEVNULL)
     return took / lab.scaled(FILES)
@@ -75,6 +81,7 @@ def first_stat(lab, subject):
 
 READERS = [NATIVE, LANDFALL, NO_PASSTHROUGH, MERGERFS, BINDFS, RCLONE]
 READ_TARGETS = [Target(LANDFALL, 1.15, NATIVE), Target(NO_PASSTHROUGH, 1, MERGERFS)]
+LIST_TARGETS = [Target(LANDFALL, 2.5, NATIVE)]
 
 SUITE = Suite("Files", [
     Row("read", "Sequential read, 1 GiB", READERS, read, READ_TARGETS),
@@ -82,6 +89,7 @@ SUITE = Suite("Files", [
     Row("write", "Sequential write, 1 GiB", SUBJECTS, write, [Target(LANDFALL, 1, MERGERFS)]),
     Row("create", "Create, write 4 KiB, close", SUBJECTS, create,
         [Target(LANDFALL, 1.25, MERGERFS)]),
-    Row("list", "`ls -l`, for each file", SUBJECTS, list_long, [Target(LANDFALL, 2.5, NATIVE)]),
+    Row("list", "`ls -l` in the folder, a file", SUBJECTS, list_from_inside, LIST_TARGETS),
+    Row("list-path", "`ls -l PATH`, a file", SUBJECTS, list_by_path, LIST_TARGETS),
     Row("stat", "First `stat`", SUBJECTS, first_stat, [Target(LANDFALL, 1.5, MERGERFS)]),
 ])
