@@ -5,10 +5,12 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/uio.h>
 
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/thread.h"
+#include "linger.h"
 
 #define WORKERS 12
 
@@ -16,10 +18,16 @@
  */
 #define LONGEST_QUEUE (1 << 18)
 
+/* How long to linger. A program has to wake from a reply, but it never slept for its RELEASE. */
+#define AFTER_REPLY_US 100
+#define AFTER_CLOSE_US 10
+
+/* A longer reply takes so long to copy that another worker should be reading meanwhile. */
+#define SHORT_REPLY_BYTES 16384
+
 typedef struct {
     Loop *loop;
     pthread_t thread;
-    int epoll_fd;
     struct fuse_buf buffer;
 } Worker;
 
@@ -27,15 +35,70 @@ struct Loop {
     Mount *mount;
     int device_fd;
     int stop_fd;
+    int sleep_fd; /* an epoll, on which the workers sleep who are not on watch */
     Worker workers[WORKERS];
     unsigned running;
+    Linger after_reply; /* these two belong to whoever is on watch */
+    Linger after_close;
 
-    pthread_mutex_t lock; /* held while a request is read */
+    pthread_mutex_t lock; /* guards all below, and is held while a request is read */
     pthread_cond_t progress;
     uint64_t requests_read;
     uint64_t times_empty;
     bool ended;
+    const Worker *on_watch; /* while there is none, the next request wakes one sleeper */
 };
+
+/* The worker whose next write is the reply to its request. */
+static _Thread_local Worker *replying;
+
+/* Removed and not just muted: the device would wake a sleeper even for an empty mask. */
+static int loop_set_bell(Loop *loop, bool on) {
+    struct epoll_event request = {.events = EPOLLIN | EPOLLONESHOT};
+
+    return epoll_ctl(loop->sleep_fd, on ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, loop->device_fd, &request);
+}
+
+/* False if another is on watch. After the end, everyone may go and find that out. */
+static bool worker_take_watch(Worker *worker) {
+    Loop *loop = worker->loop;
+    MUTEX_GUARD(&loop->lock);
+
+    if (!loop->on_watch) {
+        loop->on_watch = worker;
+        (void)loop_set_bell(loop, false);
+    }
+    return loop->on_watch == worker || loop->ended;
+}
+
+static void worker_leave_watch(Worker *worker) {
+    Loop *loop = worker->loop;
+    MUTEX_GUARD(&loop->lock);
+
+    /* With no bell, nobody would come. So the others wait for this worker, which is only slow. */
+    if (loop->on_watch == worker && loop_set_bell(loop, true) == 0)
+        loop->on_watch = NULL;
+}
+
+static ssize_t on_device_read(int fd, void *buffer, size_t size, void *mount) {
+    ssize_t length = read(fd, buffer, size);
+
+    if (length > 0)
+        passthrough_note_request(((Mount *)mount)->passthrough, buffer, length);
+    return length;
+}
+
+static ssize_t on_device_write(int fd, struct iovec *parts, int count, void *mount) {
+    const struct fuse_out_header *header = parts[0].iov_base;
+
+    /* The rest are notifications. */
+    if (header->unique != 0) {
+        passthrough_amend_reply(((Mount *)mount)->passthrough, &parts[count - 1]);
+        if (replying && header->len <= SHORT_REPLY_BYTES)
+            (void)worker_take_watch(g_steal_pointer(&replying));
+    }
+    return writev(fd, parts, count);
+}
 
 static Volume *request_queue_close(Mount *mount, const struct fuse_buf *buffer, size_t size) {
     const struct fuse_in_header *header = buffer->mem;
@@ -69,22 +132,56 @@ static int worker_read(Worker *worker, Volume **closing) {
     return -ENODEV;
 }
 
+static int worker_await_request(Worker *worker, Volume **closing) {
+    Loop *loop = worker->loop;
+    struct pollfd watched[] = {{loop->device_fd, POLLIN}, {loop->stop_fd, POLLIN}};
+    struct epoll_event event;
+    int r;
+
+    while (!worker_take_watch(worker))
+        (void)epoll_wait(loop->sleep_fd, &event, 1, -1);
+    while ((r = worker_read(worker, closing)) == -EAGAIN)
+        if (!linger_for(&loop->after_reply, loop->device_fd))
+            (void)poll(watched, G_N_ELEMENTS(watched), -1);
+    return r;
+}
+
+static void worker_process(Worker *worker) {
+    replying = worker;
+    fuse_session_process_buf(worker->loop->mount->session, &worker->buffer);
+    replying = NULL;
+}
+
+/*
+ * Answers a RELEASE, and takes along the request that follows at once, if any, before it finishes
+ * the close. That one would wake another worker, only to wait for the same volume.
+ */
+static int worker_release(Worker *worker, Volume **closing) {
+    Loop *loop = worker->loop;
+    Volume *volume = g_steal_pointer(closing);
+
+    worker_process(worker);
+    (void)linger_for(&loop->after_close, loop->device_fd);
+    int r = worker_read(worker, closing);
+    worker_leave_watch(worker);
+    volume_catch_up(volume);
+    return r;
+}
+
 static int worker_serve_one(Worker *worker) {
     Volume *closing = NULL;
-    struct epoll_event event;
 
-    int r = worker_read(worker, &closing);
-    if (r == -EAGAIN) {
-        (void)epoll_wait(worker->epoll_fd, &event, 1, -1);
-        return 0;
-    }
+    int r = worker_await_request(worker, &closing);
+    if (closing)
+        r = worker_release(worker, &closing);
     if (r < 0)
-        return r;
+        return r == -EAGAIN ? 0 : r;
 
-    fuse_session_process_buf(worker->loop->mount->session, &worker->buffer);
+    worker_leave_watch(worker);
     if (closing)
         volume_catch_up(closing);
-    return r;
+    worker_process(worker);
+    return 0;
 }
 
 static void *worker_run(void *data) {
@@ -101,32 +198,23 @@ static void *worker_run(void *data) {
     return NULL;
 }
 
-/* An epoll for each worker, with EPOLLEXCLUSIVE, so that one request wakes one of them. */
-static int worker_init(Worker *worker, Loop *loop) {
-    struct epoll_event request = {.events = EPOLLIN | EPOLLEXCLUSIVE};
+static int loop_prepare(Loop *loop) {
+    static const struct fuse_custom_io hooks = {.read = on_device_read, .writev = on_device_write};
     struct epoll_event stop = {.events = EPOLLIN};
 
-    worker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (worker->epoll_fd < 0 ||
-        epoll_ctl(worker->epoll_fd, EPOLL_CTL_ADD, loop->device_fd, &request) < 0 ||
-        epoll_ctl(worker->epoll_fd, EPOLL_CTL_ADD, loop->stop_fd, &stop) < 0)
-        return error_from_errno();
-    return 0;
-}
-
-static int loop_prepare(Loop *loop) {
     loop->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (loop->stop_fd < 0 || fcntl(loop->device_fd, F_SETFL, O_NONBLOCK) < 0)
+    loop->sleep_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (loop->stop_fd < 0 || loop->sleep_fd < 0 ||
+        fcntl(loop->device_fd, F_SETFL, O_NONBLOCK) < 0 || loop_set_bell(loop, true) < 0 ||
+        epoll_ctl(loop->sleep_fd, EPOLL_CTL_ADD, loop->stop_fd, &stop) < 0)
         return error_from_errno();
 
-    int r = 0;
-    for (unsigned i = 0; r >= 0 && i < WORKERS; i++)
-        r = worker_init(&loop->workers[i], loop);
+    int r = fuse_session_custom_io(loop->mount->session, &hooks, loop->device_fd);
+    if (r < 0)
+        return r;
 
     /* The first request is INIT. */
-    while (r == 0)
-        r = worker_serve_one(&loop->workers[0]);
-    return r < 0 ? r : 0;
+    return worker_serve_one(&loop->workers[0]);
 }
 
 static int loop_start_workers(Loop *loop, GError **error) {
@@ -147,11 +235,14 @@ int loop_start(Mount *mount, Loop **ret_loop, GError **error) {
         .mount = mount,
         .device_fd = fuse_session_fd(mount->session),
         .stop_fd = -1,
+        .sleep_fd = -1,
+        .after_reply.moment_us = AFTER_REPLY_US,
+        .after_close.moment_us = AFTER_CLOSE_US,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .progress = PTHREAD_COND_INITIALIZER,
     };
     for (unsigned i = 0; i < WORKERS; i++)
-        loop->workers[i] = (Worker){.loop = loop, .epoll_fd = -1};
+        loop->workers[i] = (Worker){.loop = loop};
 
     int r = loop_prepare(loop);
     if (r < 0)
@@ -197,9 +288,9 @@ void loop_free(Loop *loop) {
     for (unsigned i = 0; i < WORKERS; i++) {
         if (i < loop->running)
             pthread_join(loop->workers[i].thread, NULL);
-        fd_clear(&loop->workers[i].epoll_fd);
         free(loop->workers[i].buffer.mem);
     }
+    fd_clear(&loop->sleep_fd);
     fd_clear(&loop->stop_fd);
     g_free(loop);
 }

@@ -7,6 +7,11 @@
  * first in, first out. So only a race between our own threads could let a later lookup overtake it.
  * Here, reading a request and, if it is a RELEASE, queuing the close with its volume are one step
  * under one lock. Any later request finds the close queued, and finishes it before its own work.
+ *
+ * Waking a thread costs more than most requests do. So one worker at a time is on watch, and reads;
+ * the others sleep. While it serves a request, which may block, it hangs a bell on the device that
+ * wakes one of them if another comes. It is back on watch just before its reply goes out, so a
+ * program that asks one thing after another is served by one thread, and wakes no second.
  */
 
 #include "request.h"

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <sys/ioctl.h>
-#include <sys/uio.h>
 
 #include "landfall/util/capability.h"
 #include "landfall/util/cleanup.h"
@@ -54,7 +53,8 @@ typedef struct {
 
 struct Passthrough {
     int device_fd;
-    bool offered; /* these two are settled before the loop has threads */
+    bool allowed; /* these three are settled before the loop has threads */
+    bool offered;
     bool agreed;
 
     pthread_mutex_t lock;
@@ -91,20 +91,15 @@ int mount_check_passthrough(GError **error) {
     return 0;
 }
 
-static ssize_t on_device_read(int fd, void *buffer, size_t size, void *mount) {
-    const InitRequest *init = buffer;
+void passthrough_note_request(Passthrough *passthrough, const void *request, size_t size) {
+    const InitRequest *init = request;
 
-    ssize_t length = read(fd, buffer, size);
-    if (length >= (ssize_t)sizeof(*init) && init->header.opcode == FUSE_INIT)
-        ((Mount *)mount)->passthrough->offered =
-            (init->flags & INIT_EXTENDED) && (init->more_flags & INIT_PASSTHROUGH);
-    return length;
+    if (size >= sizeof(*init) && init->header.opcode == FUSE_INIT)
+        passthrough->offered = passthrough->allowed && (init->flags & INIT_EXTENDED) &&
+                               (init->more_flags & INIT_PASSTHROUGH);
 }
 
-static ssize_t on_device_write(int fd, struct iovec *parts, int count, void *mount) {
-    Passthrough *passthrough = ((Mount *)mount)->passthrough;
-    const struct iovec *body = &parts[count - 1];
-
+void passthrough_amend_reply(Passthrough *passthrough, const struct iovec *body) {
     /* The very first reply is the one to INIT. */
     if (passthrough->offered && !passthrough->agreed && body->iov_len >= sizeof(InitReply)) {
         InitReply *init = body->iov_base;
@@ -122,11 +117,9 @@ static ssize_t on_device_write(int fd, struct iovec *parts, int count, void *mou
         opened->backing_id = id_for_reply;
         id_for_reply = 0;
     }
-    return writev(fd, parts, count);
 }
 
 Passthrough *passthrough_new(struct fuse_session *session, bool wanted) {
-    static const struct fuse_custom_io hooks = {.read = on_device_read, .writev = on_device_write};
     Passthrough *passthrough = g_new(Passthrough, 1);
     g_autoptr(GError) error = NULL;
 
@@ -135,10 +128,9 @@ Passthrough *passthrough_new(struct fuse_session *session, bool wanted) {
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .open_nodes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
-    if (wanted && mount_check_passthrough(&error) < 0)
+    passthrough->allowed = wanted && mount_check_passthrough(&error) >= 0;
+    if (error)
         log_debug("all reads go through the daemon: %s", error->message);
-    else if (wanted)
-        (void)fuse_session_custom_io(session, &hooks, passthrough->device_fd);
     return passthrough;
 }
 

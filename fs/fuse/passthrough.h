@@ -12,6 +12,7 @@
  */
 
 #include <fuse_lowlevel.h>
+#include <sys/uio.h>
 
 #include "landfall/volume-ops.h"
 
@@ -20,6 +21,10 @@ typedef struct Passthrough Passthrough;
 /* After the session is mounted, and before its first request is read. */
 Passthrough *passthrough_new(struct fuse_session *session, bool wanted);
 void passthrough_free(Passthrough *passthrough);
+
+/* The loop shows these each request that it reads, and the last part of each reply. */
+void passthrough_note_request(Passthrough *passthrough, const void *request, size_t size);
+void passthrough_amend_reply(Passthrough *passthrough, const struct iovec *body);
 
 /*
  * Counts an open that the kernel is about to get, and settles whether it passes through. Unless
