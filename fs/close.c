@@ -18,13 +18,13 @@ int handle_flush(Handle *handle, pid_t thread) {
     /* A dying process waits for this answer, so /proc still tells how it is dying. */
     ProcessStatus status = {0};
     if (handle->staged && thread > 0)
-        (void)process_read_status(thread, &status);
+        (void)status_reader_read(&handle->node->volume->volumes->closers, thread, &status);
 
     VOLUME_GUARD(handle->node->volume);
     Writing *writing = handle->node->writing;
     writing->confirmed = true;
     writers_note_close(&writing->writers, thread, &status);
-    if (writing->size > 0 && process_has_thread(writing->writers.opener, thread))
+    if (writing->size > 0 && writers_opened_by(&writing->writers, thread))
         writing->closing_since_ms = monotonic_ms();
 
     /* Whoever carried on after a fellow writer's death must not think that the file has arrived. */

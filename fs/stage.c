@@ -29,25 +29,20 @@ int stage_new_unnamed(Volume *volume, const Caller *caller, const Metadata *meta
                       Node **ret_stage) {
     Staging *staging = &volume->volumes->staging;
     g_autofree char *file = NULL;
-    struct stat status;
+    uint64_t inode = 0;
 
     int r = volumes_check_room(volume->volumes);
     if (r < 0)
         return r;
-    auto_fd int fd = staging_create(staging, metadata, &file);
+    auto_fd int fd = staging_create(staging, metadata, &file, &inode);
     if (fd < 0) {
         volumes_log_refusal(volume->volumes, "error: cannot make a file in the state folder: %s",
                             g_strerror(-fd));
         return fd;
     }
-    if (fstat(fd, &status) < 0) {
-        r = error_from_errno();
-        staging_remove(staging, file);
-        return r;
-    }
     crash_point("stage-made");
 
-    Node *stage = node_new(volume, &status);
+    Node *stage = node_new(volume, &(struct stat){.st_ino = inode, .st_mode = S_IFREG});
     stage->contents = contents_new(g_steal_fd(&fd), true);
     writing_begin(stage, caller, 0);
     stage->writing->stage = g_steal_pointer(&file);

@@ -17,6 +17,7 @@
 
 #include "landfall/audit.h"
 #include "landfall/intent.h"
+#include "landfall/util/process.h"
 #include "landfall/volume-ops.h"
 #include "staging.h"
 #include "storage/storage.h"
@@ -31,6 +32,7 @@ struct Volumes {
     Clock *clock;
     bool strict;
     Staging staging;
+    StatusReader closers;
     struct Sessions *sessions; /* of multipart uploads */
 
     unsigned max_handles;

@@ -36,6 +36,7 @@ int volumes_open(const VolumesConfig *config, Volumes **ret_volumes, GError **er
         .clock = config->clock,
         .strict = config->strict,
         .staging = STAGING_INIT,
+        .closers = STATUS_READER_INIT,
         .max_handles = handles_allowed(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .by_name =
@@ -69,6 +70,7 @@ void volumes_free(Volumes *volumes) {
     g_ptr_array_unref(volumes->retired);
     sessions_free(volumes->sessions);
     staging_clear(&volumes->staging);
+    status_reader_clear(&volumes->closers);
     g_free(volumes->folder);
     g_free(volumes->mountpoint);
     g_free(volumes);

@@ -19,11 +19,15 @@ void writers_clear(Writers *writers) {
     g_clear_pointer(&writers->others, g_hash_table_unref);
 }
 
+bool writers_opened_by(const Writers *writers, pid_t thread) {
+    return thread > 0 && (thread == writers->opener || process_has_thread(writers->opener, thread));
+}
+
 void writers_add(Writers *writers, pid_t thread) {
     if (thread <= 0 || thread == writers->last_thread)
         return;
     writers->last_thread = thread;
-    if (process_has_thread(writers->opener, thread))
+    if (writers_opened_by(writers, thread))
         return;
 
     if (!writers->others)
@@ -65,7 +69,7 @@ bool writers_are_kin(const Writers *writers, const Caller *caller) {
 }
 
 static bool writers_include(const Writers *writers, pid_t thread) {
-    return process_has_thread(writers->opener, thread) ||
+    return writers_opened_by(writers, thread) ||
            (writers->others &&
             g_hash_table_contains(writers->others, GINT_TO_POINTER(process_of_thread(thread))));
 }

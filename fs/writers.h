@@ -21,6 +21,9 @@ typedef struct {
 void writers_init(Writers *writers, const Caller *opener);
 void writers_clear(Writers *writers);
 
+/* Whether the thread is one of the opener's. */
+bool writers_opened_by(const Writers *writers, pid_t thread);
+
 /* Counts the process of a thread that opens or writes the file. */
 void writers_add(Writers *writers, pid_t thread);
 

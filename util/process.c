@@ -15,25 +15,36 @@ enum {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
     FIELD_FLAGS = 9,
+    FIELD_USER_TIME = 14,
+    FIELD_SYSTEM_TIME = 15,
     FIELD_START_TIME = 22,
     FIELD_EXIT_CODE = 52,
 };
 
 #define PF_EXITING 0x4
 
-static int read_proc_file(pid_t id, const char *name, char *text, size_t size) {
+#define STATUS_BYTES 2048
+
+static int open_proc_file(pid_t id, const char *name) {
     char path[64];
 
     g_snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", id, id, name);
-    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno == ENOENT ? -ESRCH : error_from_errno();
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 ? fd : errno == ENOENT ? -ESRCH : error_from_errno();
+}
 
-    ssize_t length = read(fd, text, size - 1);
+static int read_text(int fd, char *text, size_t size) {
+    ssize_t length = pread(fd, text, size - 1, 0);
     if (length < 0)
         return error_from_errno();
     text[length] = '\0';
     return 0;
+}
+
+static int read_proc_file(pid_t id, const char *name, char *text, size_t size) {
+    auto_fd int fd = open_proc_file(id, name);
+
+    return fd < 0 ? fd : read_text(fd, text, size);
 }
 
 int process_parse_status(const char *text, ProcessStatus *status) {
@@ -46,7 +57,11 @@ int process_parse_status(const char *text, ProcessStatus *status) {
         if (!field)
             return -EBADMSG;
 
-        if (number == FIELD_PARENT)
+        if (number == FIELD_STATE)
+            parsed.busy = field[1] == 'R' || field[1] == 'D';
+        else if (number == FIELD_USER_TIME || number == FIELD_SYSTEM_TIME)
+            parsed.processor_ticks += strtoull(field, NULL, 10);
+        else if (number == FIELD_PARENT)
             parsed.parent = (pid_t)strtol(field, NULL, 10);
         else if (number == FIELD_FLAGS)
             parsed.exiting = strtoul(field, NULL, 10) & PF_EXITING;
@@ -60,10 +75,35 @@ int process_parse_status(const char *text, ProcessStatus *status) {
 }
 
 int process_read_status(pid_t id, ProcessStatus *status) {
-    char text[2048];
+    char text[STATUS_BYTES];
 
     int r = read_proc_file(id, "stat", text, sizeof(text));
     return r < 0 ? r : process_parse_status(text, status);
+}
+
+static int status_reader_read_text(StatusReader *reader, pid_t id, char *text, size_t size) {
+    /* The file of a thread that is gone fails, even if another has its id by now. */
+    if (reader->id == id && read_text(reader->fd, text, size) == 0)
+        return 0;
+
+    fd_clear(&reader->fd);
+    reader->id = id;
+    reader->fd = open_proc_file(id, "stat");
+    return reader->fd < 0 ? reader->fd : read_text(reader->fd, text, size);
+}
+
+int status_reader_read(StatusReader *reader, pid_t id, ProcessStatus *status) {
+    char text[STATUS_BYTES];
+
+    if (pthread_mutex_trylock(&reader->lock) != 0)
+        return process_read_status(id, status);
+    int r = status_reader_read_text(reader, id, text, sizeof(text));
+    pthread_mutex_unlock(&reader->lock);
+    return r < 0 ? r : process_parse_status(text, status);
+}
+
+void status_reader_clear(StatusReader *reader) {
+    fd_clear(&reader->fd);
 }
 
 char *process_name(pid_t process) {

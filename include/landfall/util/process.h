@@ -2,6 +2,7 @@
 
 /* What /proc tells about other processes. Every id is one of this process's pid namespace. */
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -9,12 +10,26 @@
 typedef struct {
     pid_t parent;
     uint64_t start_ticks; /* since boot; tells a process from a later one with the same id */
+    bool busy;            /* running, ready to run, or in a wait that no signal ends */
+    uint64_t processor_ticks;
     bool exiting;
     int wait_status; /* while exiting; 0 for a process that this one may not trace */
 } ProcessStatus;
 
 /* `id` is a process or a thread. -ESRCH if it is gone. */
 int process_read_status(pid_t id, ProcessStatus *status);
+
+/* The same, quicker for one id many times over: it keeps that id's file open. Thread-safe. */
+typedef struct {
+    pthread_mutex_t lock;
+    pid_t id;
+    int fd;
+} StatusReader;
+
+#define STATUS_READER_INIT ((StatusReader){PTHREAD_MUTEX_INITIALIZER, 0, -1})
+
+int status_reader_read(StatusReader *reader, pid_t id, ProcessStatus *status);
+void status_reader_clear(StatusReader *reader);
 
 /* Parses the text of /proc/ID/stat. */
 int process_parse_status(const char *text, ProcessStatus *status);
