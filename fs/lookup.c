@@ -83,6 +83,24 @@ int node_lookup(Node *folder, const Caller *caller, const char *name, Entry *ent
     return r < 0 ? r : lookup_entry(&lookup, entry);
 }
 
+int node_lookup_cacheable(Node *folder, const Caller *caller, const char *name, Entry *result) {
+    VOLUME_GUARD(folder->volume);
+    g_auto(Lookup) lookup = {0};
+    Entry entry;
+
+    int r = lookup_init(&lookup, folder, caller, name, ACCESS_READ);
+    if (r >= 0)
+        r = lookup_entry(&lookup, &entry);
+    if (r < 0)
+        return r;
+    if (entry.uncacheable) {
+        node_unref(entry.node);
+        return -EBUSY;
+    }
+    *result = entry;
+    return 0;
+}
+
 bool folder_has_stages(const Node *folder) {
     GHashTableIter iterator;
     gpointer name;

@@ -47,6 +47,7 @@ fuse_library = static_library(
     'fuse/attributes.c',
     'fuse/catalog.c',
     'fuse/files.c',
+    'fuse/handouts.c',
     'fuse/linger.c',
     'fuse/loop.c',
     'fuse/mount.c',

@@ -8,6 +8,7 @@
 #define EXPIRY_MS 10000
 
 typedef struct {
+    Handouts *handouts;
     pid_t thread;
     uid_t uid;
     const Node *old; /* only compared */
@@ -21,6 +22,7 @@ typedef struct {
 } Overwrite;
 
 static void overwrite_forget(gpointer overwrite) {
+    handouts_release(((Overwrite *)overwrite)->handouts);
     g_free(((Overwrite *)overwrite)->missed_name);
     g_free(overwrite);
 }
@@ -37,6 +39,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Overwrite, overwrite_free)
 
 void overwrites_clear(Overwrites *overwrites) {
     g_queue_clear_full(&overwrites->pending, overwrite_forget);
+    handouts_clear(&overwrites->handouts);
 }
 
 static void overwrites_put(Overwrites *overwrites, Overwrite *overwrite) {
@@ -121,7 +124,9 @@ int overwrites_open(Overwrites *overwrites, Node *node, const Caller *caller, in
         return r;
 
     Overwrite *overwrite = g_new(Overwrite, 1);
-    *overwrite = (Overwrite){caller->thread, caller->uid, node, flags & ~(O_CREAT | O_EXCL)};
+    *overwrite = (Overwrite){&overwrites->handouts, caller->thread, caller->uid, node,
+                             flags & ~(O_CREAT | O_EXCL)};
+    handouts_hold(overwrite->handouts, caller->thread);
     overwrites_put(overwrites, overwrite);
     return -ESTALE;
 }

@@ -15,15 +15,17 @@
 
 #include <stdatomic.h>
 
+#include "handouts.h"
 #include "landfall/volume-ops.h"
 
 typedef struct {
     pthread_mutex_t lock;
     GQueue pending;    /* oldest first */
     atomic_uint count; /* of `pending`, so that other requests need not take the lock */
+    Handouts handouts; /* held by each of them */
 } Overwrites;
 
-#define OVERWRITES_INIT ((Overwrites){.lock = PTHREAD_MUTEX_INITIALIZER})
+#define OVERWRITES_INIT ((Overwrites){.lock = PTHREAD_MUTEX_INITIALIZER, .handouts = HANDOUTS_INIT})
 
 /* Leaves the handles to volumes_free(). */
 void overwrites_clear(Overwrites *overwrites);

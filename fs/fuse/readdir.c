@@ -11,6 +11,7 @@
 
 typedef struct {
     GArray *_Atomic listing; /* atomic, as successive requests go to different threads */
+    _Atomic uint64_t handout;
 } OpenFolder;
 
 static void open_folder_replace(OpenFolder *folder, GArray *listing) {
@@ -38,8 +39,9 @@ static OpenFolder *mount_open_folder(Mount *mount) {
 }
 
 static void mount_close_folder(Mount *mount, OpenFolder *folder) {
-    MUTEX_GUARD(&mount->lock);
+    handouts_end(&mount->overwrites.handouts, folder->handout);
 
+    MUTEX_GUARD(&mount->lock);
     g_hash_table_remove(mount->open_folders, folder);
 }
 
@@ -93,17 +95,24 @@ static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
         mount_close_folder(mount, folder);
 }
 
-static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-                       struct fuse_file_info *file) {
-    OpenFolder *folder = pointer_from_kernel(file->fh);
+/* NULL if it has replied with a failure. */
+static const GArray *request_listing(fuse_req_t request, fuse_ino_t id, OpenFolder *folder,
+                                     off_t offset) {
+    handouts_end(&request_mount(request)->overwrites.handouts,
+                 atomic_exchange(&folder->handout, 0));
 
     int r = offset == 0 || !folder->listing ? open_folder_rewind(folder, request, id) : 0;
-    if (r < 0) {
+    if (r < 0)
         reply_result(request, r);
-        return;
-    }
+    return r < 0 ? NULL : folder->listing;
+}
 
-    const GArray *listing = folder->listing;
+static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                       struct fuse_file_info *file) {
+    const GArray *listing = request_listing(request, id, pointer_from_kernel(file->fh), offset);
+    if (!listing)
+        return;
+
     g_autofree char *buffer = g_malloc(size);
     size_t used = 0;
     for (off_t i = offset; i >= 0 && i < (off_t)listing->len; i++) {
@@ -119,6 +128,63 @@ static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t off
     (void)fuse_reply_buf(request, buffer, used);
 }
 
+/* The names of one reply that go with their nodes. The others are left for a LOOKUP. */
+typedef struct {
+    Node *folder; /* NULL once there are to be no more */
+    Caller caller;
+    GPtrArray *nodes; /* references, which the reply passes on to the kernel */
+} Batch;
+
+static struct fuse_entry_param batch_add(Batch *batch, const ListedName *listed) {
+    struct fuse_entry_param bare = {.attr = {.st_ino = listed->inode, .st_mode = listed->type}};
+    Entry entry;
+
+    if (!batch->folder || g_str_equal(listed->name, ".") || g_str_equal(listed->name, ".."))
+        return bare;
+
+    /* A refusal, or a volume that is never cached, would fail all the rest too. */
+    if (node_lookup_cacheable(batch->folder, &batch->caller, listed->name, &entry) < 0) {
+        batch->folder = NULL;
+        return bare;
+    }
+    g_ptr_array_add(batch->nodes, entry.node);
+    return entry_for_kernel(&entry);
+}
+
+/* The kernel asks in this way at the start of a folder, and while its names are being looked up. */
+static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                           struct fuse_file_info *file) {
+    Handouts *handouts = &request_mount(request)->overwrites.handouts;
+    OpenFolder *folder = pointer_from_kernel(file->fh);
+
+    const GArray *listing = request_listing(request, id, folder, offset);
+    if (!listing)
+        return;
+
+    bool has_more = node_from_id(id) && offset < (off_t)listing->len;
+    uint64_t handout = has_more ? handouts_begin(handouts, request_thread(request)) : 0;
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    Batch batch = {handout > 0 ? node_from_id(id) : NULL, request_caller(request), nodes};
+    g_autofree char *buffer = g_malloc(size);
+    size_t used = 0;
+
+    for (off_t i = offset; i >= 0 && i < (off_t)listing->len; i++) {
+        const ListedName *listed = &g_array_index(listing, ListedName, i);
+
+        if (fuse_add_direntry_plus(request, NULL, 0, listed->name, NULL, 0) > size - used)
+            break;
+        struct fuse_entry_param entry = batch_add(&batch, listed);
+        used += fuse_add_direntry_plus(request, buffer + used, size - used, listed->name, &entry,
+                                       i + 1);
+    }
+
+    folder->handout = handout;
+    if (fuse_reply_buf(request, buffer, used) < 0)
+        for (guint i = 0; i < nodes->len; i++)
+            node_forget(nodes->pdata[i], 1);
+    handouts_note_sent(handouts, handout);
+}
+
 static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
     mount_close_folder(request_mount(request), pointer_from_kernel(file->fh));
     reply_result(request, 0);
@@ -127,5 +193,6 @@ static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_in
 void readdir_install(struct fuse_lowlevel_ops *ops) {
     ops->opendir = on_opendir;
     ops->readdir = on_readdir;
+    ops->readdirplus = on_readdirplus;
     ops->releasedir = on_releasedir;
 }

@@ -82,6 +82,10 @@ bool node_lease(Node *node);
 /* Names. */
 
 int node_lookup(Node *folder, const Caller *caller, const char *name, Entry *entry);
+
+/* The same, but it never waits, and is -EBUSY wherever the answer would be uncacheable. */
+int node_lookup_cacheable(Node *folder, const Caller *caller, const char *name, Entry *entry);
+
 void node_forget(Node *node, uint64_t references);
 
 /* A snapshot, with "." and "..". No stage is ever in it. */
