@@ -1,4 +1,5 @@
 #include "access.h"
+#include "landfall/locations.h"
 
 #include <inttypes.h>
 
@@ -41,9 +42,14 @@ int access_require(const Request *request, Role role, const char *action, GError
 
 bool access_sees_file(const Request *request, const char *path) {
     g_auto(VolumePath) parsed = {0};
+    g_auto(Url) url = {0};
 
     if (access_is_admin(request))
         return true;
+    if (path && text_is_url(path))
+        return url_parse(path, &url, NULL) == 0 &&
+               policy_check_url(request->policy, request->caller.principal, ACCESS_READ, &url) ==
+                   VERDICT_ALLOWED;
     return path && volume_path_parse(path, NULL, &parsed, NULL) == 0 && parsed.volume &&
            policy_check(request->policy, request->caller.principal, ACCESS_READ,
                         parsed.full_name) == VERDICT_ALLOWED;

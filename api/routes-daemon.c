@@ -1,5 +1,6 @@
 /* Routes about the daemon as a whole: its life, its clock, and who acts as whom. */
 
+#include "landfall/discovery.h"
 #include "landfall/util/text.h"
 #include "landfall/util/timestamp.h"
 #include "routes.h"
@@ -17,6 +18,9 @@ static int route_status(Request *request, GError **error) {
                                      "principal", text_to_json(request->caller.principal), "admin",
                                      access_is_admin(request), "version", LANDFALL_VERSION));
     text_set_json_exact(status, "state", daemon->state_dir);
+    if (access_is_admin(request))
+        json_object_set_new(status, "external_locations",
+                            volumes_describe_locations(daemon->volumes));
     return request_reply(request, status);
 }
 

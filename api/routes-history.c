@@ -1,6 +1,7 @@
 /* Routes that look back: who did what, and why a job has or has not run. */
 
 #include "landfall/audit.h"
+#include "landfall/locations.h"
 #include "landfall/util/text.h"
 #include "routes.h"
 
@@ -23,17 +24,36 @@ static int route_list_audit(Request *request, GError **error) {
     return r < 0 ? r : request_reply_page(request, "audit", rows, next_after_id > 0, next_after_id);
 }
 
+/* The path as events spell it, and what the caller may do there. */
+static int read_place(const Request *request, char **spelt, Explanation *access, GError **error) {
+    const char *principal = request->caller.principal;
+    g_auto(VolumePath) path = {0};
+    g_auto(Url) url = {0};
+    const char *text = NULL;
+
+    int r = request_require_string(request, "path", &text, error);
+    if (r >= 0)
+        r = text_is_url(text) ? url_parse(text, &url, error)
+                              : routes_read_path_in_volume(request, &path, error);
+    if (r < 0)
+        return r;
+
+    *spelt = url.text ? policy_spell_url(request->policy, &url) : volume_path_text(&path);
+    *access = url.text ? policy_explain_url(request->policy, principal, ACCESS_READ, &url)
+                       : policy_explain(request->policy, principal, ACCESS_READ, path.full_name);
+    return 0;
+}
+
 static int explain_path(const Request *request, json_t **reasons, GError **error) {
     bool admin = access_is_admin(request);
-    g_auto(VolumePath) path = {0};
+    g_auto(Explanation) access = {0};
+    g_autofree char *path = NULL;
 
-    int r = routes_read_path_in_volume(request, &path, error);
+    int r = read_place(request, &path, &access, error);
     if (r < 0)
         return r;
 
     /* That the volume is misspelt, or closed to the caller, is an answer as well. */
-    g_auto(Explanation) access =
-        policy_explain(request->policy, request->caller.principal, ACCESS_READ, path.full_name);
     if (access.verdict == VERDICT_NO_SUCH_OBJECT || (access.verdict == VERDICT_DENIED && !admin)) {
         g_autofree char *text = g_strconcat(access.reason, ".", NULL);
 
@@ -42,8 +62,8 @@ static int explain_path(const Request *request, json_t **reasons, GError **error
                              "text", text_to_json(text));
         return 0;
     }
-    return scheduler_explain_path(request->daemon->scheduler, &path, access_viewer(request),
-                                  reasons, error);
+    return scheduler_explain_path(request->daemon->scheduler, path, access_viewer(request), reasons,
+                                  error);
 }
 
 static int explain_job(const Request *request, json_t **reasons, GError **error) {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "node.h"
+#include "outside/external.h"
 
 int node_get_status(Node *node, const Caller *caller, Entry *entry) {
     VOLUME_GUARD(node->volume);
@@ -40,9 +41,13 @@ int node_set_metadata(Node *node, const Caller *caller, const Metadata *metadata
     int r = volume_admit(node->volume, caller, ACCESS_WRITE);
     if (r < 0)
         return r;
-    if (node->contents)
-        return metadata_apply(node->contents->fd, "", metadata);
 
-    g_autofree char *path = node_path(node);
-    return path ? volume_storage(node->volume, set_metadata, path, metadata) : -ESTALE;
+    g_autofree char *path = node->contents ? NULL : node_path(node);
+    if (node->contents)
+        r = metadata_apply(node->contents->fd, "", metadata);
+    else
+        r = path ? volume_storage(node->volume, set_metadata, path, metadata) : -ESTALE;
+    if (r >= 0 && metadata->times[1].tv_nsec != UTIME_OMIT)
+        external_note_times(node);
+    return r;
 }

@@ -6,6 +6,7 @@
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
+#include "outside/external.h"
 #include "temporary.h"
 
 Change change_new(Volume *volume, const char *principal, EventVia via) {
@@ -72,8 +73,8 @@ int change_record(Change *change) {
     return r;
 }
 
-static void event_log(const Event *event) {
-    const char *principal = event->principal ?: "nobody";
+void event_log(const Event *event) {
+    const char *principal = event_author(event);
 
     if (event->type == EVENT_DISCARDED)
         return;
@@ -107,6 +108,7 @@ void change_done(Change *change) {
             volumes_withdraw(volumes, slot);
             *slot = g_steal_pointer(&change->intents->pdata[i]);
         } else {
+            external_note_change(change->volume, change->intents->pdata[i]);
             volumes_stamp(volumes, &((Intent *)change->intents->pdata[i])->event);
             any_due = true;
         }

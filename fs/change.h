@@ -44,6 +44,8 @@ void volumes_announce(Volumes *volumes, Intent *intent);
 /* Concludes what is in `slot`, if anything, with no event. */
 void volumes_withdraw(Volumes *volumes, Intent **slot);
 
+void event_log(const Event *event);
+
 /* The ctime of a file, as an Intent holds it. */
 int64_t status_changed_ns(const struct stat *status);
 

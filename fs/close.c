@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "landfall/util/log.h"
+#include "outside/external.h"
 #include "stage.h"
 
 #define CLOSE_GRACE_MS 50
@@ -70,9 +71,12 @@ static void edit_finish(Node *node) {
 
         if (name->owed && name->owed->suspected && !edit_happened(name->owed, &status))
             volumes_withdraw(node->volume->volumes, &name->owed);
-        if (!name->owed)
+        if (!name->owed) {
+            external_note_times(node);
             continue;
+        }
         name->owed->event.size = status.st_size;
+        external_note_change(node->volume, name->owed);
         volumes_announce(node->volume->volumes, g_steal_pointer(&name->owed));
     }
 }

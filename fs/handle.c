@@ -59,9 +59,10 @@ Handle *handle_new(Node *node, const Caller *caller, bool writer) {
         .caller = *caller,
         .writer = writer,
         .staged = node_is_staged(node),
-        .cache_valid = !node_is_staged(node) && !node->cache_spoiled,
+        .cache_valid = !node_is_staged(node) && !node->cache_spoiled && !node->volume->external,
         /* Strict mode has to see every write, even of one who comes while this handle reads. */
-        .lasting = !node->writing && !node->edited && !volume_is_strict(node->volume),
+        .lasting = !node->writing && !node->edited && !volume_is_strict(node->volume) &&
+                   !node->volume->external,
     };
     g_queue_push_tail_link(&node->volume->handles, &handle->link);
     node->volume->volumes->handles++;

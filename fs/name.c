@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "node.h"
+#include "outside/external.h"
 
 static char *path_below(const Node *folder, const char *text) {
     GString *path = g_string_new(text);
@@ -178,6 +179,7 @@ Node *node_for_published(Node *folder, const char *text, const struct stat *stat
     if (name)
         name_remove(name);
     node = node && !S_ISDIR(node->type) ? node_ref(node) : node_new(volume, status);
+    external_drop_stale_names(node);
     name_add(node, folder, text, false);
     return node;
 }

@@ -3,8 +3,10 @@
 #include "node.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "landfall/util/error.h"
+#include "outside/external.h"
 
 /* A pin usually ends sooner, when the node is forgotten. */
 #define PIN_MS 1000
@@ -85,8 +87,10 @@ static int node_stat(Node *node, struct stat *status) {
         return fstat(node->contents->fd, status) < 0 ? error_from_errno() : 0;
 
     g_autofree char *path = node_path(node);
-    if (path)
-        return volume_storage(node->volume, stat, path, status);
+    if (path) {
+        int r = volume_storage(node->volume, stat, path, status);
+        return r < 0 ? r : external_check_node(node, status);
+    }
     if (!S_ISDIR(node->type))
         return -ESTALE;
 
@@ -109,6 +113,8 @@ int node_describe(Node *node, Entry *entry) {
 }
 
 int node_open_contents(Node *node, bool writable) {
+    struct stat status;
+
     if (node->contents && (node->contents->writable || !writable))
         return 0;
 
@@ -117,6 +123,10 @@ int node_open_contents(Node *node, bool writable) {
         path ? volume_storage(node->volume, open, path, writable ? O_RDWR : O_RDONLY) : -ESTALE;
     if (fd < 0)
         return fd;
+    if (node->volume->external && (fstat(fd, &status) < 0 || external_check_node(node, &status))) {
+        (void)close(fd);
+        return -ESTALE;
+    }
     contents_unref(node->contents);
     node->contents = contents_new(fd, writable);
     return 0;

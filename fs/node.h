@@ -106,9 +106,12 @@ static inline bool node_is_staged(const Node *node) {
     return node->writing && node->writing->stage;
 }
 
-/* Whether its last close may take it away: a stage, or a new file that strict mode may refuse. */
+/*
+ * Whether it may go without the kernel's knowing: a stage or a new file that strict mode may refuse
+ * at its last close, and anything in an external volume at any time.
+ */
 static inline bool node_may_vanish(const Node *node) {
-    return node_is_staged(node) ||
+    return node_is_staged(node) || node->volume->external ||
            (node->writing && node->writing->is_new && volume_is_strict(node->volume));
 }
 

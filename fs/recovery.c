@@ -1,15 +1,31 @@
 #include "recovery.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "change.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/error.h"
+#include "outside/external.h"
+
+static int intent_find_volume(Volumes *volumes, const Intent *intent, Volume **volume,
+                              GError **error) {
+    g_auto(VolumePath) path = {0};
+
+    int r = volume_path_parse(intent->event.path, NULL, &path, error);
+    if (r >= 0 && !path.full_name)
+        r = error_set(error, EIO, "it is in no volume");
+    return r < 0 ? r : volumes_get(volumes, &path, volume, error);
+}
 
 static bool recover_stage(Volumes *volumes, Intent *note) {
     Staging *staging = &volumes->staging;
+    Volume *volume = NULL;
     struct stat status;
 
+    if (faccessat(staging->fd, note->stage, F_OK, 0) < 0 &&
+        intent_find_volume(volumes, note, &volume, NULL) >= 0)
+        external_gather_stages(volume);
     if (fstatat(staging->fd, note->stage, &status, 0) < 0 || status.st_size == 0)
         return false;
     note->event.size = status.st_size;
@@ -20,19 +36,17 @@ static bool recover_stage(Volumes *volumes, Intent *note) {
 }
 
 static int recover_change(Volumes *volumes, Intent *intent, bool *happened, GError **error) {
-    g_auto(VolumePath) path = {0};
     Volume *volume = NULL;
     struct stat status;
 
-    int r = volume_path_parse(intent->event.path, NULL, &path, error);
-    if (r >= 0 && !path.full_name)
-        r = error_set(error, EIO, "it is in no volume");
-    if (r >= 0)
-        r = volumes_get(volumes, &path, &volume, error);
+    int r = intent_find_volume(volumes, intent, &volume, error);
     if (r < 0)
         return r;
 
-    r = volume_storage(volume, stat, path.below, &status);
+    r = volume_storage(volume, stat, intent->event.path + strlen(volume->prefix), &status);
+    /* Its disk may be away. If the file is really gone, the listing will say so. */
+    if (r < 0 && volume->external)
+        return 0;
     if (r < 0 && r != -ENOENT && r != -ENOTDIR)
         return error_set_errno(error, r, "cannot look at it");
 
@@ -43,6 +57,8 @@ static int recover_change(Volumes *volumes, Intent *intent, bool *happened, GErr
         *happened = true;
         intent->event.size = status.st_size;
     }
+    if (*happened)
+        external_note_change(volume, intent);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "landfall/util/crash-point.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
+#include "outside/external.h"
 #include "sync.h"
 
 #define MAX_STAGES 8192
@@ -27,17 +28,19 @@ static int volumes_check_room(Volumes *volumes) {
 
 int stage_new_unnamed(Volume *volume, const Caller *caller, const Metadata *metadata,
                       Node **ret_stage) {
-    Staging *staging = &volume->volumes->staging;
     g_autofree char *file = NULL;
     uint64_t inode = 0;
 
     int r = volumes_check_room(volume->volumes);
+    if (r >= 0)
+        r = volume_hold_staging(volume);
     if (r < 0)
         return r;
-    auto_fd int fd = staging_create(staging, metadata, &file, &inode);
+    auto_fd int fd = staging_create(volume_staging(volume), metadata, &file, &inode);
     if (fd < 0) {
-        volumes_log_refusal(volume->volumes, "error: cannot make a file in the state folder: %s",
-                            g_strerror(-fd));
+        volumes_log_refusal(volume->volumes, "error: cannot make a file for %s: %s",
+                            volume->full_name, g_strerror(-fd));
+        volume_release_staging(volume);
         return fd;
     }
     crash_point("stage-made");
@@ -74,6 +77,7 @@ static void stage_retire(Node *stage) {
     volumes_withdraw(stage->volume->volumes, &stage->writing->note);
     g_clear_pointer(&stage->writing->stage, g_free);
     stage->volume->volumes->stages--;
+    volume_release_staging(stage->volume);
 }
 
 void stage_remove_name(Name *name) {
@@ -82,7 +86,7 @@ void stage_remove_name(Name *name) {
     name_remove(name);
     if (stage->names)
         return;
-    staging_remove(&stage->volume->volumes->staging, stage->writing->stage);
+    staging_remove(volume_staging(stage->volume), stage->writing->stage);
     stage_retire(stage);
 }
 
@@ -92,14 +96,14 @@ static int stage_move_in(Node *stage, const char *file, const char *path) {
     int r;
 
     do
-        r = volume_storage(stage->volume, adopt, volumes->staging.fd, file, path);
+        r = volume_storage(stage->volume, adopt, volume_staging(stage->volume)->fd, file, path);
     while (r == -ENOSPC && journal_make_room(volumes->journal));
     return r;
 }
 
 /* Moves in the stage's own file for its last name, and a link to it for any other. */
 static int stage_store(Node *stage, const char *path, bool last) {
-    Staging *staging = &stage->volume->volumes->staging;
+    Staging *staging = volume_staging(stage->volume);
     g_autofree char *link = NULL;
 
     if (last)
@@ -195,9 +199,10 @@ static void stage_discard(Node *stage, const struct stat *status, const char *re
     Intent *intent = change_plan(&change, EVENT_DISCARDED, path, status);
     intent->reason = g_strdup(reason);
     if (keep) {
-        staging_keep(&volumes->staging, volumes->journal, writing->stage, &intent->event, reason);
+        staging_keep(volume_staging(stage->volume), volumes->journal, writing->stage,
+                     &intent->event, reason);
     } else {
-        staging_remove(&volumes->staging, writing->stage);
+        staging_remove(volume_staging(stage->volume), writing->stage);
         log_info("discarded: %s, because %s", intent->event.path, reason);
     }
     change_done(&change);
@@ -207,6 +212,8 @@ static void stage_discard(Node *stage, const struct stat *status, const char *re
 static char *stage_objection(const Node *stage, const struct stat *status) {
     const Writing *writing = stage->writing;
 
+    if (stage->volume->retired)
+        return g_strdup("its volume was removed or moved");
     if (writing->refused)
         return g_strdup(REFUSED_WRITE);
     if (writing->failure < 0)
@@ -252,16 +259,17 @@ int stage_finish(Node *stage) {
 
     stage_drop_lost_names(stage);
     if (!writing->confirmed)
-        staging_remove(&volumes->staging, writing->stage);
+        staging_remove(volume_staging(stage->volume), writing->stage);
     else if (!stage->names && writing->destination)
         stage_discard(stage, &status, objection ?: "its upload did not finish", false);
     else if (!stage->names)
-        staging_keep(&volumes->staging, volumes->journal, writing->stage,
+        staging_keep(volume_staging(stage->volume), volumes->journal, writing->stage,
                      writing->note ? &writing->note->event : NULL,
-                     "its folder was replaced in the state folder");
+                     "its folder was replaced behind the mount");
     else if (objection)
         stage_discard(stage, &status, objection,
-                      (writing->synced || writing->writers.outlived) && status.st_size > 0);
+                      (writing->synced || writing->writers.outlived || stage->volume->retired) &&
+                          status.st_size > 0);
     else
         r = stage_publish(stage, &status);
 

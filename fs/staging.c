@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sendfile.h>
 
 #include "landfall/intent.h"
 #include "landfall/util/cleanup.h"
@@ -105,6 +106,32 @@ static char *kept_name(const char *name, const Event *discarded) {
     return g_strconcat(name, "-", tail, NULL);
 }
 
+/* A rename or, between filesystems, a copy that is on disk before the original goes. */
+static int file_move(int from_fd, const char *name, int to_fd, const char *new_name) {
+    struct stat status;
+    ssize_t sent;
+
+    if (renameat(from_fd, name, to_fd, new_name) == 0)
+        return 0;
+    if (errno != EXDEV)
+        return error_from_errno();
+
+    auto_fd int from = openat(from_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (from < 0 || fstat(from, &status) < 0)
+        return error_from_errno();
+    if (!S_ISREG(status.st_mode))
+        return -EINVAL;
+    auto_fd int to = openat(to_fd, new_name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (to < 0)
+        return error_from_errno();
+
+    while ((sent = sendfile(to, from, NULL, INT32_MAX)) > 0)
+        continue;
+    int r = sent < 0 || fsync(to) < 0 ? error_from_errno() : 0;
+    (void)unlinkat(r < 0 ? to_fd : from_fd, r < 0 ? new_name : name, 0);
+    return r;
+}
+
 void staging_keep(Staging *staging, Journal *journal, const char *name, const Event *discarded,
                   const char *reason) {
     g_autofree char *kept = kept_name(name, discarded);
@@ -115,10 +142,11 @@ void staging_keep(Staging *staging, Journal *journal, const char *name, const Ev
         (void)journal_note_recovered(journal, kept, discarded, reason, NULL);
     crash_point("recovered-noted");
 
-    if (renameat(staging->fd, name, staging->recovered_fd, kept) < 0)
+    int r = file_move(staging->fd, name, staging->recovered_fd, kept);
+    if (r < 0)
         log_error("%s was not published, because %s. It stays in staging/%s, as it cannot be moved "
                   "to %s: %s",
-                  subject, reason, name, staging->recovered_path, g_strerror(errno));
+                  subject, reason, name, staging->recovered_path, g_strerror(-r));
     else
         log_warning("%s was not published, because %s. What was written may be incomplete, and is "
                     "kept as %s/%s",
@@ -145,6 +173,15 @@ static int list_sorted(int fd, GStrv *result) {
     free(entries);
     *result = names;
     return 0;
+}
+
+void staging_gather(Staging *staging, int fd) {
+    g_auto(GStrv) names = NULL;
+
+    if (list_sorted(fd, &names) < 0)
+        return;
+    for (char **name = names; *name; name++)
+        (void)file_move(fd, *name, staging->fd, *name);
 }
 
 int staging_sweep(Staging *staging, Journal *journal, GError **error) {

@@ -40,6 +40,9 @@ void staging_remove(Staging *staging, const char *name);
 void staging_keep(Staging *staging, Journal *journal, const char *name, const Event *discarded,
                   const char *reason);
 
+/* Takes in all files of the folder `fd`, which may be on another filesystem. */
+void staging_gather(Staging *staging, int fd);
+
 /* Keeps every stage that holds data, and removes the rest. Only while nothing is being written. */
 int staging_sweep(Staging *staging, Journal *journal, GError **error);
 

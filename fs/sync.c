@@ -5,6 +5,7 @@
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
+#include "outside/external.h"
 
 /* What one fsync() comes to, gathered under the lock so that the disk is waited for outside it. */
 typedef struct {
@@ -62,7 +63,7 @@ static int node_gather_sync(Node *node, SyncWork *work) {
         node->writing->synced = node->writing->confirmed = true;
 
     if (node_is_staged(node) && !node->durable) {
-        int fd = fcntl(node->volume->volumes->staging.fd, F_DUPFD_CLOEXEC, 0);
+        int fd = fcntl(volume_staging(node->volume)->fd, F_DUPFD_CLOEXEC, 0);
         work->folder_fd = fd < 0 ? error_from_errno() : fd;
     } else if (S_ISDIR(node->type) && node_is_published(node)) {
         work->folder_fd = folder_open(node);

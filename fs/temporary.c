@@ -47,15 +47,23 @@ static bool is_temporary(const VolumeSettings *settings, const char *name, bool 
     return false;
 }
 
-unsigned volume_temporary_at(const Volume *volume, const char *path) {
+static unsigned last_temporary(const VolumeSettings *settings, const char *path, size_t offset) {
     g_autofree char *copy = g_strdup(path);
     unsigned last = 0;
 
     for (char *rest = copy; rest;) {
         const char *name = strsep(&rest, "/");
 
-        if (is_temporary(volume->settings, name, rest != NULL))
-            last = strlen(volume->prefix) + (name - copy);
+        if (is_temporary(settings, name, rest != NULL))
+            last = offset + (name - copy);
     }
     return last;
+}
+
+unsigned volume_temporary_at(const Volume *volume, const char *path) {
+    return last_temporary(volume->settings, path, strlen(volume->prefix));
+}
+
+unsigned path_temporary_at(const VolumeSettings *settings, const char *path, size_t start) {
+    return last_temporary(settings ?: &(VolumeSettings){0}, path + start, start);
 }

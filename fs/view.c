@@ -7,6 +7,7 @@
 #include "landfall/util/error.h"
 #include "landfall/util/text.h"
 #include "node.h"
+#include "outside/locations.h"
 #include "temporary.h"
 
 /* Files and folders that a walk has found and not yet visited. */
@@ -46,6 +47,8 @@ static int view_open(void *volumes, const char *principal, const char *text, int
     Volume *volume = NULL;
     struct stat status;
 
+    if (volumes_is_outside(volumes, text))
+        return outside_open(volumes, principal, text, fd, error);
     int r = view_enter(volumes, principal, text, &path, &volume, error);
     if (r < 0)
         return r;
@@ -118,6 +121,8 @@ static int view_walk(void *volumes, const char *principal, const char *text, Fil
     g_auto(VolumePath) start = {0};
     Volume *volume = NULL;
 
+    if (volumes_is_outside(volumes, text))
+        return outside_walk(volumes, principal, text, visit, data, error);
     int r = view_enter(volumes, principal, text, &start, &volume, error);
     if (r < 0)
         return r;
@@ -158,7 +163,7 @@ static void unfinished_add(GPtrArray *files, const Writing *writing, const char 
     g_ptr_array_add(files, file);
 }
 
-static GPtrArray *view_list_unfinished(void *volumes, const char *text) {
+static GPtrArray *list_being_written(Volumes *volumes, const char *text) {
     GPtrArray *files = g_ptr_array_new_with_free_func(unfinished_file_free);
     g_auto(VolumePath) start = {0};
 
@@ -181,6 +186,14 @@ static GPtrArray *view_list_unfinished(void *volumes, const char *text) {
                 unfinished_add(files, writing, path);
         }
     }
+    return files;
+}
+
+static GPtrArray *view_list_unfinished(void *volumes, const char *text) {
+    GPtrArray *files = list_being_written(volumes, text);
+
+    if (volumes_is_outside(volumes, text))
+        outside_list_unfinished(volumes, text, files);
     return files;
 }
 

@@ -4,17 +4,36 @@
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "node.h"
+#include "outside/external.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Volume, volume_free)
 
-int volume_new(Volumes *volumes, const VolumePath *path, Volume **ret_volume, GError **error) {
-    g_autoptr(Volume) volume = g_new(Volume, 1);
+static int volume_attach_managed(Volume *volume, const VolumePath *path, GError **error) {
+    g_autofree char *folder =
+        g_build_filename(volume->volumes->folder, path->catalog, path->schema, path->volume, NULL);
     struct stat status;
+
+    int r = directory_storage_new(folder, &volume->storage, error);
+    if (r < 0)
+        return r;
+    r = volume_storage(volume, stat, "", &status);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot read the folder %s", folder);
+    volume->root = node_new(volume, &status);
+    return 0;
+}
+
+int volume_new(Volumes *volumes, const VolumePath *path, Volume **ret_volume, GError **error) {
+    g_autoptr(Policy) policy = authority_policy(volumes->authority);
+    const Placement *placement = policy_external_volume(policy, path->full_name);
+    g_autoptr(Volume) volume = g_new(Volume, 1);
+    int r = 0;
 
     *volume = (Volume){
         .volumes = volumes,
         .full_name = g_strdup(path->full_name),
         .prefix = g_strjoin("/", VOLUMES_ROOT, path->catalog, path->schema, path->volume, "", NULL),
+        .place = policy_storage_of(policy, path->full_name),
         .closed_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .writing_ended = PTHREAD_COND_INITIALIZER,
@@ -24,16 +43,15 @@ int volume_new(Volumes *volumes, const VolumePath *path, Volume **ret_volume, GE
         .revoked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
 
-    g_autofree char *folder =
-        g_build_filename(volumes->folder, path->catalog, path->schema, path->volume, NULL);
-    int r = directory_storage_new(folder, &volume->storage, error);
+    if (!placement)
+        r = volume_attach_managed(volume, path, error);
+    else if (placement->location->folder)
+        external_attach(volume, placement);
+    else
+        r = error_set(error, EOPNOTSUPP, "its location needs a local folder as its stand_in");
     if (r < 0)
         return r;
-    r = volume_storage(volume, stat, "", &status);
-    if (r < 0)
-        return error_set_errno(error, r, "cannot read the folder %s", folder);
 
-    volume->root = node_new(volume, &status);
     *ret_volume = g_steal_pointer(&volume);
     return 0;
 }
@@ -53,6 +71,8 @@ void volume_free(Volume *volume) {
     if (volume->storage)
         volume->storage->ops->free(volume->storage);
     g_free(volume->full_name);
+    external_free(volume->external);
+    g_free(volume->place);
     g_free(volume->prefix);
     g_free(volume);
 }

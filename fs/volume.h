@@ -33,6 +33,7 @@ struct Volumes {
     bool strict;
     Staging staging;
     StatusReader closers;
+    struct Locations *locations;
     struct Sessions *sessions; /* of multipart uploads */
 
     unsigned max_handles;
@@ -56,7 +57,9 @@ struct Volume {
     Volumes *volumes;
     char *full_name;
     char *prefix; /* "/Volumes/catalog/schema/volume/" */
+    char *place;  /* as policy_storage_of() gave it */
     Storage *storage;
+    struct External *external; /* NULL unless others write to its folder too */
 
     pthread_mutex_t closed_lock;
     GQueue closed; /* Handle, in the order of closing */
@@ -90,6 +93,7 @@ int volumes_get(Volumes *volumes, const VolumePath *path, Volume **volume, GErro
 
 /* NULL if it has not been used since the daemon started. */
 Volume *volumes_find_in_use(Volumes *volumes, const char *full_name);
+GList *volumes_in_use(Volumes *volumes);
 
 /* Ends its use for good, so that its name gets a new Volume. With no lock held. */
 void volumes_retire(Volumes *volumes, Volume *volume);

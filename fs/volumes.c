@@ -9,6 +9,8 @@
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
 #include "node.h"
+#include "outside/external.h"
+#include "outside/locations.h"
 #include "recovery.h"
 #include "strict.h"
 
@@ -42,6 +44,7 @@ int volumes_open(const VolumesConfig *config, Volumes **ret_volumes, GError **er
         .by_name =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)volume_free),
         .retired = g_ptr_array_new_with_free_func((GDestroyNotify)volume_free),
+        .locations = locations_new(),
         .log_lock = PTHREAD_MUTEX_INITIALIZER,
     };
 
@@ -66,6 +69,7 @@ int volumes_open(const VolumesConfig *config, Volumes **ret_volumes, GError **er
 void volumes_free(Volumes *volumes) {
     if (!volumes)
         return;
+    locations_free(volumes->locations);
     g_hash_table_unref(volumes->by_name);
     g_ptr_array_unref(volumes->retired);
     sessions_free(volumes->sessions);
@@ -109,7 +113,7 @@ void volumes_retire(Volumes *volumes, Volume *volume) {
     }
 }
 
-static GList *volumes_in_use(Volumes *volumes) {
+GList *volumes_in_use(Volumes *volumes) {
     MUTEX_GUARD(&volumes->lock);
 
     return g_hash_table_get_values(volumes->by_name);
@@ -220,6 +224,7 @@ int volumes_enter(Volumes *volumes, const Caller *caller, const char *full_name,
         return r;
 
     VOLUME_GUARD(volume);
+    external_restore_folder(volume);
     r = node_describe(volume->root, entry);
     if (r < 0)
         return r;

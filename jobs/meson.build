@@ -113,6 +113,7 @@ jobs_library = static_library(
     'why/delivery.c',
     'why/inquiry.c',
     'why/job.c',
+    'why/location.c',
     'why/path.c',
     'why/tables.c',
   ),

@@ -15,6 +15,10 @@ typedef struct {
     bool wait_for_tasks;
     bool drain;
     int64_t advance_ms; /* how far the clock has yet to move */
+
+    /* When a task last ended, or the call began: a location may have changed until then. */
+    int64_t stirred_ms;
+    uint64_t ended_count;
 } Settling;
 
 static int64_t deadline_after(int64_t timeout_ms) {
@@ -104,9 +108,23 @@ static int clock_move(Scheduler *scheduler, int64_t to_ms, GError **error) {
     return r;
 }
 
+static int64_t settling_next_listing_ms(const Scheduler *scheduler, Settling *settling) {
+    const LocationsView *locations = &scheduler->config.locations;
+
+    if (settling->stirred_ms == 0 || settling->ended_count != scheduler->ended_count)
+        settling->stirred_ms = scheduler_now_ms(scheduler);
+    settling->ended_count = scheduler->ended_count;
+
+    int64_t next_ms = locations->data
+                          ? locations->next_listing_ms(locations->data, settling->stirred_ms)
+                          : INT64_MAX;
+    return next_ms == INT64_MAX ? TIME_NONE : next_ms;
+}
+
 /* Everything that was due is done. Returns 1 if time has to pass, and lets some. */
 static int settling_pass_time(Scheduler *scheduler, Settling *settling, GError **error) {
-    int64_t next_ms = scheduler_next_time_ms(scheduler, timers_first_stop(scheduler));
+    int64_t next_ms = time_earlier(scheduler_next_time_ms(scheduler, timers_first_stop(scheduler)),
+                                   settling_next_listing_ms(scheduler, settling));
     int64_t now_ms = scheduler_now_ms(scheduler);
     int64_t step_ms = next_ms == TIME_NONE ? INT64_MAX : MAX(next_ms - now_ms, 0);
 
@@ -133,12 +151,16 @@ static uint64_t scheduler_ended_count(Scheduler *scheduler) {
 
 /* Returns 1 if another round is needed. */
 static int settling_round(Scheduler *scheduler, Settling *settling, GError **error) {
+    const LocationsView *locations = &scheduler->config.locations;
     uint64_t ended_before = scheduler_ended_count(scheduler);
 
     scheduler_barrier(scheduler);
+    int r = locations->data ? locations->await(locations->data, settling->deadline_ms, error) : 0;
+    if (r < 0)
+        return r;
     MUTEX_GUARD(&scheduler->lock);
 
-    int r = scheduler_check_running(scheduler, error);
+    r = scheduler_check_running(scheduler, error);
     if (r >= 0)
         r = scheduler_pass(scheduler, error);
     if (r < 0)

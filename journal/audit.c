@@ -29,7 +29,10 @@ int audit_write_event(Journal *journal, const Event *event, GError **error) {
         .size = event->size,
     };
 
-    return event->type == EVENT_DISCARDED ? 0 : audit_write(journal, &record, error);
+    /* What was done outside was done by no principal, and under no grant. */
+    if (event->type == EVENT_DISCARDED || event_is_from_outside(event))
+        return 0;
+    return audit_write(journal, &record, error);
 }
 
 /* Returns how many rows have come since the last transaction, or 0 if there was no room for it. */

@@ -73,6 +73,35 @@ static const char *take_string(Reader *reader) {
     return nul ? (const char *)text : NULL;
 }
 
+static void put_known(GByteArray *bytes, const KnownChange *known) {
+    put_string(bytes, known ? known->location : NULL);
+    if (!known)
+        return;
+    put_string(bytes, known->file.path);
+    put_string(bytes, known->file.version.tag);
+    put_number(bytes, known->file.version.size);
+    put_number(bytes, known->file.version.modified_ns);
+    put_number(bytes, known->file.changed_ns);
+}
+
+static KnownChange *take_known(Reader *reader) {
+    const char *location = take_string(reader);
+    if (!location)
+        return NULL;
+
+    KnownChange *known = g_new0(KnownChange, 1);
+    known->location = g_strdup(location);
+    known->file.path = g_strdup(take_string(reader));
+    const char *tag = take_string(reader);
+    if (!known->file.path || !tag ||
+        g_strlcpy(known->file.version.tag, tag, FILE_TAG_BYTES) >= FILE_TAG_BYTES)
+        reader->spoiled = true;
+    known->file.version.size = take_number(reader);
+    known->file.version.modified_ns = take_number(reader);
+    known->file.changed_ns = take_number(reader);
+    return known;
+}
+
 static void put_intent(GByteArray *bytes, const Intent *intent) {
     put_number(bytes, intent->id);
     put_number(bytes, (int64_t)intent->inode);
@@ -87,6 +116,7 @@ static void put_intent(GByteArray *bytes, const Intent *intent) {
     put_string(bytes, intent->event.principal);
     put_string(bytes, intent->stage);
     put_string(bytes, intent->reason);
+    put_known(bytes, intent->known);
 }
 
 static Intent *take_intent(Reader *reader) {
@@ -105,6 +135,7 @@ static Intent *take_intent(Reader *reader) {
     intent->event.principal = g_intern_string(take_string(reader));
     intent->stage = g_strdup(take_string(reader));
     intent->reason = g_strdup(take_string(reader));
+    intent->known = take_known(reader);
     return intent;
 }
 

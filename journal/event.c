@@ -45,6 +45,10 @@ const char *event_via_name(EventVia via) {
     return via < G_N_ELEMENTS(names) ? names[via] : "unknown";
 }
 
+const char *event_author(const Event *event) {
+    return event->principal ?: event_is_from_outside(event) ? "a writer outside" : "nobody";
+}
+
 json_t *event_to_json(const Event *event) {
     json_t *object = json_pack("{s:I, s:I, s:s}", "seq", (json_int_t)event->seq, "time",
                                (json_int_t)event->time_ms, "type", event_type_name(event->type));

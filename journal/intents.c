@@ -15,6 +15,11 @@ void intent_free(Intent *intent) {
     g_free(intent->event.path);
     g_free(intent->stage);
     g_free(intent->reason);
+    if (intent->known) {
+        g_free(intent->known->location);
+        g_free((char *)intent->known->file.path);
+        g_free(intent->known);
+    }
     g_free(intent);
 }
 
@@ -89,6 +94,8 @@ int conclusion_write(Journal *journal, const Intent *intent, bool happened, GErr
 
     if (intent->id > 0)
         r = database_run(journal, error, "DELETE FROM intents WHERE id = ?", "i", intent->id);
+    if (r >= 0 && happened && intent->known)
+        r = known_file_write(journal, intent, error);
     if (r < 0 || !happened)
         return r;
 

@@ -19,6 +19,7 @@ journal_library = static_library(
     'job-entries.c',
     'jobs.c',
     'journal.c',
+    'known-files.c',
     'metastore.c',
     'objectives.c',
     'recovered.c',

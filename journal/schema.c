@@ -234,6 +234,24 @@ static const char *const steps[] = {
     "  id TEXT, grantee TEXT, text TEXT NOT NULL, PRIMARY KEY (id, grantee)) STRICT, WITHOUT ROWID;"
     "CREATE TABLE folder_moves ("
     "  target TEXT PRIMARY KEY, source TEXT NOT NULL) STRICT, WITHOUT ROWID;",
+
+    /* `place` is the folder behind the url. See known-files.h for the other two. */
+    "CREATE TABLE locations ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, url BLOB NOT NULL UNIQUE, place BLOB NOT NULL,"
+    "  since_ns INTEGER NOT NULL, has_baseline INTEGER NOT NULL, landmarks BLOB) STRICT;"
+    "CREATE TABLE known_files ("
+    "  location INTEGER, path BLOB, size INTEGER NOT NULL, modified_ns INTEGER NOT NULL,"
+    "  tag TEXT NOT NULL, changed_ns INTEGER NOT NULL, PRIMARY KEY (location, path))"
+    "  STRICT, WITHOUT ROWID;"
+    "CREATE TABLE sightings ("
+    "  location INTEGER, path BLOB, size INTEGER NOT NULL, modified_ns INTEGER NOT NULL,"
+    "  tag TEXT NOT NULL, changed_ns INTEGER NOT NULL, listing INTEGER NOT NULL,"
+    "  seen_ms INTEGER NOT NULL, finished INTEGER NOT NULL, PRIMARY KEY (location, path))"
+    "  STRICT, WITHOUT ROWID;"
+    "CREATE INDEX finished_sightings ON sightings (location, listing, changed_ns) WHERE finished;"
+    "CREATE TRIGGER location_deleted AFTER DELETE ON locations BEGIN"
+    "  DELETE FROM known_files WHERE location = old.id;"
+    "  DELETE FROM sightings WHERE location = old.id; END;",
 };
 
 static int schema_take_step(Journal *journal, const char *step, int64_t version, GError **error) {

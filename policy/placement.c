@@ -180,3 +180,12 @@ GPtrArray *policy_external_volumes(const Policy *policy) {
 GPtrArray *policy_tables(const Policy *policy) {
     return list_storage(policy, SECURABLE_TABLE);
 }
+
+char *policy_spell_url(const Policy *policy, const Url *url) {
+    Governor governor = policy_govern(policy, url);
+
+    if (!governor.volume)
+        return g_strdup(url->text);
+    g_autofree char *names = g_strdelimit(g_strdup(governor.volume->full_name), ".", '/');
+    return g_build_filename(VOLUMES_ROOT, names, governor.below, NULL);
+}

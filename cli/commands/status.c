@@ -4,6 +4,21 @@
 #include "landfall/util/text.h"
 #include "landfall/util/timestamp.h"
 
+static void print_locations(const json_t *locations) {
+    const json_t *location;
+    size_t i;
+
+    json_array_foreach(locations, i, location) {
+        const char *problem = member_string(location, "problem");
+        bool listed = g_str_equal(member_string(location, "discovery"), "listing");
+
+        print_line("Location:     %s, %s, by %s", member_string(location, "name"),
+                   member_string(location, "url"), listed ? "listing" : "file events");
+        if (problem)
+            print_line("  Problem:    %s", problem);
+    }
+}
+
 static int run(const Arguments *arguments, GError **error) {
     g_autoptr(Client) client = client_new(arguments);
     g_autoptr(json_t) status = NULL;
@@ -25,6 +40,7 @@ static int run(const Arguments *arguments, GError **error) {
                timestamp_text(member_number(status, "now")).text, member_string(status, "clock"));
     print_line("You are:      %s%s", principal ? principal : "no principal",
                json_is_true(json_object_get(status, "admin")) ? " (an admin)" : "");
+    print_locations(json_object_get(status, "external_locations"));
     return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "config.h"
 #include "landfall/api.h"
 #include "landfall/audit.h"
+#include "landfall/discovery.h"
 #include "landfall/mount.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
@@ -233,6 +234,8 @@ static int start_filesystem(Daemon *daemon, GError **error) {
 }
 
 static int start_scheduler(Daemon *daemon, GError **error) {
+    volumes_follow_locations(daemon->volumes);
+
     SchedulerConfig config = {
         .state_dir = daemon->options->state_dir,
         .mountpoint = daemon->options->mountpoint,
@@ -241,6 +244,7 @@ static int start_scheduler(Daemon *daemon, GError **error) {
         .clock = daemon->clock,
         .api_url = daemon_api_url(daemon),
         .files = volumes_view(daemon->volumes),
+        .locations = volumes_locations_view(daemon->volumes),
         .retention_ms = daemon->options->retention_ms,
         .tasks = daemon->options->tasks,
         .strict = daemon->options->strict,
@@ -274,6 +278,7 @@ static void audit_policy(Daemon *daemon, const Caller *caller) {
 
 /* Tells the parts that the authority has a new policy, from a reload or through the API. */
 static void announce_policy(Daemon *daemon) {
+    volumes_follow_locations(daemon->volumes);
     scheduler_policy_changed(daemon->scheduler);
 }
 
@@ -286,6 +291,7 @@ static int replace_config(Daemon *daemon, GError **error) {
 
     /* The policy goes first, since the new jobs are judged by it. Only the journal can fail now. */
     authority_set_policy(daemon->authority, config.policy);
+    volumes_follow_locations(daemon->volumes);
     r = scheduler_set_jobs(daemon->scheduler, config.jobs, config.default_run_as, error);
     if (r < 0)
         authority_set_policy(daemon->authority, daemon->config.policy);

@@ -5,8 +5,8 @@
  * and knows nothing of what was there before, or of events.
  *
  * Paths are relative to the location and not encoded, "" being the location itself. Only regular
- * files count. Any call may block, so none is made under a lock. `stat`, `list` and `open` may come
- * from several threads at once. A place that is out of reach as a whole is -ENOTCONN or any other
+ * files count. Any call may block, so none is made under a lock. `open` comes from any thread, and
+ * the rest from the tracker's. A place that is out of reach as a whole is -ENOTCONN or any other
  * failure, but never -ENOENT or an empty list.
  */
 
@@ -15,29 +15,34 @@
 
 typedef struct Source Source;
 
-typedef struct {
-    const char *path;
-    FileVersion version;
-    int64_t changed_ns; /* when it came to be here as it is, by the place's own clock */
-} SourceFile;
+typedef enum {
+    WRITERS_UNKNOWN,
+    WRITERS_NONE,
+    WRITERS_SOME,
+} OutsideWriters;
 
 /* A negative result ends the listing, and is returned from it. */
 typedef struct {
-    int (*file)(void *data, const SourceFile *file, GError **error);
+    int (*file)(void *data, const OutsideFile *file, GError **error);
     /* Nothing can be said of `path` and what is below it. The listing goes on. */
     int (*unreadable)(void *data, const char *path, const GError *cause, GError **error);
+    /* For a local folder: the folder `path`, which is open as `fd`, is about to be read. */
+    void (*enter)(void *data, const char *path, int fd);
     void *data;
 } SourceVisitor;
 
 typedef struct {
     /* -ENOENT if there is no file at `path`. The result's path is `path` itself. */
-    int (*stat)(Source *source, const char *path, SourceFile *file, GError **error);
+    int (*stat)(Source *source, const char *path, OutsideFile *file, GError **error);
 
     /* Visits all files below `folder`, in the order that strcmp() gives their paths. */
     int (*list)(Source *source, const char *folder, const SourceVisitor *visitor, GError **error);
 
     /* Returns a descriptor for reading. */
     int (*open)(Source *source, const char *path, GError **error);
+
+    /* Optional. Whether a process has the file open for writing. */
+    OutsideWriters (*probe)(Source *source, const char *path);
 
     /* Optional. From any thread: makes the calls in progress, and all later ones, fail soon. */
     void (*cancel)(Source *source);

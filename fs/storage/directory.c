@@ -16,6 +16,8 @@
 typedef struct {
     Storage storage;
     int root_fd;
+    char *root; /* of a shared one, in place of `root_fd` */
+    char *below;
 } Directory;
 
 /* A path, as the folder that holds it and its last name. Only that name is left to resolve. */
@@ -51,22 +53,45 @@ static int open_folder_stepwise(int root_fd, char *path) {
     return g_steal_fd(&fd);
 }
 
-static int spot_find(Storage *storage, const char *path, Spot *spot) {
-    int root_fd = ((Directory *)storage)->root_fd;
-    const char *slash = strrchr(path, '/');
+int folder_open_beneath(int root_fd, const char *path) {
+    struct open_how how = {.flags = FOLDER_FLAGS, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
 
+    int fd = result_of(syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
+    if (fd == -ENOSYS || fd == -EPERM) {
+        g_autofree char *names = g_strdup(path);
+        fd = open_folder_stepwise(root_fd, names);
+    }
+    return fd == -ELOOP ? -ENOTDIR : fd;
+}
+
+static int shared_open_top(const Directory *directory, const char *path) {
+    if (name_is_reserved(path) || strstr(path, "/" RESERVED_PREFIX))
+        return -ENOENT;
+
+    auto_fd int fd = result_of(open(directory->root, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    return fd < 0 || !*directory->below ? g_steal_fd(&fd)
+                                        : folder_open_beneath(fd, directory->below);
+}
+
+static int spot_find(Storage *storage, const char *path, Spot *spot) {
+    const Directory *directory = (Directory *)storage;
+    const char *slash = strrchr(path, '/');
+    g_auto(Spot) top = {directory->root_fd, directory->root != NULL, *path ? path : "."};
+
+    if (directory->root)
+        top.folder_fd = shared_open_top(directory, path);
+    if (top.folder_fd < 0)
+        return top.folder_fd;
     if (!slash) {
-        *spot = (Spot){root_fd, false, *path ? path : "."};
+        *spot = top;
+        top.owns_fd = false;
         return 0;
     }
 
     g_autofree char *folder = g_strndup(path, slash - path);
-    struct open_how how = {.flags = FOLDER_FLAGS, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
-    int fd = result_of(syscall(SYS_openat2, root_fd, folder, &how, sizeof(how)));
-    if (fd == -ENOSYS || fd == -EPERM)
-        fd = open_folder_stepwise(root_fd, folder);
+    int fd = folder_open_beneath(top.folder_fd, folder);
     if (fd < 0)
-        return fd == -ELOOP ? -ENOTDIR : fd;
+        return fd;
 
     *spot = (Spot){fd, true, slash + 1};
     return 0;
@@ -106,7 +131,7 @@ static int directory_open(Storage *storage, const char *path, int access) {
     return r == -EACCES ? open_despite_mode(&spot, flags) : r;
 }
 
-static mode_t type_of(DIR *stream, const struct dirent *entry) {
+mode_t folder_entry_type(DIR *stream, const struct dirent *entry) {
     struct stat status;
 
     if (entry->d_type != DT_UNKNOWN)
@@ -130,8 +155,9 @@ static int directory_list(Storage *storage, const char *path, GArray *listing) {
         const struct dirent *entry = readdir(stream);
         if (!entry)
             return -errno;
-        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
-            listing_add(listing, entry->d_name, entry->d_ino, type_of(stream, entry));
+        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, "..") &&
+            !(((Directory *)storage)->root && name_is_reserved(entry->d_name)))
+            listing_add(listing, entry->d_name, entry->d_ino, folder_entry_type(stream, entry));
     }
 }
 
@@ -208,25 +234,34 @@ static int directory_remove(Storage *storage, const char *path, bool folder) {
 
 static void directory_free(Storage *storage) {
     fd_clear(&((Directory *)storage)->root_fd);
+    g_free(((Directory *)storage)->root);
+    g_free(((Directory *)storage)->below);
     g_free(storage);
 }
 
-int directory_storage_new(const char *path, Storage **storage, GError **error) {
-    static const StorageOps ops = {
-        .stat = directory_stat,
-        .open = directory_open,
-        .list = directory_list,
-        .read_symlink = directory_read_symlink,
-        .set_metadata = directory_set_metadata,
-        .make_folder = directory_make_folder,
-        .make_symlink = directory_make_symlink,
-        .adopt = directory_adopt,
-        .link = directory_link,
-        .rename = directory_rename,
-        .remove = directory_remove,
-        .free = directory_free,
-    };
+static const StorageOps directory_ops = {
+    .stat = directory_stat,
+    .open = directory_open,
+    .list = directory_list,
+    .read_symlink = directory_read_symlink,
+    .set_metadata = directory_set_metadata,
+    .make_folder = directory_make_folder,
+    .make_symlink = directory_make_symlink,
+    .adopt = directory_adopt,
+    .link = directory_link,
+    .rename = directory_rename,
+    .remove = directory_remove,
+    .free = directory_free,
+};
 
+Storage *shared_storage_new(const char *root, const char *below) {
+    Directory *directory = g_new(Directory, 1);
+
+    *directory = (Directory){{&directory_ops}, -1, g_strdup(root), g_strdup(below)};
+    return &directory->storage;
+}
+
+int directory_storage_new(const char *path, Storage **storage, GError **error) {
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT && g_mkdir_with_parents(path, 0755) == 0 &&
         chmod(path, 0755) == 0)
@@ -235,7 +270,7 @@ int directory_storage_new(const char *path, Storage **storage, GError **error) {
         return error_set_errno(error, errno, "cannot open the folder %s", path);
 
     Directory *directory = g_new(Directory, 1);
-    *directory = (Directory){{&ops}, fd};
+    *directory = (Directory){{&directory_ops}, fd};
     *storage = &directory->storage;
     return 0;
 }

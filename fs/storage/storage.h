@@ -8,6 +8,8 @@
  * journal's intents rest on that.
  */
 
+#include <dirent.h>
+
 #include "landfall/volume-ops.h"
 
 typedef struct Storage Storage;
@@ -38,6 +40,24 @@ struct Storage {
 
 /* A plain directory tree, which is made if it is missing. */
 int directory_storage_new(const char *path, Storage **storage, GError **error);
+
+/*
+ * The tree at `below` in a folder that others use too. It is found afresh for each call, so that
+ * it can be unmounted or replaced. It hides the reserved names, which are Landfall's own there.
+ */
+Storage *shared_storage_new(const char *root, const char *below);
+
+#define RESERVED_PREFIX ".landfall-staging-"
+
+static inline bool name_is_reserved(const char *name) {
+    return g_str_has_prefix(name, RESERVED_PREFIX);
+}
+
+/* Returns an O_PATH descriptor of a folder below another. A symlink on the way is -ENOTDIR. */
+int folder_open_beneath(int root_fd, const char *path);
+
+/* As S_IFMT gives it, or 0 if the entry has gone. */
+mode_t folder_entry_type(DIR *stream, const struct dirent *entry);
 
 /*
  * Sets what it can of `metadata` on `name` in the folder `fd`, or with "" on `fd` itself. Modes

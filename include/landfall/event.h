@@ -42,6 +42,10 @@ typedef struct {
     bool provisional;
 } Event;
 
+static inline bool event_is_from_outside(const Event *event) {
+    return event->via == VIA_NOTIFICATION || event->via == VIA_LISTING;
+}
+
 Event *event_copy(const Event *event);
 void event_free(Event *event);
 
@@ -50,6 +54,9 @@ GPtrArray *event_array_new(void);
 
 const char *event_type_name(EventType type);
 const char *event_via_name(EventVia via);
+
+/* Who did it, to follow "by". */
+const char *event_author(const Event *event);
 json_t *event_to_json(const Event *event);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Event, event_free)

@@ -18,3 +18,10 @@ static inline bool file_version_equal(const FileVersion *a, const FileVersion *b
     return a->size == b->size && a->modified_ns == b->modified_ns &&
            (!*a->tag || !*b->tag || strcmp(a->tag, b->tag) == 0);
 }
+
+typedef struct {
+    const char *path; /* relative to its location, and not encoded */
+    FileVersion version;
+    int64_t changed_ns; /* when it came to be there as it is, by the storage's own clock */
+    bool owner_only;    /* it has the mode that mkstemp() gives */
+} OutsideFile;

@@ -2,8 +2,9 @@
 
 /*
  * How the scheduler looks at the files in volumes, since the daemon must not use its own mount.
- * Paths are spelt as events spell them. Each function takes a volume's lock for a moment, so call
- * none inside a transaction of the journal. Thread-safe.
+ * Paths are spelt as events spell them, so may be urls; a location out of reach is -ENOTCONN. Each
+ * function takes a volume's lock for a moment, so call none inside a transaction of the journal.
+ * Thread-safe.
  */
 
 #include <sys/types.h>
@@ -18,6 +19,7 @@ typedef struct {
     int64_t size;
     unsigned temporary_at; /* as in an Event */
     bool staged;           /* and so hidden from everyone else */
+    bool outside; /* it is written behind our back, and may only not have stood still yet */
 } UnfinishedFile;
 
 /* In place of a principal: the caller has already settled who may hear the answer. */
@@ -49,3 +51,11 @@ typedef struct {
 
     void *data;
 } FilesView;
+
+/* What the scheduler needs to know of external locations: the functions of discovery.h. */
+typedef struct {
+    int (*await)(void *data, int64_t deadline_ms, GError **error);
+    int64_t (*next_listing_ms)(void *data, int64_t stirred_ms);
+    json_t *(*describe)(void *data);
+    void *data;
+} LocationsView;

@@ -10,7 +10,14 @@
  * conclusions before it, so no later change can disturb the evidence for one.
  */
 
+#include "landfall/file-version.h"
 #include "landfall/journal.h"
+
+/* What an event makes of a known file: see known-files.h. */
+typedef struct {
+    char *location; /* its url */
+    OutsideFile file;
+} KnownChange;
 
 typedef struct {
     int64_t id; /* 0 until it is recorded */
@@ -20,6 +27,7 @@ typedef struct {
     bool suspected;     /* the edit is one that only the file's ctime and size can tell of */
     char *stage;        /* for EVENT_DISCARDED, the stage that a crash would leave behind */
     char *reason;       /* for EVENT_DISCARDED, once it is known: completes "because …" */
+    KnownChange *known; /* in an external location, once it has come true; otherwise NULL */
 } Intent;
 
 void intent_free(Intent *intent);

@@ -61,6 +61,9 @@ GPtrArray *policy_tables(const Policy *policy);           /* of Placement */
 /* `below` points into `url`. */
 Governor policy_govern(const Policy *policy, const Url *url);
 
+/* As events spell it: by its path if it is in an external volume, and otherwise as it is. */
+char *policy_spell_url(const Policy *policy, const Url *url);
+
 /*
  * By the grants of the volume or table that holds `url`, else by READ FILES and WRITE FILES on its
  * location. VERDICT_NO_SUCH_OBJECT if nothing governs it.

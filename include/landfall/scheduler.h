@@ -23,7 +23,8 @@ typedef struct {
     Journal *journal;
     Clock *clock;
     FilesView files;
-    int64_t retention_ms; /* of events and finished runs; 0 keeps them for ever */
+    LocationsView locations; /* all NULL where there are none to wait for */
+    int64_t retention_ms;    /* of events and finished runs; 0 keeps them for ever */
     /* These three are for jobs that are made through the API, and must outlive the scheduler. */
     TaskOptions tasks;
     bool strict;
@@ -179,7 +180,7 @@ int scheduler_advance(Scheduler *scheduler, int64_t duration_ms, bool wait, int6
  * Why a job has or has not fired, and what became of a file, as an array of {reason, job, text}.
  */
 int scheduler_explain_job(Scheduler *scheduler, int64_t job_id, json_t **reasons, GError **error);
-int scheduler_explain_path(Scheduler *scheduler, const VolumePath *path, const char *viewer,
+int scheduler_explain_path(Scheduler *scheduler, const char *path, const char *viewer,
                            json_t **reasons, GError **error);
 
 /* A page of the outbox, oldest first. Each alert has a `seq`, a `job_id` and a `run_as`. */

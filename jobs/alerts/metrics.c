@@ -30,6 +30,10 @@ typedef enum {
     METRIC_SENT,
     METRIC_DROPPED,
     METRIC_FAILURES,
+    METRIC_LOCATION_UP,
+    METRIC_LOCATION_EVENTS,
+    METRIC_LISTINGS,
+    METRIC_NOTIFICATIONS,
     METRIC_COUNT,
 } Metric;
 
@@ -59,6 +63,10 @@ static const struct {
     [METRIC_SENT] = {"alerts_sent_total", "Alerts that their receiver accepted."},
     [METRIC_DROPPED] = {"alerts_dropped_total", "Alerts that were given up."},
     [METRIC_FAILURES] = {"alert_failures_total", "Attempts to send an alert that failed."},
+    [METRIC_LOCATION_UP] = {"location_reachable", "1 while the external location can be read."},
+    [METRIC_LOCATION_EVENTS] = {"location_file_events", "1 while it has file events."},
+    [METRIC_LISTINGS] = {"location_listings_total", "Its listings since the daemon took it up."},
+    [METRIC_NOTIFICATIONS] = {"location_notifications_total", "Its notifications in that time."},
 };
 
 /* The lines of each metric, which the format wants together. */
@@ -222,6 +230,26 @@ static int scrape_daemon(Scrape *scrape, Journal *journal, GError **error) {
     return 0;
 }
 
+static void scrape_locations(Scrape *scrape, const LocationsView *view) {
+    g_autoptr(json_t) locations = view->data ? view->describe(view->data) : NULL;
+    const json_t *location;
+    size_t i;
+
+    json_array_foreach(locations, i, location) {
+        g_autofree char *labels =
+            labels_add(NULL, "location", json_string_value(json_object_get(location, "name")));
+        const char *discovery = json_string_value(json_object_get(location, "discovery"));
+
+        scrape_add(scrape, METRIC_LOCATION_UP, labels,
+                   json_is_true(json_object_get(location, "reachable")));
+        scrape_add(scrape, METRIC_LOCATION_EVENTS, labels, g_str_equal(discovery, "file_events"));
+        scrape_add(scrape, METRIC_LISTINGS, labels,
+                   json_integer_value(json_object_get(location, "listings")));
+        scrape_add(scrape, METRIC_NOTIFICATIONS, labels,
+                   json_integer_value(json_object_get(location, "notifications")));
+    }
+}
+
 int scheduler_metrics(Scheduler *scheduler, const char *viewer, char **text, GError **error) {
     MUTEX_GUARD(&scheduler->lock);
     Scrape scrape = {0};
@@ -230,6 +258,8 @@ int scheduler_metrics(Scheduler *scheduler, const char *viewer, char **text, GEr
     (void)scheduler_pass(scheduler, NULL);
     scrape_add(&scrape, METRIC_BUILD, "version=\"" LANDFALL_VERSION "\"", 1);
 
+    if (!viewer)
+        scrape_locations(&scrape, &scheduler->config.locations);
     int r = viewer ? 0 : scrape_daemon(&scrape, scheduler->config.journal, error);
     for (guint i = 0; r >= 0 && i < scheduler->jobs->len; i++) {
         const JobState *state = scheduler->jobs->pdata[i];

@@ -6,6 +6,7 @@
 #include "job-files.h"
 #include "job-set-private.h"
 #include "kinds/mock-task.h"
+#include "landfall/locations.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
 #include "objections.h"
@@ -133,14 +134,35 @@ void job_set_imply(const JobSet *jobs, PolicyDraft *draft) {
             log_info("%s: made the principal %s, whom the job runs as", job->key, job->run_as);
         if (job->tables)
             table_watch_imply(job->tables, job->key, draft);
-        if (job->watch && !jobs->strict &&
+        if (job->watch && job->watch->volume && !jobs->strict &&
             volume_path_parse_name(job->watch->volume, &path, NULL) >= 0 &&
             policy_draft_add_volume(draft, &path))
             log_info("%s: made the volume %s, which the job watches", job->key, path.full_name);
     }
 }
 
+/* READ FILES must not show what a volume's or a table's grants decide on. */
+static char *url_explain_denial(const char *text, const Policy *policy, const char *run_as) {
+    g_auto(Url) url = {0};
+
+    (void)url_parse(text, &url, NULL);
+    Governor governor = policy_govern(policy, &url);
+    if (governor.location && governor.volume)
+        return g_strdup_printf("%s has become part of the volume %s. To follow it there, reload.",
+                               text, governor.volume->full_name);
+    if (governor.location && governor.covers)
+        return g_strdup_printf(
+            "%s holds the storage of %s, which has grants of its own. Watch that by its name, or "
+            "a folder beside it.",
+            text, governor.covers->full_name);
+
+    g_auto(Explanation) explanation = policy_explain_url(policy, run_as, ACCESS_READ, &url);
+    return explanation.verdict == VERDICT_ALLOWED ? NULL : explanation_text(&explanation);
+}
+
 char *watch_explain_denial(const Watch *watch, const Policy *policy, const char *run_as) {
+    if (!watch->volume)
+        return url_explain_denial(watch->folder, policy, run_as);
     if (policy_check(policy, run_as, ACCESS_READ, watch->volume) == VERDICT_ALLOWED)
         return NULL;
 
@@ -165,10 +187,12 @@ static int job_check(const Job *job, const Policy *policy, const char *default_r
     if (job->tables)
         return table_watch_check(job->tables, job->key, policy, run_as, strict, error);
 
+    if (watch)
+        watch_place(job->watch, policy);
     g_autofree char *denial = watch ? watch_explain_denial(watch, policy, run_as) : NULL;
     if (!denial)
         return 0;
-    if (!policy_has_securable(policy, watch->volume))
+    if (watch->volume && !policy_has_securable(policy, watch->volume))
         return place_error(watch->place, error,
                            "job '%s' watches %s, which is in no volume: %s Declare it in the "
                            "policy, or pass --volume %s",

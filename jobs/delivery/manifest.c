@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "landfall/url.h"
 #include "landfall/util/digest.h"
 #include "landfall/util/text.h"
 #include "landfall/volume-path.h"
@@ -83,11 +84,31 @@ bool name_is_remote(const char *name) {
     return strstr(name, "://") && !name_has_local_scheme(name);
 }
 
+/* In an external location, a manifest may name its files by their urls too. */
+static char *manifest_resolve_url(const char *folder, const char *name) {
+    g_auto(Url) url = {0};
+
+    if (url_parse(text_is_url(name) ? name : folder, &url, NULL) < 0)
+        return NULL;
+    if (text_is_url(name))
+        return g_strdup(url.text);
+
+    g_autofree char *base = g_strconcat("/", url.path, NULL);
+    g_autofree char *path = g_canonicalize_filename(name, base);
+    g_autofree char *top = g_strndup(url.text, strstr(url.text, "://") + 3 - url.text);
+    g_autofree char *bucket = g_strconcat(top, url.bucket, NULL);
+    return url_join(&(Url){url.scheme, url.bucket, (char *)"", bucket}, path + 1);
+}
+
 /* In the spelling of events, or NULL if it is in no volume. */
 static char *manifest_resolve(const Manifest *manifest, const char *name) {
     g_autofree char *folder = g_path_get_dirname(manifest->path);
     g_auto(VolumePath) parsed = {0};
 
+    if (text_is_url(folder))
+        return manifest_resolve_url(folder, name);
+    if (name_is_remote(name))
+        return NULL;
     if (name_has_local_scheme(name))
         name = strchr(name, '/');
     while (g_str_has_prefix(name, "//"))
@@ -126,7 +147,7 @@ int manifest_add(Manifest *manifest, const char *name, const Part *expected, GEr
     if (strlen(name) >= PATH_MAX)
         return error_set(error, EINVAL, "'%.40s...' is too long for the name of a file", name);
 
-    g_autofree char *path = name_is_remote(name) ? NULL : manifest_resolve(manifest, name);
+    g_autofree char *path = manifest_resolve(manifest, name);
     if (!path || !g_str_has_prefix(path, manifest->root) || path[strlen(manifest->root)] != '/')
         return error_set(error, EINVAL,
                          "'%.200s' is not below the watched folder %s; name files relative to the "

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "landfall/job-records.h"
+#include "landfall/locations.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/text.h"
@@ -56,10 +57,24 @@ int run_folder_remove(const char *state_dir, int64_t run_id, GError **error) {
     return r < 0 ? r : folder_remove(folder, error);
 }
 
-static void arrival_write(FILE *file, const Event *event, const char *mountpoint) {
+/* NULL for a file in a bucket, which has none. */
+static char *local_path_of(const char *path, const Policy *policy, const char *mountpoint) {
+    g_auto(Url) url = {0};
+
+    if (!text_is_url(path))
+        return g_strconcat(mountpoint ?: VOLUMES_ROOT, path + strlen(VOLUMES_ROOT), NULL);
+
+    const Location *location =
+        url_parse(path, &url, NULL) < 0 ? NULL : policy_govern(policy, &url).location;
+    if (!location || !location->folder)
+        return NULL;
+    return g_build_filename(location->folder, url_below(&url, &location->url), NULL);
+}
+
+static void arrival_write(FILE *file, const Event *event, const SchedulerConfig *config) {
+    g_autoptr(Policy) policy = authority_policy(config->authority);
+    g_autofree char *local_path = local_path_of(event->path, policy, config->mountpoint);
     g_autoptr(json_t) line = event_to_json(event);
-    g_autofree char *local_path =
-        g_strconcat(mountpoint ?: VOLUMES_ROOT, event->path + strlen(VOLUMES_ROOT), NULL);
 
     text_set_json_exact(line, "local_path", local_path);
     (void)json_dumpf(line, file, JSON_COMPACT);
@@ -76,7 +91,7 @@ int run_arrivals_write(const SchedulerConfig *config, int64_t run_id, FILE *file
             return r;
         for (guint i = 0; i < events->len; i++) {
             const Event *event = events->pdata[i];
-            arrival_write(file, event, config->mountpoint);
+            arrival_write(file, event, config);
             after_seq = event->seq;
         }
         if (events->len < FILES_PER_PAGE)

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "definition/settings.h"
+#include "landfall/locations.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/glob.h"
+#include "landfall/util/text.h"
 #include "landfall/volume-path.h"
 #include "timers.h"
 
@@ -28,9 +30,41 @@ void watch_unref(Watch *watch) {
         g_atomic_rc_box_release_full(watch, watch_clear);
 }
 
+static int watch_set_folder(Watch *watch, const char *text, GError **error) {
+    g_auto(VolumePath) path = {0};
+    g_auto(Url) url = {0};
+
+    int r = text_is_url(text) ? url_parse(text, &url, error)
+                              : volume_path_parse(text, NULL, &path, error);
+    if (r < 0)
+        return r;
+    if (!url.text && !path.volume)
+        return error_set(error, EINVAL,
+                         "the url '%s' is in no volume; write it as " VOLUMES_ROOT
+                         "/<catalog>/<schema>/<volume>/",
+                         text);
+
+    g_free(watch->folder);
+    watch->folder = url.text ? g_strdup(url.text) : volume_path_text(&path);
+    watch->volume = g_strdup(path.full_name);
+    return 0;
+}
+
+void watch_place(Watch *watch, const Policy *policy) {
+    g_auto(Url) url = {0};
+
+    if (watch->placed)
+        return;
+    watch->placed = true;
+    if (watch->volume || url_parse(watch->folder, &url, NULL) < 0)
+        return;
+
+    g_autofree char *spelt = policy_spell_url(policy, &url);
+    (void)watch_set_folder(watch, spelt, NULL);
+}
+
 static int watch_read_url(Watch *watch, const Value *file_arrival, GError **error) {
     const Value *value = value_get(file_arrival, "url");
-    g_auto(VolumePath) path = {0};
     const char *url = "";
 
     if (!value)
@@ -49,18 +83,11 @@ static int watch_read_url(Watch *watch, const Value *file_arrival, GError **erro
                            "the url '%s' ends in white space; take that out, or add a slash if it "
                            "is part of the folder's name",
                            url);
-    if (volume_path_parse(url, NULL, &path, error) < 0)
+    if (watch_set_folder(watch, url, error) < 0)
         return place_prefix_error(value->place, error);
-    if (!path.volume)
-        return place_error(value->place, error,
-                           "the url '%s' is in no volume; write it as " VOLUMES_ROOT
-                           "/<catalog>/<schema>/<volume>/",
-                           url);
 
     watch->url = g_strdup(url);
     watch->place = value->place;
-    watch->folder = volume_path_text(&path);
-    watch->volume = g_strdup(path.full_name);
     return 0;
 }
 
@@ -136,8 +163,10 @@ static json_t *globs_to_json(const GPtrArray *globs) {
 }
 
 char *watch_save(const Watch *watch) {
+    bool moved = watch->volume && text_is_url(watch->url);
+    g_autofree char *url = moved ? g_strconcat(watch->folder, "/", NULL) : g_strdup(watch->url);
     g_autoptr(json_t) saved =
-        json_pack("{s:{s:s}, s:{s:o, s:o, s:b, s:o}}", "file_arrival", "url", watch->url,
+        json_pack("{s:{s:o}, s:{s:o, s:o, s:b, s:o}}", "file_arrival", "url", text_to_json(url),
                   "landfall", "include", globs_to_json(watch->include), "exclude",
                   globs_to_json(watch->exclude), "fire_on_overwrite",
                   watch->rules.fire_on_overwrite, "delivery", delivery_rules_save(watch->delivery));

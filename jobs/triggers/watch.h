@@ -3,6 +3,7 @@
 /* A job's file-arrival trigger: which files, and by what rules. Immutable and reference-counted. */
 
 #include "delivery/rules.h"
+#include "landfall/policy.h"
 #include "landfall/util/document.h"
 #include "landfall/util/glob.h"
 #include "trigger.h"
@@ -11,7 +12,8 @@ typedef struct {
     char *url;          /* as written */
     Place place;        /* of the url */
     char *folder;       /* as events spell it, with no slash at the end */
-    char *volume;       /* its full name */
+    char *volume;       /* its full name, or NULL for a url in an external location */
+    bool placed;        /* watch_place() has seen it */
     GPtrArray *include; /* of Glob; with none, every file is included */
     GPtrArray *exclude; /* of Glob */
     TriggerRules rules;
@@ -20,6 +22,12 @@ typedef struct {
 
 /* Reads `trigger.file_arrival`, and the job's `landfall` block, which may be NULL. */
 int watch_read(const Value *file_arrival, const Value *options, Watch **result, GError **error);
+
+/*
+ * A url in an external volume stands for the path in that volume. This settles which it is, once,
+ * before the watch is shared.
+ */
+void watch_place(Watch *watch, const Policy *policy);
 
 /* As much as it takes to go on gathering arrivals while the job is missing from the files. */
 char *watch_save(const Watch *watch);

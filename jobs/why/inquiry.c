@@ -94,6 +94,13 @@ static void inquiry_explain_writer(Inquiry *inquiry, const JobCopy *job,
     g_autofree char *opener = name ? g_strdup_printf("process %d (%s)", file->process, name)
                                    : g_strdup("a process that has passed it on or is out of sight");
 
+    if (file->outside) {
+        inquiry_say(inquiry, job, "being_written",
+                    "%s had %" PRId64 " byte%s when it was last looked at, and counts once its "
+                    "writer has closed it or it has stopped changing.",
+                    file->path, file->size, plural(file->size));
+        return;
+    }
     inquiry_say(inquiry, job, "being_written",
                 "%s is still open for writing, with %" PRId64 " byte%s so far. It was opened by %s "
                 "as %s, and counts once its last descriptor is closed.",

@@ -79,3 +79,6 @@ bool inquiry_explain_ignored(Inquiry *inquiry, const JobCopy *job, const Event *
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobCopy, job_copy_free)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inquiry, inquiry_clear)
+
+/* Says so if `path` is in an external location that is only listed, or has a problem. */
+void inquiry_explain_location(Inquiry *inquiry, const JobCopy *job, const char *path);

@@ -148,6 +148,9 @@ int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error) {
         inquiry_say(inquiry, job, "no_arrival", "No new file in %s is waiting for a run.",
                     job->watch->url);
 
+    if (job->watch && !job->denial)
+        inquiry_explain_location(inquiry, job, job->watch->folder);
+
     int r = job->watch && job->watch->delivery && !job->denial
                 ? inquiry_explain_shortfall(inquiry, job, NULL, error)
                 : 0;

@@ -138,11 +138,14 @@ static int explain_to_job(Inquiry *inquiry, const JobCopy *job, const History *h
     return explain_without_run(inquiry, job, history->path, error);
 }
 
-static int explain_refusal(Inquiry *inquiry, const VolumePath *path, GError **error) {
-    g_autofree char *volume =
-        g_strjoin("/", VOLUMES_ROOT, path->catalog, path->schema, path->volume, NULL);
+static int explain_refusal(Inquiry *inquiry, const char *text, GError **error) {
+    g_auto(VolumePath) path = {0};
     g_autoptr(json_t) row = NULL;
 
+    if (volume_path_parse(text, NULL, &path, NULL) < 0)
+        return 0;
+    g_autofree char *volume =
+        g_strjoin("/", VOLUMES_ROOT, path.catalog, path.schema, path.volume, NULL);
     int r = journal_find_denial(inquiry->journal, volume, &row, error);
     if (r < 0 || !row)
         return r;
@@ -163,7 +166,7 @@ static int explain_file(Inquiry *inquiry, const History *history, GError **error
         inquiry, NULL, event_type_name(last->type), "%s was %s at %s by %s.", last->path,
         last->type == EVENT_DELETED && last->via == VIA_RENAME ? "renamed away"
                                                                : event_type_name(last->type),
-        timestamp_text(last->time_ms).text, last->principal ?: "nobody");
+        timestamp_text(last->time_ms).text, event_author(last));
 }
 
 /* Copies the jobs that watch `path` itself or a folder above it. */
@@ -197,14 +200,15 @@ static int explain_to_jobs(Inquiry *inquiry, const GPtrArray *jobs, const Histor
     return r;
 }
 
-int scheduler_explain_path(Scheduler *scheduler, const VolumePath *path, const char *viewer,
+int scheduler_explain_path(Scheduler *scheduler, const char *path, const char *viewer,
                            json_t **reasons, GError **error) {
     g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_copy_free);
-    g_auto(History) history = {volume_path_text(path)};
+    g_auto(History) history = {g_strdup(path)};
     g_auto(Inquiry) inquiry = inquiry_new(scheduler);
     unsigned unfinished = 0;
 
     inquiry_explain_unfinished(&inquiry, NULL, history.path, &unfinished);
+    inquiry_explain_location(&inquiry, NULL, history.path);
     int r = history_read(&history, &inquiry, error);
     if (r >= 0)
         r = scheduler_copy_watchers(scheduler, history.path, viewer, jobs, error);

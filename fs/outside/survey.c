@@ -1,0 +1,275 @@
+/*
+ * A listing. The source and the journal both give their files in the order of their paths, so the
+ * two are compared a page at a time. What is new goes to the journal as sightings first, and is
+ * announced at the end in the order in which it came: a _SUCCESS follows the files before it.
+ */
+
+#include "landfall/util/cleanup.h"
+#include "landfall/util/error.h"
+#include "landfall/util/log.h"
+#include "landfall/util/text.h"
+#include "tracker.h"
+
+#define KNOWN_PER_PAGE 1024
+#define MAX_UNREADABLE 100
+
+/* A file that is older needs no second listing. This allows for a file server's clock. */
+#define SETTLED_MS 60000
+
+typedef struct {
+    Tracker *tracker;
+    EventVia via;
+    int64_t listing;
+    char *folder;
+    GArray *findings;
+
+    GArray *known; /* a page of OutsideFile */
+    guint next;
+    bool more;
+} Survey;
+
+static void survey_clear(Survey *survey) {
+    g_free(survey->folder);
+    g_array_unref(survey->findings);
+    g_array_unref(survey->known);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_clear)
+
+static int survey_flush_if_full(Survey *survey, GError **error) {
+    if (survey->tracker->stopping)
+        return error_set(error, ECANCELED, "the location is no longer followed");
+    if (survey->findings->len < FINDINGS_PER_BATCH)
+        return 0;
+    return tracker_commit(survey->tracker, survey->findings, survey->via, error);
+}
+
+/* The next known file, or NULL. */
+static int survey_peek(Survey *survey, const OutsideFile **file, GError **error) {
+    GArray *page = survey->known;
+
+    if (survey->next == page->len && survey->more) {
+        g_autofree char *after =
+            g_strdup(page->len ? g_array_index(page, OutsideFile, page->len - 1).path : "");
+
+        g_array_set_size(page, 0);
+        survey->next = 0;
+        tracker_drain(survey->tracker);
+        int r = journal_list_known(survey->tracker->volumes->journal, survey->tracker->id,
+                                   survey->folder, after, KNOWN_PER_PAGE, page, error);
+        if (r < 0)
+            return r;
+        survey->more = page->len == KNOWN_PER_PAGE;
+    }
+    *file = survey->next < page->len ? &g_array_index(page, OutsideFile, survey->next) : NULL;
+    return 0;
+}
+
+/* readdir() may miss a name that is being replaced, so a folder is asked once more. */
+static bool tracker_confirms_gone(Tracker *tracker, const char *path) {
+    Source *source = tracker->source;
+    OutsideFile file;
+
+    return !tracker_delegates(tracker, path) &&
+           (source->atomic || source->ops->stat(source, path, &file, NULL) == -ENOENT);
+}
+
+/* The known files before `path`, or with NULL all that are left, were not listed. */
+static int survey_pass(Survey *survey, const char *path, const OutsideFile **known,
+                       GError **error) {
+    int r;
+
+    while ((r = survey_peek(survey, known, error)) >= 0 && *known &&
+           (!path || strcmp((*known)->path, path) < 0)) {
+        if (tracker_confirms_gone(survey->tracker, (*known)->path))
+            findings_add(survey->findings, FOUND_GONE, *known);
+        survey->next++;
+        r = survey_flush_if_full(survey, error);
+        if (r < 0)
+            break;
+    }
+    return r;
+}
+
+static int64_t file_age_ms(const OutsideFile *file) {
+    return g_get_real_time() / 1000 - file->changed_ns / 1000000;
+}
+
+static bool file_has_writer(Source *source, const OutsideFile *file) {
+    return source->ops->probe && source->ops->probe(source, file->path) == WRITERS_SOME;
+}
+
+static bool survey_is_baseline(const Survey *survey, const OutsideFile *file) {
+    const LocationRecord *record = &survey->tracker->record;
+
+    return !record->has_baseline && file->changed_ns < record->since_ns &&
+           !(file_age_ms(file) < SETTLED_MS && file_has_writer(survey->tracker->source, file));
+}
+
+/* With file events, one that is not finished is left to its notifications. */
+static void survey_judge(Survey *survey, const OutsideFile *file) {
+    Tracker *tracker = survey->tracker;
+    Hint hint = {(char *)file->path};
+
+    if (!hints_agree(&tracker->hints, file->path, 0))
+        return;
+    if (tracker_judge(tracker, &hint, file)) {
+        findings_add(survey->findings, FOUND_SIGHTED, file)->sighting =
+            (Sighting){survey->listing, .finished = true};
+    } else if (!hints_are_full(&tracker->hints)) {
+        hints_add_for_later(&tracker->hints, &hint);
+    } else {
+        tracker->relist_ms = MIN(tracker->relist_ms, monotonic_ms() + QUIET_MS);
+        tracker->doubts_end_ms = MAX(tracker->doubts_end_ms, tracker->relist_ms);
+    }
+}
+
+/* Without them, a file is finished once it has stood still from one listing to the next. */
+static int survey_sight(Survey *survey, const OutsideFile *file, GError **error) {
+    Tracker *tracker = survey->tracker;
+    int64_t poll_ms = tracker->location->poll_seconds * 1000;
+    int64_t now_ms = clock_now_ms(tracker->volumes->clock);
+    Sighting sighting = {survey->listing, now_ms};
+
+    int r = journal_read_sighting(tracker->volumes->journal, tracker->id, file, &sighting.seen_ms,
+                                  error);
+    if (r < 0)
+        return r;
+
+    sighting.seen_ms = MIN(sighting.seen_ms, now_ms);
+    bool still =
+        now_ms - sighting.seen_ms >= poll_ms || file_age_ms(file) >= MAX(poll_ms, SETTLED_MS);
+    sighting.finished =
+        tracker->source->atomic || (still && !file_has_writer(tracker->source, file));
+    findings_add(survey->findings, FOUND_SIGHTED, file)->sighting = sighting;
+    return 0;
+}
+
+static int survey_file(void *data, const OutsideFile *file, GError **error) {
+    Survey *survey = data;
+    const OutsideFile *known = NULL;
+
+    int r = survey_pass(survey, file->path, &known, error);
+    if (r < 0)
+        return r;
+
+    bool is_known = known && g_str_equal(known->path, file->path);
+    survey->next += is_known;
+    if ((is_known && file_version_equal(&known->version, &file->version)) ||
+        tracker_delegates(survey->tracker, file->path))
+        r = 0;
+    else if (survey_is_baseline(survey, file))
+        findings_add(survey->findings, FOUND_BASELINE, file);
+    else if (survey->tracker->notifier)
+        survey_judge(survey, file);
+    else
+        r = survey_sight(survey, file, error);
+    return r < 0 ? r : survey_flush_if_full(survey, error);
+}
+
+static int survey_unreadable(void *data, const char *path, const GError *cause, GError **error) {
+    Survey *survey = data;
+    Tracker *tracker = survey->tracker;
+    g_autofree char *folder = g_strconcat(path, "/", NULL);
+    const OutsideFile *known = NULL;
+
+    if (g_hash_table_size(tracker->unreadable) < MAX_UNREADABLE)
+        g_hash_table_replace(tracker->unreadable, g_strdup(path), g_strdup(cause->message));
+    if (tracker->notifier)
+        notifier_unwatch(tracker->notifier, path);
+
+    int r = survey_pass(survey, folder, &known, error);
+    while (r >= 0 && known && g_str_has_prefix(known->path, folder)) {
+        survey->next++;
+        r = survey_peek(survey, &known, error);
+    }
+    return r;
+}
+
+static void survey_enter(void *data, const char *path, int fd) {
+    Tracker *tracker = ((Survey *)data)->tracker;
+    g_autoptr(GError) error = NULL;
+
+    landmarks_note_folder(&tracker->landmarks, tracker->location->folder, path, fd);
+    if (tracker->notifier && notifier_watch(tracker->notifier, path, fd, &error) < 0)
+        tracker_give_up_events(tracker, error->message);
+}
+
+static int survey_announce(Survey *survey, GError **error) {
+    Tracker *tracker = survey->tracker;
+    Journal *journal = tracker->volumes->journal;
+
+    int r = journal_sweep_sightings(journal, tracker->id, survey->folder, survey->listing, error);
+    for (bool more = true; r >= 0 && more;) {
+        g_autoptr(GArray) files = outside_files_new();
+
+        r = journal_list_finished(journal, tracker->id, survey->listing, FINDINGS_PER_BATCH, files,
+                                  error);
+        for (guint i = 0; i < files->len; i++)
+            findings_add(survey->findings, FOUND_FINISHED, &g_array_index(files, OutsideFile, i));
+        if (r >= 0)
+            r = tracker_commit(tracker, survey->findings, survey->via, error);
+        more = files->len == FINDINGS_PER_BATCH;
+    }
+    return r;
+}
+
+static gboolean is_within(gpointer path, gpointer message, gpointer folder) {
+    return !*(const char *)folder || path_is_within(path, folder);
+}
+
+static void tracker_report_unreadable(Tracker *tracker) {
+    g_autoptr(GList) messages =
+        g_list_sort(g_hash_table_get_values(tracker->unreadable), (GCompareFunc)strcmp);
+    char *text =
+        messages ? g_strconcat(messages->data, messages->next ? ", and more" : "", NULL) : NULL;
+
+    if (!tracker_report(tracker, &tracker->state.unreadable, text))
+        return;
+    if (text)
+        log_warning("location %s: %s. The files there are not taken for deleted",
+                    tracker->location->name, text);
+    else
+        log_info("location %s: all of it can be read again", tracker->location->name);
+}
+
+static int tracker_note_sightings(Tracker *tracker, GError **error) {
+    g_autoptr(GArray) left = outside_files_new();
+
+    int r = journal_list_sightings(tracker->volumes->journal, tracker->id, "", 1, left, error);
+    journal_wake_watchers(tracker->volumes->journal);
+
+    MUTEX_GUARD(&tracker->lock);
+    tracker->state.has_sightings = left->len > 0;
+    return r;
+}
+
+int tracker_survey(Tracker *tracker, const char *path, EventVia via, GError **error) {
+    g_auto(Survey) survey = {
+        .tracker = tracker,
+        .via = via,
+        .listing = g_get_real_time(),
+        .folder = g_strconcat(path, *path ? "/" : "", NULL),
+        .findings = findings_new(),
+        .known = outside_files_new(),
+        .more = true,
+    };
+    const SourceVisitor visitor = {survey_file, survey_unreadable, survey_enter, &survey};
+    const OutsideFile *known = NULL;
+
+    g_hash_table_foreach_remove(tracker->unreadable, is_within, (gpointer)path);
+    int r = tracker->source->ops->list(tracker->source, path, &visitor, error);
+    if (r >= 0)
+        r = survey_pass(&survey, NULL, &known, error);
+    if (r >= 0)
+        r = tracker_commit(tracker, survey.findings, via, error);
+    if (r >= 0)
+        r = tracker_verify(tracker, error);
+    if (r >= 0)
+        r = survey_announce(&survey, error);
+    if (r < 0)
+        return r;
+
+    tracker_report_unreadable(tracker);
+    return tracker_note_sightings(tracker, error);
+}

@@ -1,0 +1,138 @@
+#pragma once
+
+/*
+ * Follows one external location, on a thread of its own.
+ *
+ * There is one way to an event: look at a file, compare it with what the journal knows, and commit
+ * the new row with the event. A notification only says where to look, and a listing looks
+ * everywhere. So it does not matter how often, how late or in what order anything is heard.
+ *
+ * Looking takes time, and holds no lock. What was seen is committed only if there has been no hint
+ * about its path since. Landfall's own changes leave a hint too, before they conclude the intent
+ * that brings the row up to date, so the tracker never writes an older truth over theirs.
+ */
+
+#include "../volume.h"
+#include "landfall/known-files.h"
+#include "landfall/locations.h"
+#include "landmarks.h"
+#include "notifier.h"
+#include "source.h"
+
+/* The files that one transaction takes. Writers on the mount wait for the journal meanwhile. */
+#define FINDINGS_PER_BATCH 256
+
+/* How long a file must stand still to pass for finished, where nothing better is known. */
+#define QUIET_MS 2000
+
+typedef struct {
+    bool file_events;
+    bool has_baseline;
+    bool has_sightings;
+    uint64_t listings;
+    uint64_t notifications;
+    int64_t last_listing_ms; /* by the daemon's clock, like the next; 0 before the first try */
+    int64_t next_listing_ms;
+    char *outage;     /* why nothing is known of the location now, or NULL */
+    char *unreadable; /* which parts of it cannot be read */
+    char *fallback;   /* why it has no file events after all */
+} TrackerState;
+
+typedef struct {
+    Volumes *volumes;
+    Policy *policy;
+    const Location *location; /* of `policy` */
+    int64_t id;               /* of its record */
+    Source *source;
+    Hints hints;
+    int wake_fd;
+    pthread_t thread;
+    atomic_bool stopping;
+    atomic_bool policy_changed;
+    atomic_bool hints_lost;
+
+    pthread_mutex_t lock; /* guards the next three; only the thread changes `state` */
+    TrackerState state;
+    uint64_t asked;    /* counts the calls that wait for it to catch up */
+    uint64_t answered; /* up to which of them it has */
+    pthread_cond_t caught_up;
+    atomic_uint_fast64_t hinted;
+
+    /* The rest is the thread's own. */
+    LocationRecord record;
+    Landmarks landmarks;
+    Notifier *notifier;
+    GHashTable *unreadable; /* path → message */
+    bool hurried;           /* somebody waits for this round */
+    int64_t relist_ms;      /* by monotonic_ms(), like the next; INT64_MAX if there is no need */
+    int64_t doubts_end_ms;  /* when the files that are probably finished get their next look */
+} Tracker;
+
+/* tracker.c: its life, and what other threads ask of it. Consumes `source`. */
+int tracker_start(Volumes *volumes, Policy *policy, const Location *location, Source *source,
+                  Tracker **tracker, GError **error);
+
+/* It writes nothing after this, and its thread ends once the source lets it. */
+void tracker_stop(Tracker *tracker);
+Tracker *tracker_ref(Tracker *tracker);
+void tracker_unref(Tracker *tracker);
+
+void tracker_wake(Tracker *tracker);
+void tracker_hint(Tracker *tracker, const char *path, HintKind kind);
+
+/* Asks it to catch up, and waits for the answer to that ticket. False at the deadline. */
+uint64_t tracker_ask(Tracker *tracker);
+bool tracker_await(Tracker *tracker, uint64_t ticket, int64_t deadline_ms);
+
+/* -ENOTCONN while the known files may be far from the truth. */
+int tracker_check_reach(Tracker *tracker, GError **error);
+
+/* round.c: the thread. */
+void *tracker_run(void *tracker);
+
+/* Takes in the notifications that have come. */
+void tracker_drain(Tracker *tracker);
+
+/* Fails unless the location is still the place that was listed. */
+int tracker_verify(Tracker *tracker, GError **error);
+
+/* Changes one of the texts of its state, which it consumes. True if that is news. */
+bool tracker_report(Tracker *tracker, char **field, char *text);
+void tracker_give_up_events(Tracker *tracker, const char *cause);
+
+/* examine.c: hints. */
+int tracker_examine(Tracker *tracker, GArray *hints, GError **error);
+
+/* With file events: whether the file is finished. If not, `hint` says when to look again. */
+bool tracker_judge(Tracker *tracker, Hint *hint, const OutsideFile *file);
+
+/* survey.c: lists a folder, or with "" all of it, and announces the differences. */
+int tracker_survey(Tracker *tracker, const char *path, EventVia via, GError **error);
+
+/* findings.c: what was seen, on its way into the journal. */
+typedef enum {
+    FOUND_GONE,
+    FOUND_FINISHED,
+    FOUND_BASELINE, /* known from now on, with no event */
+    FOUND_SIGHTED,  /* by a listing, which announces it at its end if it is finished */
+} FindingKind;
+
+typedef struct {
+    FindingKind kind;
+    OutsideFile file; /* owns the path */
+    uint64_t serial;  /* of the hint that led to it, or 0 */
+    bool replaces;    /* the name was removed and made again */
+    bool provisional;
+    Sighting sighting;
+} Finding;
+
+GArray *findings_new(void);
+Finding *findings_add(GArray *findings, FindingKind kind, const OutsideFile *file);
+
+/* Commits them, and empties the array. */
+int tracker_commit(Tracker *tracker, GArray *findings, EventVia via, GError **error);
+
+/* Whether `path` is in an external volume that the source follows by itself. */
+bool tracker_delegates(const Tracker *tracker, const char *path);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tracker, tracker_unref)

@@ -1,0 +1,449 @@
+"""Changes that others make in an external location, found by file events and by listing."""
+
+import ctypes
+import hashlib
+import json
+import os
+import select
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BOB, job, need_root, wait_until
+from harness.outside import Changes, lake_policy, lake_status
+
+MANY = int(os.environ.get("LANDFALL_OUTSIDE_FILES", 100_000))
+
+
+@pytest.fixture
+def lake(sandbox):
+    folder = sandbox.path / "lake"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def follow(start, lake):
+    """Starts a daemon on the lake, and returns it with its Changes."""
+    def make(jobs=None, clock="now", **settings):
+        daemon = start(lake_policy(lake, **settings), jobs, clock=clock)
+        return daemon, Changes(daemon, f"file://{lake}")
+    return make
+
+
+def put(path, text="x"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+@pytest.mark.threads
+def test_each_kind_of_change_is_one_event(follow, lake, sandbox):
+    put(lake / "before.csv")
+    daemon, changes = follow()
+    assert changes() == []
+
+    put(lake / "a.csv", "12")
+    assert changes() == ["created a.csv 2"]
+    assert changes.via == {"notification"} and changes.events[0]["principal"] is None
+    put(lake / "a.csv", "34")
+    assert changes() == ["modified a.csv 2"]
+    (lake / "a.csv").rename(lake / "b.csv")
+    assert changes() == ["created b.csv 2", "deleted a.csv 2"]
+    assert [e["type"] for e in changes.events] == ["deleted", "created"]
+    os.link(lake / "b.csv", lake / "link.csv")
+    assert changes() == ["created link.csv 2"]
+    (lake / "link.csv").rename(lake / "before.csv")
+    assert changes() == ["deleted link.csv 2", "modified before.csv 2"]
+
+    # None of these makes a new version, not even at the next listing.
+    (lake / "before.csv").unlink()
+    (lake / "b.csv").chmod(0o640)
+    os.utime(lake / "b.csv", (5, 5))
+    (lake / "symlink").symlink_to("b.csv")
+    os.mkfifo(lake / "fifo")
+    (lake / "empty").mkdir()
+    assert changes() == ["deleted before.csv 2"]
+    sandbox.run("touch", lake / "b.csv")
+    daemon.advance("2h")
+    assert changes() == []
+
+    # As tar overwrites: the same size and time, and perhaps the same inode.
+    before = (lake / "b.csv").stat()
+    daemon.process.send_signal(signal.SIGSTOP)
+    (lake / "b.csv").unlink()
+    put(lake / "b.csv", "56")
+    os.utime(lake / "b.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
+    daemon.process.send_signal(signal.SIGCONT)
+    assert changes() == ["created b.csv 2", "deleted b.csv 2"]
+
+    put(lake / "c.csv.part")
+    put(lake / "100%41 é.csv")
+    assert changes("--all") == ["created 100%2541 é.csv 1", "created c.csv.part 1"]
+    assert [e.get("temporary", False) for e in changes.events] == [True, False]
+
+
+def test_folders_that_are_made_moved_and_removed(follow, lake, sandbox):
+    daemon, changes = follow()
+    put(lake / "y=1/m=2/d=3/a")
+    put(sandbox.path / "tree/sub/b")
+    (sandbox.path / "tree").rename(lake / "tree")
+    assert changes() == ["created tree/sub/b 1", "created y=1/m=2/d=3/a 1"]
+
+    (lake / "tree").rename(lake / "y=1/moved")
+    put(lake / "y=1/moved/sub/c")
+    assert changes() == ["created y=1/moved/sub/b 1", "created y=1/moved/sub/c 1",
+                         "deleted tree/sub/b 1"]
+    put(lake / "y=1/moved/sub/d")
+    assert changes() == ["created y=1/moved/sub/d 1"]
+
+    (lake / "y=1/moved").rename(sandbox.path / "out")
+    put(sandbox.path / "out/sub/e")
+    shutil.rmtree(lake / "y=1")
+    assert changes() == [f"deleted y=1/{name} 1" for name in (
+        "m=2/d=3/a", "moved/sub/b", "moved/sub/c", "moved/sub/d")]
+    assert lake_status(daemon)["listings"] == 1
+
+
+def test_a_file_that_is_open_waits_for_its_close(follow, lake):
+    daemon, changes = follow()
+    with open(lake / "a.tmp", "wb", 0) as renamed, open(lake / "empty", "wb", 0) as empty:
+        renamed.write(b"12")
+        assert changes() == []
+        daemon.stop()
+        (lake / "sub").mkdir()
+        with open(lake / "sub/b", "wb", 0) as unheard:
+            unheard.write(b"1")
+            daemon.start()
+            (lake / "a.tmp").rename(lake / "a")
+            assert changes() == []
+            assert "counts once its writer" in daemon.cli("why", f"file://{lake}/sub/b").stdout
+            unheard.write(b"2")
+        renamed.write(b"3")
+        empty.write(b"1")
+    assert changes() == ["created a 3", "created empty 1", "created sub/b 2"]
+
+
+def test_a_daemon_that_does_not_own_the_files_goes_by_closes_and_time(ordinary):
+    need_root()
+    lake = ordinary.path / "lake"
+    put(lake / "old")
+    policy = lake_policy(lake)
+    policy["principals"]["me"]["os_users"] = [ordinary.uid]
+    daemon = ordinary.start(policy)
+    changes = Changes(daemon, f"file://{lake}")
+
+    with open(lake / "slow", "wb", 0) as slow, open(lake / "slower", "wb", 0) as slower:
+        slow.write(b"1")
+        os.link(lake / "old", lake / "link")
+        # The link is announced when it has stood still, and by then so have the other two.
+        assert changes() == ["created link 1"]
+        slower.write(b"1")
+    assert changes() == ["created slow 1", "created slower 1"]
+
+    put(lake / "sub/a")
+    assert changes() == ["created sub/a 1"]
+    (lake / "sub").chmod(0o700)
+    put(lake / "beside")
+    assert changes() == ["created beside 1"]
+    assert f"cannot read {lake}/sub: Permission denied" in lake_status(daemon)["problem"]
+    put(lake / "sub/b")
+    daemon.advance("2h")
+    assert changes() == []
+    (lake / "sub").chmod(0o755)
+    assert changes() == ["created sub/b 1"]
+    assert lake_status(daemon)["problem"] is None
+
+    lake.chmod(0o700)
+    assert changes() == [] and not lake_status(daemon)["reachable"]
+
+
+def test_listing_waits_until_a_file_stands_still(follow, lake):
+    daemon, changes = follow(poll_seconds=30)
+    put(lake / "done")
+    with open(lake / "open", "wb", 0) as stalled:
+        stalled.write(b"1")
+        assert changes() == []
+        for size in range(1, 4):
+            put(lake / "growing", "x" * size)
+            daemon.advance("30s")
+            assert changes() == (["created done 1"] if size == 2 else [])
+    daemon.advance("29s")
+    assert changes() == []
+    daemon.advance("1s")
+    assert changes() == ["created growing 3", "created open 1"] and changes.via == {"listing"}
+    assert "listed every 30s" in daemon.cli("why", f"file://{lake}/done").stdout
+
+    (lake / "done").unlink()
+    put(lake / "growing", "abcd")
+    began = daemon.now()
+    daemon.advance("5d")
+    assert changes() == ["deleted done 1", "modified growing 4"]
+    assert [e["time"] - began for e in changes.events] == [30_000, 60_000]
+
+
+def test_listing_goes_by_the_real_clock_too(follow, lake):
+    daemon, _ = follow(clock=None, poll_seconds=1)
+    put(lake / "a")
+    [event] = wait_until(daemon.events, "the file is announced")
+    assert event["via"] == "listing"
+
+
+def test_with_file_events_nothing_is_listed_between_reconciliations(follow, lake):
+    put(lake / "sub/old")
+    daemon, changes = follow(enable_file_events=True, poll_seconds=5)
+
+    # Reading a folder is IN_ACCESS to anyone else who watches it.
+    libc = ctypes.CDLL(None)
+    with open(libc.inotify_init1(os.O_CLOEXEC), "rb", 0) as reads:
+        for folder in lake, lake / "sub":
+            assert libc.inotify_add_watch(reads.fileno(), bytes(folder), 1) > 0
+        for name in "a", "sub/b":
+            put(lake / name)
+            daemon.advance("29m")
+            assert changes() == [f"created {name} 1"]
+        assert not select.select([reads], [], [], 0)[0]
+        assert 'landfall_location_listings_total{location="lake"} 1\n' in daemon.cli(
+            "metrics").stdout
+
+        daemon.advance("2m")
+        assert select.select([reads], [], [], 0)[0]
+        assert changes() == [] and lake_status(daemon)["listings"] == 2
+
+
+def test_an_overflow_of_the_queue_loses_nothing(follow, lake):
+    put(lake / "gone")
+    daemon, changes = follow()
+    room = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+
+    daemon.process.send_signal(signal.SIGSTOP)
+    put(lake / "first")
+    for _ in range(room):
+        os.chmod(lake / "first", 0o644)
+        os.chmod(lake / "gone", 0o644)
+    put(lake / "sub/unheard")
+    (lake / "gone").unlink()
+    daemon.process.send_signal(signal.SIGCONT)
+
+    assert changes() == ["created first 1", "created sub/unheard 1", "deleted gone 1"]
+    assert "notifications were lost" in daemon.log()
+    put(lake / "sub/heard")
+    assert changes() == ["created sub/heard 1"] and changes.via == {"notification"}
+
+
+def test_past_the_watch_limit_it_falls_back_to_listing(sandbox, lake):
+    """The limit is that of a user namespace, which is the script's own."""
+    policy = lake_policy(lake)
+    policy["principals"]["me"]["os_users"] = [0]
+    sandbox.write("policy.yaml", policy)
+    sandbox.write("story", """
+        set -e
+        mkdir -p lake/{1,2,3,4,5}/sub && echo > lake/5/sub/a
+        landfall settle && landfall status --json
+        landfall clock advance 2m >&2 && landfall events --json
+        echo 100 > /proc/sys/user/max_inotify_watches
+        landfall reload >&2 && landfall status --json""")
+    result = sandbox.run("unshare", "--user", "--map-root-user", "sh", "-c", """
+        echo 3 > /proc/sys/user/max_inotify_watches &&
+        landfall exec --policy policy.yaml --clock now -- bash story""")
+
+    limited, event, raised = map(json.loads, result.stdout.splitlines())
+    assert limited["external_locations"][0]["discovery"] == "listing"
+    assert "raise fs.inotify.max_user_watches" in limited["external_locations"][0]["problem"]
+    assert (event["path"], event["via"]) == (f"file://{lake}/5/sub/a", "listing")
+    assert raised["external_locations"][0]["discovery"] == "file_events"
+
+
+@pytest.mark.parametrize("settings", [{}, {"poll_seconds": 60}], ids=["file events", "listing"])
+def test_a_location_that_vanishes_is_no_mass_deletion(follow, lake, sandbox, settings):
+    put(lake / "a")
+    daemon, changes = follow({"load": job(url=f"file://{lake}")}, **settings)
+
+    lake.rename(sandbox.path / "away")
+    daemon.advance("3m")
+    assert changes() == []
+    assert "out of reach, and its files are not taken for deleted" in daemon.log()
+    assert "No such file or directory" in daemon.cli("status").stdout
+    assert "has a problem" in daemon.cli("why", "load").stdout
+    assert 'landfall_location_reachable{location="lake"} 0' in daemon.cli("metrics").stdout
+
+    lake.mkdir()
+    daemon.restart()
+    daemon.advance("3m")
+    assert changes() == [] and "replaced by an empty folder" in lake_status(daemon)["problem"]
+
+    put(sandbox.path / "away/b")
+    (sandbox.path / "away").rename(lake)
+    daemon.advance("3m")
+    assert changes() == ["created b 1"] and lake_status(daemon)["problem"] is None
+
+
+@pytest.mark.parametrize("point", ["", "disk"], ids=["the location", "a folder in it"])
+def test_an_unmounted_disk_is_no_mass_deletion(start, lake, sandbox, point):
+    need_root()
+    put(sandbox.path / "disk/a")
+    (lake / point).mkdir(exist_ok=True)
+    sandbox.run("mount", "--bind", sandbox.path / "disk", lake / point)
+    daemon = start(lake_policy(lake, volume=point or None))
+    changes = Changes(daemon, "")
+
+    sandbox.run("umount", lake / point)
+    put(lake / point / "stray")
+    daemon.advance("2h")
+    assert changes() == []
+    assert f"{lake / point} is no longer mounted" in lake_status(daemon)["problem"]
+
+    sandbox.run("mount", "--bind", sandbox.path / "disk", lake / point)
+    assert changes() == [] and lake_status(daemon)["reachable"]
+
+
+def test_a_location_that_is_dropped_and_declared_again_starts_afresh(follow, lake):
+    daemon, changes = follow()
+    without = {**lake_policy(lake), "external_locations": {}}
+    daemon.reload(without)
+    put(lake / "a")
+    daemon.reload(lake_policy(lake))
+    assert changes() == []
+
+    # Not so if it is only missing from one start.
+    daemon.write_policy(without)
+    daemon.restart()
+    put(lake / "b")
+    daemon.reload(lake_policy(lake))
+    assert changes() == ["created b 1"]
+
+
+@pytest.mark.parametrize("point", ["findings-written", "findings-committed"])
+def test_a_crash_neither_loses_nor_doubles_an_event(follow, lake, point):
+    daemon, changes = follow()
+    daemon.restart(env={"LANDFALL_CRASH_AT": point})
+    put(lake / "a")
+    daemon.wait(-signal.SIGKILL)
+    daemon.start()
+    assert changes() == ["created a 1"]
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.foreign
+def test_100000_files_are_each_announced_once(start, request):
+    lake = Path(tempfile.mkdtemp(prefix="landfall-test-", dir="/dev/shm"))
+    request.addfinalizer(lambda: shutil.rmtree(lake))
+    daemon = start(lake_policy(lake), {"load": job(url=f"file://{lake}", wait=60)})
+    names = [f"day={n // 2000}/{n}.csv" for n in range(MANY)]
+
+    def copy(some):
+        for folder in dict.fromkeys(name.partition("/")[0] for name in some):
+            (lake / folder).mkdir(exist_ok=True)
+        for name in some:
+            with open(f"{lake}/{name}", "wb", 0) as file:
+                file.write(b"1,2\n")
+
+    copy(names[:MANY * 2 // 5])
+    daemon.kill()
+    copy(names[MANY * 2 // 5:MANY * 4 // 5])
+    daemon.start()
+    copy(names[MANY * 4 // 5:])
+    daemon.advance("60s")
+
+    expected = sorted(f"file://{lake}/{name}" for name in names)
+    events = daemon.events()
+    assert sorted(e["path"] for e in events) == expected
+    assert {(e["type"], e["size"]) for e in events} == {("created", 4)}
+    assert {e["via"] for e in events} == {"notification", "listing"}
+    [run] = daemon.runs()
+    assert sorted(daemon.paths(run)) == expected
+
+
+# Triggers.
+
+def test_a_trigger_on_a_url_needs_read_files(follow, lake):
+    show = 'cat "$LANDFALL_FILES"'
+    daemon, _ = follow({"load": job(show, url=f"file://{lake}/in/", run_as="etl")})
+    put(lake / "in/a b.csv")
+    put(lake / "inside/not.csv")
+    daemon.settle()
+    [run] = daemon.runs()
+    given = json.loads(daemon.logs(run))
+    assert (given["path"], given["local_path"]) == (f"file://{lake}/in/a b.csv",
+                                                    f"{lake}/in/a b.csv")
+    assert len(daemon.events(principal="etl")) == 2 and daemon.events(principal="bob") == []
+
+    daemon.reload(lake_policy(lake, grants=[]))
+    put(lake / "in/b.csv")
+    daemon.settle()
+    assert len(daemon.runs()) == 1 and "READ FILES" in daemon.cli("why", "load").stdout
+    daemon.reload(lake_policy(lake))
+    daemon.settle()
+    assert daemon.paths(daemon.runs()[1]) == [f"file://{lake}/in/b.csv"]
+
+
+@pytest.mark.parametrize("url, run_as, words", [
+    ("file://{lake}/in", "bob", "GRANT READ FILES ON EXTERNAL LOCATION"),
+    ("file://{lake}2", "etl", "no external location"),
+    ("s3://real/in/", "etl", "--stand-in"),
+    ("file://{lake}", "etl", "holds the storage of main.landing.vendor"),
+    ("file://{lake}/vendor/in", "etl", "READ VOLUME"),
+    ("ftp://host/in", "etl", "ftp"),
+])
+def test_a_url_is_refused_with_the_fix(sandbox, lake, url, run_as, words):
+    policy = sandbox.write("policy.yaml", lake_policy(lake, volume="vendor"))
+    jobs = sandbox.write("load.yaml", job(url=url.format(lake=lake), run_as=run_as))
+    refusal = sandbox.cli("check", "--policy", policy, "--jobs", jobs, status=1).stderr
+    assert words in refusal and "load.yaml:" in refusal
+
+
+def test_a_cloud_url_fires_from_its_stand_in(start, lake):
+    urls = {"s3": "s3://real/in", "abfss": "abfss://data@real.dfs.core.windows.net/in",
+            "gs": "gs://real/in"}
+    for key in urls:
+        (lake / key).mkdir()
+    daemon = start(jobs={key: job('cat "$LANDFALL_FILES"', url=url) for key, url in urls.items()},
+                   options=[f"--stand-in={url}={lake / key}" for key, url in urls.items()])
+    for key, url in urls.items():
+        put(lake / key / "a.csv")
+        daemon.settle()
+        given = json.loads(daemon.logs(daemon.runs(key)[0]))
+        assert (given["path"], given["local_path"]) == (f"{url}/a.csv", f"{lake}/{key}/a.csv")
+
+
+def test_a_url_in_an_external_volume_is_that_volume(follow, lake):
+    daemon, _ = follow({"load": job(url=f"file://{lake}/vendor/in", run_as="bob")},
+                       volume="vendor")
+    daemon.stop()
+    put(lake / "vendor/in/a.csv")
+    daemon.start()
+    daemon.settle()
+    assert daemon.paths(daemon.runs()[0]) == ["/Volumes/main/landing/vendor/in/a.csv"]
+    if os.geteuid() == 0:
+        assert len(daemon.events(uid=BOB)) == 1
+
+
+def test_deliveries_and_backfills_work_on_a_url(follow, lake):
+    url = f"file://{lake}"
+    put(lake / "plain/old.csv")
+    daemon, _ = follow({
+        "marked": job(url=f"{url}/marked", landfall={"delivery": {"marker": "**/_SUCCESS"}}),
+        "summed": job(url=f"{url}/summed", landfall={"delivery": {"manifest": "**/SUMS"}}),
+        "plain": job(url=f"{url}/plain"),
+    }, poll_seconds=60)
+
+    # The marker stands still a listing sooner than the file before it.
+    put(lake / "marked/day/_SUCCESS", "")
+    put(lake / "marked/day/a.csv")
+    put(lake / "marked/day/b.csv")
+    put(lake / "summed/t=1%3A2/a.csv")
+    put(lake / "summed/SUMS", f"{hashlib.sha256(b'x').hexdigest()}  t=1%3A2/a.csv\n")
+    daemon.advance("1m")
+    put(lake / "marked/day/b.csv", "more")
+    daemon.advance("1m")
+    assert daemon.runs("marked") == []
+    daemon.advance("1m")
+    assert daemon.paths(daemon.runs("marked")[0]) == [f"{url}/marked/day/{n}.csv" for n in "ab"]
+    assert daemon.paths(daemon.runs("summed")[0]) == [f"{url}/summed/t=1%253A2/a.csv"]
+
+    assert daemon.runs("plain") == []
+    daemon.cli("backfill", "plain", "--existing")
+    daemon.settle()
+    assert daemon.paths(daemon.runs("plain")[0]) == [f"{url}/plain/old.csv"]
