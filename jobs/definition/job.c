@@ -149,7 +149,8 @@ static int job_read_trigger(Reading *reading, Job *job, const Value *settings, G
     unsigned status = 0;
 
     int r = value_expect_map(trigger, keys, error);
-    if (r >= 0)
+    /* In a request, a null is how some clients leave a field out. */
+    if (r >= 0 && !reading->folder)
         r = check_empty_file_arrival(trigger, error);
     if (r >= 0)
         r = settings_check_support(reading, trigger, kinds, error);

@@ -58,6 +58,7 @@ int authorship_claim(const Scheduler *scheduler, const Policy *policy, JobUser u
                      const json_t *settings, JobEntry *entry, GError **error) {
     g_autofree char *named = settings_run_as(settings);
     const char *run_as = named ?: entry->run_as ?: user.principal;
+    g_autoptr(GError) unknown = NULL;
 
     int r = user.admin ? 0 : member_check(policy, user.principal, entry->run_as, named, error);
     if (r < 0)
@@ -66,11 +67,8 @@ int authorship_claim(const Scheduler *scheduler, const Policy *policy, JobUser u
         return error_set(error, EINVAL,
                          "the job has no run_as, and the policy gives the daemon's user no "
                          "principal; add run_as.user_name");
-    r = policy_find_principal(policy, run_as, &run_as, error);
-    if (r < 0) {
-        g_prefix_error(error, "settings.run_as: ");
-        return -EINVAL;
-    }
+    if (policy_find_principal(policy, run_as, &run_as, &unknown) < 0)
+        return error_set(error, EINVAL, "settings.run_as: %s", unknown->message);
 
     /* An admin who gives a job to another principal answers for all that is in it. */
     if (!entry->run_as || g_ascii_strcasecmp(run_as, entry->run_as) != 0) {

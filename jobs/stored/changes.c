@@ -53,6 +53,7 @@ static const Job *draft_find_called(const char *name, void *data) {
 
 static int draft_check_calls(Draft *draft, GError **error) {
     g_autoptr(GPtrArray) callers = g_ptr_array_new();
+    g_autoptr(GError) cycle = NULL;
 
     for (guint i = 0; i < draft->job->tasks->len; i++) {
         const RunJobTask *call = task_call(draft->job->tasks->pdata[i]);
@@ -63,7 +64,9 @@ static int draft_check_calls(Draft *draft, GError **error) {
                                "there is no job '%s' that '%s' may run; give a job_id", call->job,
                                draft->entry.run_as);
     }
-    return job_check_calls(draft->job, callers, draft_find_called, draft, error) < 0 ? -EINVAL : 0;
+    if (job_check_calls(draft->job, callers, draft_find_called, draft, &cycle) < 0)
+        return error_set(error, EINVAL, "%s", cycle->message);
+    return 0;
 }
 
 static int draft_read(Draft *draft, const json_t *settings, GError **error) {
@@ -229,6 +232,7 @@ static int submission_read(const json_t *request, json_t **result, GError **erro
                              refused[i]);
 
     json_object_set(settings, "name", json_object_get(settings, "run_name"));
+    json_object_del(settings, "run_name");
     json_object_del(settings, "max_concurrent_runs");
     json_object_del(settings, "idempotency_token");
     settings_lift_task(settings);

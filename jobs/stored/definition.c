@@ -39,6 +39,7 @@ int stored_job_read(const Scheduler *scheduler, const char *key, const JobEntry 
                     const json_t *settings, Job **result, GError **error) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) objections = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) fault = NULL;
     Reading reading = {
         .strict = scheduler->config.strict,
         .warnings = warnings,
@@ -49,9 +50,9 @@ int stored_job_read(const Scheduler *scheduler, const char *key, const JobEntry 
 
     reading.tasks.mountpoint = scheduler->config.mountpoint;
     reading.tasks.sources_unseen = entry->confined;
-    int r = settings_read(&reading, key, settings, result, error);
-    if (r < 0)
-        return r;
+    /* Whatever the settings miss, it is they that are wrong. */
+    if (settings_read(&reading, key, settings, result, &fault) < 0)
+        return error_set(error, EINVAL, "%s", fault->message);
 
     (*result)->run_as = entry->run_as;
     (*result)->run_as_place = (*result)->place;

@@ -137,12 +137,11 @@ int permissions_change(JobEntry *entry, const json_t *declared, const json_t *gi
 
     for (size_t i = 0; i < json_array_size(given); i++) {
         json_t *grant = json_array_get(given, i);
+        g_autoptr(GError) unknown = NULL;
 
         /* With no policy file, code that names a workspace's users should still run. */
-        if (!policy_is_open(policy) && grant_check(grant, policy, error) < 0) {
-            g_prefix_error(error, "access_control_list: ");
-            return -EINVAL;
-        }
+        if (!policy_is_open(policy) && grant_check(grant, policy, &unknown) < 0)
+            return error_set(error, EINVAL, "access_control_list: %s", unknown->message);
         if (!declared_owner || grant_level(grant) != JOB_IS_OWNER)
             grants_put(grants, grant);
     }

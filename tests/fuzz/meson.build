@@ -10,6 +10,7 @@ fuzz_targets = {
   'glob': util,
   'interpolate': jobs,
   'job-file': jobs,
+  'job-request': jobs,
   'manifest': jobs,
   'policy-file': policy,
   'process-status': util,
