@@ -18,6 +18,9 @@
  */
 #define LONGEST_QUEUE (1 << 18)
 
+#define PAGE_BYTES 4096
+#define LONGEST_REQUEST (LONGEST_WRITE + PAGE_BYTES)
+
 /* How long to linger. A program has to wake from a reply, but it never slept for its RELEASE. */
 #define AFTER_REPLY_US 100
 #define AFTER_CLOSE_US 10
@@ -28,7 +31,8 @@
 typedef struct {
     Loop *loop;
     pthread_t thread;
-    struct fuse_buf buffer;
+    char *memory;
+    struct fuse_buf buffer; /* lies in `memory` */
 } Worker;
 
 struct Loop {
@@ -81,7 +85,7 @@ static void worker_leave_watch(Worker *worker) {
 }
 
 static ssize_t on_device_read(int fd, void *buffer, size_t size, void *mount) {
-    ssize_t length = read(fd, buffer, size);
+    ssize_t length = read(fd, buffer, MIN(size, LONGEST_REQUEST));
 
     if (length > 0)
         passthrough_note_request(((Mount *)mount)->passthrough, buffer, length);
@@ -198,6 +202,14 @@ static void *worker_run(void *data) {
     return NULL;
 }
 
+/* The data of a WRITE starts at a page, which makes both its copies quicker by a tenth. */
+static Worker worker_new(Loop *loop) {
+    size_t headers = sizeof(struct fuse_in_header) + sizeof(struct fuse_write_in);
+    char *memory = g_aligned_alloc(1, PAGE_BYTES + LONGEST_REQUEST, PAGE_BYTES);
+
+    return (Worker){.loop = loop, .memory = memory, .buffer.mem = memory + PAGE_BYTES - headers};
+}
+
 static int loop_prepare(Loop *loop) {
     static const struct fuse_custom_io hooks = {.read = on_device_read, .writev = on_device_write};
     struct epoll_event stop = {.events = EPOLLIN};
@@ -242,7 +254,7 @@ int loop_start(Mount *mount, Loop **ret_loop, GError **error) {
         .progress = PTHREAD_COND_INITIALIZER,
     };
     for (unsigned i = 0; i < WORKERS; i++)
-        loop->workers[i] = (Worker){.loop = loop};
+        loop->workers[i] = worker_new(loop);
 
     int r = loop_prepare(loop);
     if (r < 0)
@@ -288,7 +300,7 @@ void loop_free(Loop *loop) {
     for (unsigned i = 0; i < WORKERS; i++) {
         if (i < loop->running)
             pthread_join(loop->workers[i].thread, NULL);
-        free(loop->workers[i].buffer.mem);
+        g_aligned_free(loop->workers[i].memory);
     }
     fd_clear(&loop->sleep_fd);
     fd_clear(&loop->stop_fd);

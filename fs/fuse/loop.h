@@ -16,6 +16,8 @@
 
 #include "request.h"
 
+#define LONGEST_WRITE (1U << 20)
+
 /* Returns once the kernel and the session have agreed on their terms. */
 int loop_start(Mount *mount, Loop **loop, GError **error);
 

@@ -13,6 +13,7 @@
 #define MAX_BACKGROUND 65535
 
 static void on_init(void *data, struct fuse_conn_info *connection) {
+    connection->max_write = MIN(connection->max_write, LONGEST_WRITE);
     connection->max_background = MAX_BACKGROUND;
     connection->congestion_threshold = MAX_BACKGROUND;
 

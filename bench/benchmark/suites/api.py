@@ -8,10 +8,9 @@ import time
 import urllib.parse
 
 from ..filesystems import LANDFALL
-from ..lab import Failure
 from ..landfall import VOLUME, Landfall
 from ..rows import Row, Suite, Target
-from .files import large_file, touch_memory
+from .files import MEBIBYTES, large_file, touch_memory
 
 CP = "cp"
 CURL = "Landfall, by curl"
@@ -53,10 +52,9 @@ def timed_copy(lab, source, copy, make):
     start = time.perf_counter()
     make()
     seconds = time.perf_counter() - start
-    if copy.stat().st_size != source.stat().st_size:
-        raise Failure(f"{copy} has the wrong size")
+    lab.expect("bytes in the copy", copy.stat().st_size, source.stat().st_size)
     copy.unlink()
-    return seconds
+    return seconds * MEBIBYTES / lab.scaled(MEBIBYTES)
 
 
 def transfer(lab, subject, up):
