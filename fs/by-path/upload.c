@@ -10,13 +10,22 @@
 
 #define FILE_MODE 0644
 
+/*
+ * Past its start, an upload is written in whole blocks. Pieces of any size, as a socket gives them,
+ * would break the page cache up into small folios, which is slower.
+ */
+#define BLOCK_BYTES ((size_t)512 << 10)
+#define START_BYTES (2 * (off_t)BLOCK_BYTES)
+
 struct Upload {
     Target target; /* which points at the next two */
     Caller caller;
     VolumePath path;
     bool overwrite;
     Handle *handle; /* NULL once it is closed */
-    off_t size;
+    off_t size;     /* of what has been written */
+    char *block;    /* NULL until the upload has proved large */
+    size_t gathered;
 };
 
 static int walk_check_last_name(const Walk *walk, bool overwrite, GError **error) {
@@ -88,7 +97,7 @@ int upload_new(const Target *target, bool overwrite, Upload **ret_upload, GError
     return 0;
 }
 
-int upload_write(Upload *upload, const void *bytes, size_t size, GError **error) {
+static int upload_store(Upload *upload, const void *bytes, size_t size, GError **error) {
     int r = handle_write(upload->handle, THREAD_NONE, bytes, size, upload->size);
     if (r >= 0) {
         upload->size += (off_t)size;
@@ -100,11 +109,41 @@ int upload_write(Upload *upload, const void *bytes, size_t size, GError **error)
     return refusal < 0 ? refusal : walk_fail(&walk, r, "write", error);
 }
 
+static int upload_store_gathered(Upload *upload, GError **error) {
+    size_t size = upload->gathered;
+
+    upload->gathered = 0;
+    return size > 0 ? upload_store(upload, upload->block, size, error) : 0;
+}
+
+int upload_write(Upload *upload, const void *bytes, size_t size, GError **error) {
+    int r = 0;
+
+    for (size_t done = 0, piece; r >= 0 && done < size; done += piece) {
+        const char *start = (const char *)bytes + done;
+
+        piece = MIN(size - done, BLOCK_BYTES - (upload->size + upload->gathered) % BLOCK_BYTES);
+        if (upload->size < START_BYTES || piece == BLOCK_BYTES) {
+            r = upload_store(upload, start, piece, error);
+            continue;
+        }
+        if (!upload->block)
+            upload->block = g_malloc(BLOCK_BYTES);
+        memcpy(upload->block + upload->gathered, start, piece);
+        upload->gathered += piece;
+        if (upload->gathered == BLOCK_BYTES)
+            r = upload_store_gathered(upload, error);
+    }
+    return r;
+}
+
 int upload_publish(Upload *upload, GError **error) {
     Node *stage = upload->handle->node;
     g_auto(Walk) walk = {0};
 
-    int r = walk_begin(&walk, &upload->target, ACCESS_WRITE, error);
+    int r = upload_store_gathered(upload, error);
+    if (r >= 0)
+        r = walk_begin(&walk, &upload->target, ACCESS_WRITE, error);
     if (r >= 0 && walk.volume != stage->volume)
         r = error_set(error, ENOENT, "the volume %s was deleted during the upload",
                       upload->path.full_name);
@@ -131,5 +170,6 @@ void upload_free(Upload *upload) {
     if (upload->handle)
         handle_close(upload->handle);
     volume_path_clear(&upload->path);
+    g_free(upload->block);
     g_free(upload);
 }
