@@ -9,6 +9,7 @@
 
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
+#include "landfall/util/log.h"
 #include "storage.h"
 
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -115,7 +116,8 @@ static int open_despite_mode(const Spot *spot, int flags) {
         return -EACCES;
 
     int fd = result_of(openat(spot->folder_fd, spot->name, flags));
-    (void)fchmodat(spot->folder_fd, spot->name, mode, AT_SYMLINK_NOFOLLOW);
+    if (fchmodat(spot->folder_fd, spot->name, mode, AT_SYMLINK_NOFOLLOW) < 0)
+        log_warning("cannot give %s its mode back: %s", spot->name, g_strerror(errno));
     return fd;
 }
 

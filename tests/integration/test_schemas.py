@@ -156,6 +156,7 @@ def trials(value, rule):
     return [[["nested"]]] if isinstance(value, (dict, list)) else []
 
 
+@pytest.mark.foreign
 def test_both_allow_the_same_values(form):
     for path, value, rule in form.places():
         for trial in trials(value, rule) if "type" in rule or "enum" in str(rule) else ():
