@@ -58,6 +58,8 @@ static int dispatch(char **words, const Command **command, GError **error) {
         return misuse(error, "a command is needed, such as mount, exec or status");
     if (g_str_equal(words[0], SUPERVISOR_COMMAND))
         return supervisor_main();
+    if (g_str_equal(words[0], HTTP_SENDER_COMMAND))
+        return http_sender_main();
     if (g_str_equal(words[0], "--version")) {
         puts("landfall " LANDFALL_VERSION);
         return EXIT_SUCCESS;

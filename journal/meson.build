@@ -15,6 +15,7 @@ journal_library = static_library(
     'event-search.c',
     'event.c',
     'events.c',
+    'forerunners.c',
     'intents.c',
     'job-entries.c',
     'jobs.c',

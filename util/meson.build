@@ -16,6 +16,7 @@ util_library = static_library(
     'document.c',
     'error.c',
     'glob.c',
+    'http-call.c',
     'http-client.c',
     'http-poster.c',
     'log.c',

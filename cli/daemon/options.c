@@ -28,6 +28,13 @@ const Option daemon_option_list[] = {
     {"unpause", NULL, "Start every trigger unpaused, whatever the files say."},
     {"python", "PATH",
      "The interpreter for scripts, wheels and notebooks. The default is python3."},
+    {"spark-master", "URL",
+     "Run Python, JAR and spark-submit tasks through spark-submit, on this master: "
+     "spark://HOST:7077, yarn, local and so on."},
+    {"spark-submit", "PATH",
+     "The spark-submit for that. The default is the one in SPARK_HOME, beside --python or on "
+     "PATH."},
+    {"spark-conf", "K=V", "Set a property of Spark, over those of the job's cluster.", true},
     {"workspace-path", "REMOTE=LOCAL",
      "Find the sources below the workspace folder REMOTE in LOCAL.", true},
     {"mock", "TASK",

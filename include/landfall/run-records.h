@@ -161,6 +161,16 @@ int journal_find_attempt(Journal *journal, int64_t run_id, const TaskRecord *lik
 int journal_find_run_of_task(Journal *journal, int64_t task_id, int64_t *run_id, GError **error);
 int journal_delete_task(Journal *journal, int64_t task_id, GError **error);
 
+/*
+ * The run that was cut off and whose work this one has taken up: the same arrivals, table versions
+ * or slice, and no others. `earlier_id` is left alone, or 0, if there is none.
+ */
+int journal_find_forerunner(Journal *journal, int64_t run_id, int64_t *earlier_id, GError **error);
+
+/* The attempts of a run that have succeeded; `like` gives the key and the iteration. */
+int journal_count_successes(Journal *journal, int64_t run_id, const TaskRecord *like,
+                            int64_t *count, GError **error);
+
 /* How a run stood before each of its repairs. They are read as an array of RunState, in order. */
 int journal_add_ending(Journal *journal, int64_t run_id, const RunState *ending, GError **error);
 int journal_read_endings(Journal *journal, int64_t run_id, GArray **endings, GError **error);

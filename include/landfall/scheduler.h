@@ -197,4 +197,8 @@ int scheduler_metrics(Scheduler *scheduler, const char *viewer, char **text, GEr
 #define SUPERVISOR_COMMAND "supervise-task"
 int supervisor_main(void);
 
+/* In the same way, this is the process of an http_task. */
+#define HTTP_SENDER_COMMAND "send-http-request"
+int http_sender_main(void);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scheduler, scheduler_free)

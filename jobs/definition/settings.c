@@ -48,6 +48,13 @@ int setting_read_choice(const Value *value, const char *const *choices, unsigned
                        allowed);
 }
 
+const char *setting_lenient_text(const Value *value) {
+    const char *text = "";
+
+    (void)value_read_string(value, &text, NULL);
+    return text;
+}
+
 bool setting_is_set(const Value *value) {
     if (!value || value->kind == VALUE_NULL)
         return false;

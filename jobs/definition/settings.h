@@ -25,6 +25,9 @@ int place_prefix_error(Place place, GError **error);
 int setting_read_choice(const Value *value, const char *const *choices, unsigned *index,
                         GError **error);
 
+/* "" for what is absent, no text or unresolved: settings of a cluster never stop a job loading. */
+const char *setting_lenient_text(const Value *value);
+
 /* False for what exports write in place of nothing: 0, false, "", and collections of such. */
 bool setting_is_set(const Value *value);
 

@@ -1,17 +1,20 @@
 /* Reads a job's tasks: what all kinds have in common, and which kind reads the rest. */
 
+#include "http/http-task.h"
 #include "kinds/command-task.h"
 #include "kinds/flow-tasks.h"
 #include "kinds/foreign-task.h"
 #include "kinds/mock-task.h"
 #include "python/python-task.h"
 #include "runs/references.h"
+#include "spark/spark-tasks.h"
 
 #define CONTINUOUS_RETRIES 3
 
 static const TaskKind *const kinds[] = {
     &command_task_kind,   &notebook_task_kind, &script_task_kind,  &wheel_task_kind,
-    &condition_task_kind, &for_each_task_kind, &run_job_task_kind,
+    &condition_task_kind, &for_each_task_kind, &run_job_task_kind, &http_task_kind,
+    &jar_task_kind,       &submit_task_kind,
 };
 
 static const TaskKind *task_kind_find(const char *key) {
@@ -56,6 +59,21 @@ int task_read_template(const TaskSource *source, const Task *task, const Value *
         return place_prefix_error(value->place, error);
     *result = g_strdup(text);
     return 0;
+}
+
+int task_read_parameters(const TaskSource *source, const Task *task, GPtrArray *texts,
+                         GError **error) {
+    const Value *list = value_get(source->own, "parameters");
+
+    int r = value_expect_list(list, error);
+    for (size_t i = 0; r >= 0 && i < value_count(list); i++) {
+        char *text = NULL;
+
+        r = task_read_template(source, task, value_at(list, i), &text, error);
+        if (r >= 0)
+            g_ptr_array_add(texts, text);
+    }
+    return r;
 }
 
 int task_start_add_argument(TaskStart *start, const char *text, GError **error) {

@@ -31,6 +31,7 @@ typedef struct {
     GPtrArray *argv;   /* of char *; if it stays empty, the task succeeds with no process */
     GStrv environment; /* starts as that of the run's user; the LANDFALL_ variables come last */
     char *directory;   /* absolute; needed with `argv` */
+    bool as_daemon;    /* it keeps the daemon's OS user, whichever the run has */
 
     /* These are kept whether or not the preparation succeeds. */
     bool mocked;
@@ -74,6 +75,10 @@ int task_read_nested(const TaskSource *loop, const Value *settings, Task **task,
 /* Reads a text whose references are replaced in each run, and checks that they can be. */
 int task_read_template(const TaskSource *source, const Task *task, const Value *value,
                        char **result, GError **error);
+
+/* Adds each item of the list `parameters` of its kind, as such a text. */
+int task_read_parameters(const TaskSource *source, const Task *task, GPtrArray *texts,
+                         GError **error);
 
 /* Adds an argument, with the references in `text` replaced. */
 int task_start_add_argument(TaskStart *start, const char *text, GError **error);

@@ -64,8 +64,8 @@ void foreign_task_adopt(const TaskSource *source, Task *task, const char *reason
 }
 
 static int foreign_read(const TaskSource *source, Task *task, GError **error) {
-    static const char *const local[] = {"command_task", "notebook_task", "spark_python_task",
-                                        "python_wheel_task", NULL};
+    static const char *const local[] = {"command_task",      "notebook_task", "spark_python_task",
+                                        "python_wheel_task", "http_task",     NULL};
     const char *kind = source->own->key;
     const char *nearest = spelling_nearest(kind, local);
 

@@ -66,7 +66,7 @@ void os_user_clear(OsUser *user) {
     g_clear_pointer(&user->home, g_free);
 }
 
-static GStrv environment_inherit(GStrv environment, const char *const *names) {
+GStrv environment_inherit(GStrv environment, const char *const *names) {
     for (; *names; names++) {
         const char *value = g_getenv(*names);
         if (value)
@@ -81,8 +81,17 @@ GStrv environment_inherited(void) {
         "LC_MONETARY", "LC_NUMERIC", "LC_TIME", "TZ",         NULL,
     };
     static const char *const programs[] = {
-        "LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX",
-        "JAVA_HOME",       "SPARK_HOME", NULL,
+        "LD_LIBRARY_PATH",
+        "PYTHONPATH",
+        "VIRTUAL_ENV",
+        "CONDA_PREFIX",
+        "JAVA_HOME",
+        "SPARK_HOME",
+        "SPARK_CONF_DIR",
+        "SPARK_LOCAL_IP",
+        "HADOOP_CONF_DIR",
+        "YARN_CONF_DIR",
+        NULL,
     };
     static const char *const certificates[] = {
         "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", NULL,

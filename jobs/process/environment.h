@@ -23,6 +23,9 @@ bool os_user_is_own(const Policy *policy, const char *principal);
 OsUser os_user_describe(uid_t uid);
 void os_user_clear(OsUser *user);
 
+/* Takes `environment`, and returns it with those of `names` that the daemon has. */
+GStrv environment_inherit(GStrv environment, const char *const *names);
+
 /* Those of the daemon's variables that are known to hold no secret. */
 GStrv environment_inherited(void);
 

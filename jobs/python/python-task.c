@@ -1,7 +1,7 @@
 /*
- * Each of these tasks is the user's interpreter, started on the runtime with the command line that
- * python/landfall_runtime/request.py describes. Sources are found and scanned as the job is loaded,
- * and only the task itself reads them to run them.
+ * Each of these tasks is the user's interpreter, or spark-submit if there is a master, started on
+ * the runtime with the command line that python/landfall_runtime/request.py describes. Sources are
+ * found and scanned as the job is loaded, and only the task itself reads them to run them.
  */
 
 #include "python-task.h"
@@ -16,11 +16,10 @@
 #include "runtime.h"
 #include "source-path.h"
 #include "source-scan.h"
-
-#define DEFAULT_INTERPRETER "python3"
+#include "spark/submission.h"
 
 typedef struct {
-    char *interpreter;
+    Submission *submission;
     char *directory;
     GPtrArray *options;    /* of char *: the runtime's, but for the widgets */
     GPtrArray *operands;   /* of char *: what to run */
@@ -31,7 +30,7 @@ typedef struct {
 static void python_task_free(void *data) {
     PythonTask *own = data;
 
-    g_free(own->interpreter);
+    submission_free(own->submission);
     g_free(own->directory);
     g_ptr_array_unref(own->options);
     g_ptr_array_unref(own->operands);
@@ -45,16 +44,8 @@ static void words_add(GPtrArray *words, const char *first, const char *second) {
     g_ptr_array_add(words, g_strdup(second));
 }
 
-/* "" for what is absent, no text or unresolved: settings of a cluster never stop a job loading. */
-static const char *lenient_text(const Value *value) {
-    const char *text = "";
-
-    (void)value_read_string(value, &text, NULL);
-    return text;
-}
-
 static void add_wheel(const TaskSource *source, PythonTask *own, const Value *value) {
-    if (!*lenient_text(value))
+    if (!*setting_lenient_text(value))
         return;
 
     g_autofree char *folder = reading_folder(source->reading, value);
@@ -67,7 +58,7 @@ static void add_wheel(const TaskSource *source, PythonTask *own, const Value *va
 static void add_wheels(const TaskSource *source, PythonTask *own) {
     const Value *libraries = value_get(source->settings, "libraries");
     const Value *environments = value_get(source->job_settings, "environments");
-    const char *key = lenient_text(value_get(source->settings, "environment_key"));
+    const char *key = setting_lenient_text(value_get(source->settings, "environment_key"));
 
     for (size_t i = 0; i < value_count(libraries); i++)
         add_wheel(source, own, value_get(value_at(libraries, i), "whl"));
@@ -76,10 +67,10 @@ static void add_wheels(const TaskSource *source, PythonTask *own) {
         const Value *environment = value_at(environments, i);
         const Value *needs = value_get(value_get(environment, "spec"), "dependencies");
 
-        if (!g_str_equal(key, lenient_text(value_get(environment, "environment_key"))))
+        if (!g_str_equal(key, setting_lenient_text(value_get(environment, "environment_key"))))
             continue;
         for (size_t k = 0; k < value_count(needs); k++)
-            if (g_str_has_suffix(lenient_text(value_at(needs, k)), ".whl"))
+            if (g_str_has_suffix(setting_lenient_text(value_at(needs, k)), ".whl"))
                 add_wheel(source, own, value_at(needs, k));
     }
 }
@@ -89,7 +80,7 @@ static PythonTask *python_task_new(const TaskSource *source) {
     PythonTask *own = g_new(PythonTask, 1);
 
     *own = (PythonTask){
-        .interpreter = g_strdup(options->python ?: DEFAULT_INTERPRETER),
+        .submission = submission_new(source),
         .options = g_ptr_array_new_with_free_func(g_free),
         .operands = g_ptr_array_new_with_free_func(g_free),
         .parameters = g_ptr_array_new_with_free_func(g_free),
@@ -101,22 +92,9 @@ static PythonTask *python_task_new(const TaskSource *source) {
         words_add(own->options, sides[0], sides[1]);
     }
     add_wheels(source, own);
+    if (options->spark_master)
+        (void)submission_add_libraries(own->submission, source);
     return own;
-}
-
-static int read_parameters(const TaskSource *source, const Task *task, GError **error) {
-    const Value *list = value_get(source->own, "parameters");
-    const PythonTask *own = task->data;
-
-    int r = value_expect_list(list, error);
-    for (size_t i = 0; r >= 0 && i < value_count(list); i++) {
-        char *text = NULL;
-
-        r = task_read_template(source, task, value_at(list, i), &text, error);
-        if (r >= 0)
-            g_ptr_array_add(own->parameters, text);
-    }
-    return r;
 }
 
 static int read_named(const TaskSource *source, const Task *task, const Value *map,
@@ -148,7 +126,7 @@ static int read_required(const TaskSource *source, const char *key, const char *
 }
 
 static bool source_is_in_git(const TaskSource *source) {
-    const char *origin = lenient_text(value_get(source->own, "source"));
+    const char *origin = setting_lenient_text(value_get(source->own, "source"));
 
     return *origin ? g_ascii_strcasecmp(origin, "GIT") == 0
                    : value_get(source->job_settings, "git_source") != NULL;
@@ -178,9 +156,10 @@ static int read_source(const TaskSource *source, Task *task, const char *key, GE
         return 0;
     }
 
-    /* The runtime enters the source's folder itself, since that may be on the mount. */
+    /* The runtime enters the source's folder itself, which is too late for a Spark that starts it.
+     */
     PythonTask *own = task->data = python_task_new(source);
-    own->directory = g_strdup("/");
+    own->directory = own->submission->program ? g_path_get_dirname(path) : g_strdup("/");
     words_add(own->operands, name.notebook ? "notebook" : "script", path);
     return 0;
 }
@@ -192,7 +171,7 @@ static int check_spelling(const TaskSource *source, const char *const *keys, GEr
 static int notebook_read(const TaskSource *source, Task *task, GError **error) {
     static const char *const keys[] = {"notebook_path", "base_parameters", NULL};
 
-    task->notebook_path = g_strdup(lenient_text(value_get(source->own, "notebook_path")));
+    task->notebook_path = g_strdup(setting_lenient_text(value_get(source->own, "notebook_path")));
     int r = check_spelling(source, keys, error);
     if (r >= 0)
         r = read_source(source, task, "notebook_path", error);
@@ -209,7 +188,7 @@ static int script_read(const TaskSource *source, Task *task, GError **error) {
         r = read_source(source, task, "python_file", error);
     if (r < 0 || task->kind != &script_task_kind)
         return r;
-    return read_parameters(source, task, error);
+    return task_read_parameters(source, task, ((PythonTask *)task->data)->parameters, error);
 }
 
 static int wheel_read(const TaskSource *source, Task *task, GError **error) {
@@ -232,7 +211,7 @@ static int wheel_read(const TaskSource *source, Task *task, GError **error) {
     g_ptr_array_add(own->operands, g_strdup("wheel"));
     words_add(own->operands, package, entry_point);
 
-    r = read_parameters(source, task, error);
+    r = task_read_parameters(source, task, own->parameters, error);
     /* An export may have an empty map beside the list that is in use. */
     if (r >= 0 && named && (setting_is_set(named) || own->parameters->len == 0))
         r = read_named(source, task, named, error);
@@ -290,7 +269,8 @@ static int python_task_prepare(const Task *task, TaskStart *start, GError **erro
 
     int r = named_resolve(own, start, named, error);
     if (r >= 0)
-        r = python_runtime_install(start->state_dir, &runtime, error);
+        r = python_runtime_install(start->state_dir, own->submission->program != NULL, &runtime,
+                                   error);
     if (r < 0)
         return r;
 
@@ -299,7 +279,10 @@ static int python_task_prepare(const Task *task, TaskStart *start, GError **erro
                            run_override(run, widgets ? "notebook_params" : "python_named_params"));
 
     start->directory = g_strdup(own->directory);
-    words_add(start->argv, own->interpreter, runtime);
+    submission_prepare(own->submission, start);
+    if (!own->submission->program)
+        g_ptr_array_add(start->argv, g_strdup(own->submission->python));
+    g_ptr_array_add(start->argv, g_steal_pointer(&runtime));
     words_extend(start->argv, own->options);
     json_object_foreach(widgets, name, value) {
         g_ptr_array_add(start->argv, g_strdup("--widget"));

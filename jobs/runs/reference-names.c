@@ -383,6 +383,12 @@ static int resolve_backfill(Lookup *lookup) {
     return resolve_time(lookup, lookup->run->trigger_ms);
 }
 
+static int resolve_http(Lookup *lookup) {
+    return lookup_take(lookup, WORDS("idempotency_key"))
+               ? lookup_give(lookup, "%s", lookup->scope->idempotency_key)
+               : -EINVAL;
+}
+
 static int resolve_input(Lookup *lookup) {
     const json_t *value = lookup->scope->input;
 
@@ -426,6 +432,8 @@ static Resolver *expansion_find_resolver(const Expansion *expansion, const char 
         return task && task->in_loop && !expansion->in_default ? resolve_input : NULL;
     if (!words[1])
         return is(words[0], "task_retry_count") ? resolve_retry_count : NULL;
+    if (is(words[0], "http"))
+        return expansion->scope->idempotency_key && !expansion->in_default ? resolve_http : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(namespaces); i++)
         if (is(words[0], namespaces[i].word))
             return namespaces[i].resolver;

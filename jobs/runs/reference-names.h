@@ -9,6 +9,7 @@ typedef struct {
     GString *result;
     bool in_default;    /* of a parameter, which may not refer to another */
     bool only_backfill; /* any other reference stays text */
+    const char *plain;  /* unless NULL, values are percent-encoded but for these characters */
 } Expansion;
 
 /* Whether a reference of these words, which end in NULL, is one that Databricks would replace. */

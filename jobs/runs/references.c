@@ -57,6 +57,13 @@ bool references_occur(const char *text) {
     return false;
 }
 
+static void expansion_escape_from(Expansion *expansion, size_t start) {
+    g_autofree char *value = g_strdup(expansion->result->str + start);
+
+    g_string_truncate(expansion->result, start);
+    g_string_append_uri_escaped(expansion->result, value, expansion->plain, FALSE);
+}
+
 static int expansion_add_text(Expansion *expansion, const char *text, GError **error) {
     const char *open;
 
@@ -72,9 +79,12 @@ static int expansion_add_text(Expansion *expansion, const char *text, GError **e
         }
 
         g_string_append_len(expansion->result, text, open - text);
+        size_t start = expansion->result->len;
         int r = expansion_add_reference(expansion, (const char *const *)words->pdata, error);
         if (r < 0)
             return r;
+        if (expansion->plain)
+            expansion_escape_from(expansion, start);
         if (expansion->result->len > MAX_RESULT_BYTES)
             return error_set(error, E2BIG, "with its references replaced, the text is over 1 MiB");
         text = rest;
@@ -115,11 +125,11 @@ int expansion_add_parameter(Expansion *expansion, const char *name, GError **err
     return r;
 }
 
-static int expand(int (*add)(Expansion *, const char *, GError **), const ReferenceScope *scope,
+static int expand(int (*add)(Expansion *, const char *, GError **), Expansion expansion,
                   const char *text, char **result, GError **error) {
-    g_autoptr(GString) replaced = g_string_new(NULL);
+    g_autoptr(GString) replaced = expansion.result = g_string_new(NULL);
 
-    int r = add(&(Expansion){scope, replaced}, text, error);
+    int r = add(&expansion, text, error);
     if (r >= 0)
         *result = g_string_free(g_steal_pointer(&replaced), FALSE);
     return r;
@@ -127,18 +137,20 @@ static int expand(int (*add)(Expansion *, const char *, GError **), const Refere
 
 int references_replace(const ReferenceScope *scope, const char *text, char **result,
                        GError **error) {
-    return expand(expansion_add_text, scope, text, result, error);
+    return expand(expansion_add_text, (Expansion){scope}, text, result, error);
 }
 
-static int expansion_add_backfill_text(Expansion *expansion, const char *text, GError **error) {
-    expansion->only_backfill = true;
-    return expansion_add_text(expansion, text, error);
+int references_replace_escaped(const ReferenceScope *scope, const char *text, const char *plain,
+                               char **result, GError **error) {
+    return expand(expansion_add_text, (Expansion){scope, .plain = plain}, text, result, error);
 }
 
 int references_replace_backfill(int64_t start_ms, const char *text, char **result, GError **error) {
     const RunRecord run = {.cause = CAUSE_BACKFILL, .trigger_ms = start_ms};
+    const ReferenceScope scope = {.run = &run};
 
-    return expand(expansion_add_backfill_text, &(ReferenceScope){.run = &run}, text, result, error);
+    return expand(expansion_add_text, (Expansion){&scope, .only_backfill = true}, text, result,
+                  error);
 }
 
 int references_check_default(const Job *job, const char *text, GError **error) {
@@ -150,7 +162,7 @@ int references_check_default(const Job *job, const char *text, GError **error) {
 
 int references_job_parameter(const ReferenceScope *scope, const char *name, char **result,
                              GError **error) {
-    return expand(expansion_add_parameter, scope, name, result, error);
+    return expand(expansion_add_parameter, (Expansion){scope}, name, result, error);
 }
 
 int references_job_parameters(const ReferenceScope *scope, json_t **parameters, GError **error) {

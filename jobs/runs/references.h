@@ -15,6 +15,7 @@ struct ReferenceScope {
     const json_t *input;             /* of an iteration */
     Journal *journal;                /* which has the task values */
     const char *api_url;             /* or NULL */
+    const char *idempotency_key; /* of an http_task; NULL in any other, which has no {{http.*}} */
 };
 
 /*
@@ -24,6 +25,10 @@ struct ReferenceScope {
  */
 int references_replace(const ReferenceScope *scope, const char *text, char **result,
                        GError **error);
+
+/* The same, with each value percent-encoded, but for unreserved characters and those in `plain`. */
+int references_replace_escaped(const ReferenceScope *scope, const char *text, const char *plain,
+                               char **result, GError **error);
 
 /* The same for {{backfill.*}} alone, in a value given to the slice that starts at `start_ms`. */
 int references_replace_backfill(int64_t start_ms, const char *text, char **result, GError **error);

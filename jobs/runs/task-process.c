@@ -74,7 +74,7 @@ static int task_run_start(Scheduler *scheduler, TaskRun *task, TaskStart *start,
     const Launch launch = {
         .principal = run->record.run_as,
         .token = token,
-        .switch_user = run->user.switched,
+        .switch_user = run->user.switched && !start->as_daemon,
         .uid = run->user.uid,
         .gid = run->user.gid,
         .groups = run->user.groups,

@@ -1,17 +1,14 @@
-"""A local Spark session that starts when it is first needed, since that takes many seconds."""
+"""A Spark session that starts when it is first needed, since that takes many seconds."""
 
 import functools
 import importlib
 import importlib.util
 import os
 import re
-import shlex
 import sys
-from pathlib import Path
 from typing import Any, Callable
 
 from .errors import TaskError
-from .places import VOLUMES, mount_point
 
 # Even col("a") fails without a session, so such code cannot wait for its first use of `spark`.
 EXPECTS_SESSION = re.compile(
@@ -36,19 +33,14 @@ class Lazy:
 
 
 def set_defaults() -> None:
-    """Through the environment, so that they hold for a session that the task builds too."""
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        # So that Spark takes the dbfs:/Volumes/… that dbutils.fs.ls() gives.
-        "spark.hadoop.fs.dbfs.impl": "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme",
-        f"spark.hadoop.fs.viewfs.mounttable.default.link.{VOLUMES}": Path(mount_point()).as_uri(),
-    }
-    options = [word for key, value in settings.items() for word in ("--conf", f"{key}={value}")]
-    os.environ.setdefault("PYSPARK_SUBMIT_ARGS", shlex.join([*options, "pyspark-shell"]))
+    """Spark's other settings come from the daemon, in PYSPARK_SUBMIT_ARGS."""
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+
+
+def environment_without_driver() -> dict[str, str]:
+    """For another process: the JVM that spark-submit has started holds only one session."""
+    return {name: value for name, value in os.environ.items()
+            if not name.startswith("PYSPARK_GATEWAY_")}
 
 
 def is_installed() -> bool:

@@ -91,6 +91,7 @@ class Task:
             command += ["--output-fd", str(file.fileno()), "notebook", path]
             try:
                 status = subprocess.run(command, pass_fds=[file.fileno()], timeout=timeout_seconds,
+                                        env=spark.environment_without_driver(),
                                         check=False).returncode
             except subprocess.TimeoutExpired:
                 raise TaskError(f"the notebook {name} TIMEDOUT after {timeout_seconds} s") from None

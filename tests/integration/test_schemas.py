@@ -55,6 +55,11 @@ resources:
       tasks:
         - task_key: load
           command_task: {{command: [./load.sh, 1], env: {{MODE: test}}}}
+        - task_key: call
+          http_task: {{url: "http://127.0.0.1:9/", method: PUT, query: {{a: 1}}, headers: {{B: c}},
+                      body: {{d: [1]}}, token_env: TOKEN, basic_auth_env: null, ca_file: ca.pem,
+                      header_env: {{X-Key: KEY}}, max_attempts: 2, first_wait_millis: 10,
+                      request_timeout_seconds: 10}}
         - task_key: loop
           for_each_task: {{inputs: "[1]", task: {{task_key: one, command_task: {{command: [ls]}}}}}}
       landfall:
@@ -73,7 +78,7 @@ resources:
 
 # Databricks' own, which the schema leaves open.
 LEFT_OPEN = {"trigger", "for_each_task", "condition_task", "notebook_task", "python_wheel_task",
-             "run_job_task", "spark_python_task"}
+             "run_job_task", "spark_jar_task", "spark_python_task", "spark_submit_task"}
 
 
 class Format:

@@ -316,3 +316,22 @@ def test_strict_mode_keeps_to_the_number_of_tables(sandbox, count, events, messa
              "--jobs", sandbox.write("j.yaml", settings)]
     assert "on updates of main.landing.t0, main.landing.t1" in sandbox.cli(*check).stdout
     assert message in sandbox.cli(*check, "--strict", status=1 if message else 0).stderr
+
+
+def test_the_jobs_api_shows_the_state_of_a_trigger_that_it_made(start):
+    def call(method, route, body=None):
+        reply = daemon.http(method, f"/api/2.2/jobs/{route}", body)
+        assert reply.status == 200, reply.body
+        return reply.json
+
+    daemon = start({**with_tables(policy(), a=None, b=None), "admins": ["me"]}, listen=True)
+    made = call("POST", "create", table_job("a", "b", condition="ALL_UPDATED"))
+    update(daemon, "b")
+    state = call("GET", f"get?job_id={made['job_id']}")["trigger_state"]
+    assert state["table"]["last_seen_table_states"] == [
+        {"table_name": "main.landing.a", "has_seen_updates": False},
+        {"table_name": "main.landing.b", "has_seen_updates": True}]
+
+    call("POST", "delete", made)
+    update(daemon, "a")
+    assert outputs(daemon) == []

@@ -3,6 +3,7 @@
 import collections
 import http.server
 import json
+import ssl
 import threading
 
 from .files import policy
@@ -21,7 +22,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(b"ok")
+        self.wfile.write(receiver.reply)
+
+    do_PUT = do_POST
 
     def log_message(self, *arguments):
         pass
@@ -39,11 +42,18 @@ class Receiver(http.server.ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}/hook"
         self.deliveries = []
         self.answers = []
+        self.reply = b"ok"
         self.answering = threading.Event()
         self.answering.set()
         self._listening = False
 
-    def listen(self):
+    def listen(self, tls=None):
+        """`tls` is the files of a certificate and its key."""
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*tls)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+            self.url = self.url.replace("http:", "https:")
         self.server_activate()
         self._listening = True
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
