@@ -19,6 +19,8 @@ typedef struct {
     /* When a task last ended, or the call began: a location may have changed until then. */
     int64_t stirred_ms;
     uint64_t ended_count;
+
+    bool tables_retried;
 } Settling;
 
 static int64_t deadline_after(int64_t timeout_ms) {
@@ -159,6 +161,11 @@ static int settling_round(Scheduler *scheduler, Settling *settling, GError **err
     if (r < 0)
         return r;
     MUTEX_GUARD(&scheduler->lock);
+
+    /* A location that was out of reach may be back. */
+    if (!settling->tables_retried)
+        tables_retry(scheduler);
+    settling->tables_retried = true;
 
     r = scheduler_check_running(scheduler, error);
     if (r >= 0)

@@ -18,6 +18,8 @@ void tables_free(Tables *tables);
 /* Has the table read, by a reading that begins after this call. */
 void tables_follow(Scheduler *scheduler, const char *name);
 void tables_observe(Scheduler *scheduler, const Event *event);
+/* Has each table that waits for another try, or may soon do so, read again at once. */
+void tables_retry(Scheduler *scheduler);
 /* Records the readings that have finished, and starts those that are called for. */
 int tables_advance(Scheduler *scheduler, GError **error);
 /* Whether a log is being read. One that has failed and waits for another try is not. */

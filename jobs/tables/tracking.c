@@ -158,6 +158,16 @@ void tables_observe(Scheduler *scheduler, const Event *event) {
     }
 }
 
+void tables_retry(Scheduler *scheduler) {
+    GHashTableIter all;
+    void *table;
+
+    g_hash_table_iter_init(&all, scheduler->tables->by_name);
+    while (g_hash_table_iter_next(&all, NULL, &table))
+        if (((Table *)table)->reading || ((Table *)table)->stale)
+            table_stir(scheduler->tables, table);
+}
+
 static char *reading_remark(const LogReading *reading) {
     if (reading->failure)
         return g_strdup_printf("Its log cannot be read, and will be tried again: %s.",
@@ -182,7 +192,9 @@ static int table_record(Scheduler *scheduler, Table *table, const LogReading *re
     if (r < 0)
         return r;
 
-    if (reading->failure && g_strcmp0(remark, table->remark) != 0)
+    /* A location that is out of reach says so itself. */
+    if (reading->failure && reading->failure->code != ENOTCONN &&
+        g_strcmp0(remark, table->remark) != 0)
         log_warning("the table %s: %s", table->name, remark);
     g_free(table->remark);
     table->remark = g_steal_pointer(&remark);

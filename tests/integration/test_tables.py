@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import ALICE, ORDERS, START_MS, need_fuse, policy, wait_until
+from harness.outside import VENDOR, lake_policy, lake_status
 from harness.steering import SCRIPT, states, steer
 from harness.tables import UPDATED, DeltaWriter, outputs, table_job, with_tables
 from harness.tools import need_libraries
@@ -127,6 +128,43 @@ def test_what_a_table_held_before_a_job_watched_it_is_the_baseline(start, delta)
     assert outputs(daemon) == ["1"]
     delta.append(daemon.volume / "b")
     assert outputs(daemon, "first") == ["1", "1"]
+
+
+@pytest.mark.parametrize("storage, settings", [
+    ("file://{}/t", {"enable_file_events": True}), ("file://{}/t", {"poll_seconds": 60}),
+    (f"{VENDOR}/t", {"volume": ""})], ids=["file events", "listing", "external volume"])
+def test_a_table_that_others_write_fires_once_for_each_commit(sandbox, delta, storage, settings):
+    def versions():
+        daemon.advance("2m")
+        return outputs(daemon)
+
+    lake = sandbox.path / "lake"
+    delta.append(lake / "t")
+    daemon = sandbox.start(with_tables(lake_policy(lake, **settings), t=storage.format(lake)),
+                           {"load": table_job("t", command=["echo", VERSION])})
+    assert versions() == []
+    delta.append(lake / "t")
+    assert versions() == ["1"]
+    delta.call(lake / "t", "optimize.compact()")
+    assert versions() == ["1"]
+
+    daemon.kill()
+    delta.append(lake / "t")
+    delta.call(lake / "t", "optimize.compact()")
+    daemon.start()
+    assert versions() == ["1", "3"]
+
+    # A location that is away at the start is no dropped table, and its commits count on its return.
+    daemon.stop()
+    lake.rename(sandbox.path / "away")
+    daemon.start()
+    assert versions() == ["1", "3"] and not lake_status(daemon)["reachable"]
+    assert "cannot be read" in why(daemon)["no_update"]
+    delta.append(sandbox.path / "away/t")
+    (sandbox.path / "away").rename(lake)
+    assert versions() == ["1", "3", "5"]
+    daemon.restart()
+    assert versions() == ["1", "3", "5"]
 
 
 def test_a_huge_commit_counts_once_it_is_whole_and_takes_little_memory(start):
