@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import job
+from harness import job, wait_until
 from harness.catalog import UC, governed, grant, grants, make_volume, names, refused
 
 OLD, NEW = "/Volumes/main/s/old", "/Volumes/main/s/new"
@@ -118,6 +118,23 @@ def test_a_parent_takes_its_volumes_along_or_leaves_them_all(daemon):
         w.catalogs.delete("d")
     w.catalogs.delete("d", force=True)
     assert names(w.catalogs.list()) == ["main"] and tree(daemon.state / "volumes") == {}
+
+
+def test_the_files_of_an_external_volume_stay(daemon, sandbox):
+    w = daemon.workspace()
+    lake = sandbox.path / "lake"
+    lake.mkdir()
+    w.external_locations.create("lake", f"file://{lake}", "none")
+    make_volume(w, "main.s.x", f"file://{lake}/x")
+    (daemon.mount / "main/s/x/a").write_text("1")
+
+    w.volumes.update("main.s.x", new_name="y")
+    assert tree(daemon.mount / "main/s/y") == {"a": "1"}
+    (lake / "x/b").write_text("2")
+    wait_until(lambda: "created s/y/b" in later_events(daemon), "the new name has the event")
+    w.volumes.delete("main.s.y")
+    make_volume(w, "main.s.y")
+    assert tree(daemon.mount / "main/s/y") == {} and tree(lake) == {"x/a": "1", "x/b": "2"}
 
 
 @pytest.mark.parametrize("method, body, files, events", [
