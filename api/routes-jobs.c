@@ -90,7 +90,8 @@ int routes_read_strings(const Request *request, const char *name, const char ***
 static int route_repair_run(Request *request, GError **error) {
     json_t *parameters = json_object_get(request->body, "job_parameters");
     g_autofree const char **keys = NULL;
-    Repair repair = {.dependents = true, .parameters = parameters};
+    Repair repair = {
+        .dependents = true, .parameters = parameters, .by_member = !access_is_admin(request)};
     int64_t run_id = 0, job_id = 0, repair_id = 0;
 
     int r = access_find_run(request, USE_RUN, &run_id, &job_id, error);

@@ -143,7 +143,7 @@ static int read_repair_tasks(const Request *request, const char ***tasks, GError
 static int route_repair(Request *request, GError **error) {
     g_autofree const char **tasks = NULL;
     int64_t latest_id = 0, repair_id = 0;
-    Repair repair = {.latest_id = &latest_id};
+    Repair repair = {.latest_id = &latest_id, .by_member = !access_is_admin(request)};
     g_auto(Given) given = {0};
     RunTarget target;
 

@@ -105,6 +105,7 @@ typedef struct {
     const json_t *parameters; /* over those that the run was given, or NULL */
     const json_t *overrides;  /* likewise */
     const int64_t *latest_id; /* unless NULL, it must be that of the last repair, or 0 if none */
+    bool by_member;           /* who asks is no admin */
 } Repair;
 
 /* Takes up a run that has ended. -EBUSY if it cannot be now. Repairs count from 1 in each run. */

@@ -69,8 +69,12 @@ static int draft_check_calls(Draft *draft, GError **error) {
     return 0;
 }
 
-static int draft_read(Draft *draft, const json_t *settings, GError **error) {
+static int draft_read(Draft *draft, json_t *settings, GError **error) {
     g_autofree char *key = stored_job_key(draft->id);
+    const json_t *name = json_object_get(settings, "name");
+
+    if (!name || json_is_null(name))
+        json_object_set_new(settings, "name", json_string("Untitled"));
 
     int r = authorship_claim(draft->scheduler, draft->policy, draft->user, settings, &draft->entry,
                              error);
@@ -100,8 +104,6 @@ static int draft_create(Draft *draft, JobOrigin origin, json_t *settings, GError
         .grants = creator ? json_pack("[o]", grant_new(creator, JOB_IS_OWNER)) : NULL,
     };
     settings_lift_task(settings);
-    if (!json_object_get(settings, "name"))
-        json_object_set_new(settings, "name", json_string("Untitled"));
 
     int r = journal_next_job_id(draft->scheduler->config.journal, &draft->id, error);
     if (r >= 0)
@@ -148,7 +150,7 @@ static bool edit_only_pauses(const json_t *present, const json_t *edited, bool *
     return settings_only_pause(present, tidy, paused);
 }
 
-static int draft_edit(Draft *draft, const json_t *settings, GError **error) {
+static int draft_edit(Draft *draft, json_t *settings, GError **error) {
     Scheduler *scheduler = draft->scheduler;
 
     int r =
@@ -191,8 +193,6 @@ int scheduler_edit_job(Scheduler *scheduler, JobUser user, int64_t job_id, const
         edit_only_pauses(present, edited, &paused))
         return job_state_set_paused(scheduler, state, paused, error);
 
-    if (!json_object_get(edited, "name"))
-        json_object_set_new(edited, "name", json_string("Untitled"));
     draft.id = job_id;
     return draft_edit(&draft, edited, error);
 }

@@ -311,6 +311,20 @@ def test_only_admins_steer_what_runs_as_the_daemon_even_through_another_job(star
             calling("relay", job_parameters={"p": "x"})} == {"UNAUTHORIZED_ERROR"}
 
 
+def test_a_repair_carries_no_members_parameters_over_to_the_daemons_user(start):
+    daemon = start(team(), listen=True)
+    admin, alice = daemon.workspace(), daemon.workspace("alice")
+    job_id = create(alice, job(["false"], url=None, **PARAMETER))
+    plain, steered = [finished(daemon, alice, alice.jobs.run_now(job_id, job_parameters=given))
+                      for given in ({}, {"p": "x"})]
+    post(admin, "update", job_id=job_id, new_settings={"run_as": {"user_name": "me"}})
+
+    with denied("only admins may repair it"):
+        alice.jobs.repair_run(steered.run_id, rerun_all_failed_tasks=True)
+    assert "only admins" in daemon.cli("repair", steered.run_id, uid=ALICE, status=1).stderr
+    alice.jobs.repair_run(plain.run_id, rerun_all_failed_tasks=True)
+
+
 def test_a_stored_job_takes_no_name_from_the_files_and_is_closed_to_their_calls(start):
     daemon = start(team(), {"first": job(url=None, run_as="bob", tasks=[call("a", "Second")]),
                             "second": job(url=None, run_as="bob", name="Second"),
