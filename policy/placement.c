@@ -189,3 +189,15 @@ char *policy_spell_url(const Policy *policy, const Url *url) {
     g_autofree char *names = g_strdelimit(g_strdup(governor.volume->full_name), ".", '/');
     return g_build_filename(VOLUMES_ROOT, names, governor.below, NULL);
 }
+
+const Location *policy_location_holding(const Policy *policy, const char *text) {
+    g_auto(VolumePath) path = {0};
+    g_auto(Url) url = {0};
+
+    if (text_is_url(text))
+        return url_parse(text, &url, NULL) < 0 ? NULL : policy_govern(policy, &url).location;
+    if (volume_path_parse(text, NULL, &path, NULL) < 0 || !path.full_name)
+        return NULL;
+    const Placement *volume = policy_external_volume(policy, path.full_name);
+    return volume ? volume->location : NULL;
+}

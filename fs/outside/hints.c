@@ -172,8 +172,11 @@ void hints_list_unfinished(Hints *hints, const char *path, GArray *files) {
     for (g_hash_table_iter_init(&all, hints->by_path);
          g_hash_table_iter_next(&all, NULL, &value);) {
         const Hint *hint = value;
+        bool coming =
+            hint->since_ms > 0 ||
+            (hint->kind != HINT_UNSURE && hint->kind != HINT_REMOVED && hint->kind != HINT_FOLDER);
 
-        if (hint->since_ms > 0 && (!*path || path_is_within(hint->path, path))) {
+        if (coming && (!*path || path_is_within(hint->path, path))) {
             OutsideFile file = {g_strdup(hint->path), hint->version};
             g_array_append_val(files, file);
         }

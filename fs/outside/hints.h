@@ -71,5 +71,5 @@ void hints_add_for_later(Hints *hints, const Hint *hint);
 /* When the first is due, by monotonic_ms(); INT64_MAX if there is none. */
 int64_t hints_due_ms(Hints *hints);
 
-/* Adds to an array of OutsideFile those at or below `path` that were found unfinished. */
+/* Adds to an array of OutsideFile those at or below `path` that may be about to arrive. */
 void hints_list_unfinished(Hints *hints, const char *path, GArray *files);

@@ -10,6 +10,8 @@
 #include "tracker.h"
 
 #define RECONCILE_MS (INT64_C(3600) * 1000)
+#define FIRST_RETRY_MS 250
+#define LAST_RETRY_MS 60000
 
 /* After a round, notifications gather for this long. Most files are then seen only finished. */
 #define NAP_MS 10
@@ -124,6 +126,17 @@ static int tracker_list_all(Tracker *tracker, GError **error) {
     return r >= 0 && source->ops->reconcile ? source->ops->reconcile(source, error) : r;
 }
 
+/* Nothing will tell that a folder is back, and it is cheap to try. A bucket waits for its poll. */
+static bool tracker_retries_early(const Tracker *tracker) {
+    return tracker->location->folder && tracker->state.file_events;
+}
+
+static void tracker_plan_retry(Tracker *tracker) {
+    tracker->retry_pause_ms = CLAMP(2 * tracker->retry_pause_ms, FIRST_RETRY_MS, LAST_RETRY_MS);
+    tracker->relist_ms =
+        tracker_retries_early(tracker) ? monotonic_ms() + tracker->retry_pause_ms : INT64_MAX;
+}
+
 static void tracker_reconcile(Tracker *tracker) {
     g_autoptr(GError) error = NULL;
 
@@ -132,7 +145,9 @@ static void tracker_reconcile(Tracker *tracker) {
         g_clear_pointer(&tracker->notifier, notifier_free);
         hints_drop_all(&tracker->hints);
         tracker->hints_lost = false;
-        tracker->relist_ms = INT64_MAX;
+        tracker_plan_retry(tracker);
+    } else {
+        tracker->retry_pause_ms = 0;
     }
     tracker_note_reach(tracker, error);
 
@@ -186,9 +201,7 @@ static void tracker_follow_hints(Tracker *tracker) {
 }
 
 static void tracker_round(Tracker *tracker) {
-    /* A folder is cheap to try, and nothing will tell that it is back. */
-    if (tracker->hurried && tracker->state.outage && tracker->location->folder &&
-        tracker->state.file_events)
+    if (tracker->hurried && tracker->state.outage && tracker_retries_early(tracker))
         tracker->relist_ms = 0;
 
     tracker_follow_policy(tracker);

@@ -50,13 +50,13 @@ typedef struct {
     atomic_bool stopping;
     atomic_bool policy_changed;
     atomic_bool hints_lost;
+    atomic_uint_fast64_t hinted; /* notifications from other threads, not yet counted */
 
-    pthread_mutex_t lock; /* guards the next three; only the thread changes `state` */
+    pthread_mutex_t lock; /* guards the next four; only the thread changes `state` */
     TrackerState state;
     uint64_t asked;    /* counts the calls that wait for it to catch up */
     uint64_t answered; /* up to which of them it has */
     pthread_cond_t caught_up;
-    atomic_uint_fast64_t hinted;
 
     /* The rest is the thread's own. */
     LocationRecord record;
@@ -66,6 +66,7 @@ typedef struct {
     bool hurried;           /* somebody waits for this round */
     int64_t relist_ms;      /* by monotonic_ms(), like the next; INT64_MAX if there is no need */
     int64_t doubts_end_ms;  /* when the files that are probably finished get their next look */
+    int64_t retry_pause_ms;
 } Tracker;
 
 /* tracker.c: its life, and what other threads ask of it. Consumes `source`. */

@@ -61,6 +61,9 @@ GPtrArray *policy_tables(const Policy *policy);           /* of Placement */
 /* `below` points into `url`. */
 Governor policy_govern(const Policy *policy, const Url *url);
 
+/* The location of a url, or of a path in an external volume; otherwise NULL. */
+const Location *policy_location_holding(const Policy *policy, const char *text);
+
 /* As events spell it: by its path if it is in an external volume, and otherwise as it is. */
 char *policy_spell_url(const Policy *policy, const Url *url);
 

@@ -1,5 +1,6 @@
 /* Jobs and runs as the Jobs API gets and lists them. */
 
+#include "landfall/locations.h"
 #include "stored.h"
 #include "tables/tables.h"
 
@@ -16,7 +17,11 @@ static int job_describe_trigger(Scheduler *scheduler, const JobState *state, jso
                                 GError **error) {
     if (!state->watch)
         return tables_trigger_state(scheduler, state, result, error);
-    *result = json_pack("{s{sb}}", "file_arrival", "using_file_events", true);
+
+    g_autoptr(Policy) policy = authority_policy(scheduler->config.authority);
+    const Location *location = policy_location_holding(policy, state->watch->folder);
+    *result = json_pack("{s{sb}}", "file_arrival", "using_file_events",
+                        !location || location->enable_file_events);
     return 0;
 }
 

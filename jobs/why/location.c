@@ -4,18 +4,6 @@
 #include "landfall/locations.h"
 #include "landfall/util/timestamp.h"
 
-static const Location *location_holding(const Policy *policy, const char *text) {
-    g_auto(VolumePath) path = {0};
-    g_auto(Url) url = {0};
-
-    if (text_is_url(text))
-        return url_parse(text, &url, NULL) < 0 ? NULL : policy_govern(policy, &url).location;
-    if (volume_path_parse(text, NULL, &path, NULL) < 0 || !path.full_name)
-        return NULL;
-    const Placement *volume = policy_external_volume(policy, path.full_name);
-    return volume ? volume->location : NULL;
-}
-
 static void explain_discovery(Inquiry *inquiry, const JobCopy *job, const Location *location,
                               const json_t *report) {
     const char *problem = json_string_value(json_object_get(report, "problem"));
@@ -36,7 +24,7 @@ static void explain_discovery(Inquiry *inquiry, const JobCopy *job, const Locati
 void inquiry_explain_location(Inquiry *inquiry, const JobCopy *job, const char *path) {
     const SchedulerConfig *config = &inquiry->scheduler->config;
     g_autoptr(Policy) policy = authority_policy(config->authority);
-    const Location *location = location_holding(policy, path);
+    const Location *location = policy_location_holding(policy, path);
     const json_t *report;
     size_t i;
 

@@ -15,8 +15,6 @@ import pytest
 from harness import BOB, job, need_root, wait_until
 from harness.outside import Changes, lake_policy, lake_status
 
-MANY = int(os.environ.get("LANDFALL_OUTSIDE_FILES", 100_000))
-
 
 @pytest.fixture
 def lake(sandbox):
@@ -299,6 +297,34 @@ def test_an_unmounted_disk_is_no_mass_deletion(start, lake, sandbox, point):
     assert changes() == [] and lake_status(daemon)["reachable"]
 
 
+def test_a_folder_that_comes_late_is_noticed_unasked(follow, lake):
+    lake.rmdir()
+    daemon, _ = follow()
+    put(lake / "a")
+    [event] = wait_until(daemon.events, "the file is announced")
+    assert event["type"] == "created"
+
+
+def test_a_location_that_hangs_holds_up_no_other(start, lake):
+    """The one that hangs is a mount whose daemon has been stopped."""
+    server = start()
+    policy = lake_policy(lake)
+    policy["external_locations"]["remote"] = {"url": f"file://{server.volume}"}
+    daemon = start(policy)
+    remote = daemon.json("status")[0]["external_locations"][1]
+    assert remote["discovery"] == "listing" and "FUSE" in remote["problem"]
+
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        late = daemon.cli("clock", "advance", "1m", "--timeout", "1s", status=1)
+        assert "location remote is still being looked at" in late.stderr
+        put(lake / "a")
+        put(daemon.volume / "b")
+        wait_until(lambda: len(daemon.events()) == 2, "both files are announced")
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
 def test_a_location_that_is_dropped_and_declared_again_starts_afresh(follow, lake):
     daemon, changes = follow()
     without = {**lake_policy(lake), "external_locations": {}}
@@ -326,12 +352,12 @@ def test_a_crash_neither_loses_nor_doubles_an_event(follow, lake, point):
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.foreign
-def test_100000_files_are_each_announced_once(start, request):
+def test_100000_files_are_each_announced_once(start, request, binary):
+    many = 5000 if b"__asan_init" in binary.read_bytes() else 100_000
     lake = Path(tempfile.mkdtemp(prefix="landfall-test-", dir="/dev/shm"))
     request.addfinalizer(lambda: shutil.rmtree(lake))
     daemon = start(lake_policy(lake), {"load": job(url=f"file://{lake}", wait=60)})
-    names = [f"day={n // 2000}/{n}.csv" for n in range(MANY)]
+    names = [f"day={n // 2000}/{n}.csv" for n in range(many)]
 
     def copy(some):
         for folder in dict.fromkeys(name.partition("/")[0] for name in some):
@@ -340,12 +366,12 @@ def test_100000_files_are_each_announced_once(start, request):
             with open(f"{lake}/{name}", "wb", 0) as file:
                 file.write(b"1,2\n")
 
-    copy(names[:MANY * 2 // 5])
+    copy(names[:many * 2 // 5])
     daemon.kill()
-    copy(names[MANY * 2 // 5:MANY * 4 // 5])
+    copy(names[many * 2 // 5:many * 4 // 5])
     daemon.start()
-    copy(names[MANY * 4 // 5:])
-    daemon.advance("60s")
+    copy(names[many * 4 // 5:])
+    daemon.advance("60s", "--timeout", "240s")
 
     expected = sorted(f"file://{lake}/{name}" for name in names)
     events = daemon.events()
@@ -392,6 +418,40 @@ def test_a_url_is_refused_with_the_fix(sandbox, lake, url, run_as, words):
     jobs = sandbox.write("load.yaml", job(url=url.format(lake=lake), run_as=run_as))
     refusal = sandbox.cli("check", "--policy", policy, "--jobs", jobs, status=1).stderr
     assert words in refusal and "load.yaml:" in refusal
+
+
+def test_a_scratch_file_that_is_renamed_at_once_starts_no_run(follow, lake):
+    daemon, _ = follow({"load": job(url=f"file://{lake}")})
+    descriptor, scratch = tempfile.mkstemp(dir=lake)
+    os.close(descriptor)
+    daemon.settle()
+    os.rename(scratch, lake / "a.csv")
+    daemon.advance("5s")
+    assert [daemon.paths(run) for run in daemon.runs()] == [[f"file://{lake}/a.csv"]]
+
+
+def test_a_location_and_a_volume_made_through_the_api_are_followed(start, lake):
+    daemon = start(jobs={}, listen=True)
+    url = f"file://{lake}"
+    for route, body in {
+        "2.1/unity-catalog/external-locations": {
+            "name": "lake", "url": url, "credential_name": "default", "poll_seconds": 10},
+        "2.1/unity-catalog/volumes": {
+            "catalog_name": "main", "schema_name": "landing", "name": "vendor",
+            "volume_type": "EXTERNAL", "storage_location": f"{url}/vendor"},
+        "2.2/jobs/create": job(url=f"{url}/in/"),
+    }.items():
+        reply = daemon.http("POST", f"/api/{route}", body)
+        assert reply.status == 200, reply.body
+
+    (lake / "vendor/a").write_text("1")
+    put(lake / "in/b")
+    daemon.advance("20s")
+    assert {e["path"] for e in daemon.events()} == {"/Volumes/main/landing/vendor/a", f"{url}/in/b"}
+    assert daemon.paths(daemon.runs()[0]) == [f"{url}/in/b"]
+    got = daemon.http("GET", f"/api/2.2/jobs/get?job_id={reply.json['job_id']}"
+                             "&include_trigger_state=true").json
+    assert got["trigger_state"] == {"file_arrival": {"using_file_events": False}}
 
 
 def test_a_cloud_url_fires_from_its_stand_in(start, lake):

@@ -5,3 +5,6 @@ program = executable(
   dependencies: [unit, fs_core],
 )
 test('volume-ops', program, suite: 'fs')
+
+program = executable('test-discovery', 'test-discovery.c', dependencies: [unit, fs_core])
+test('discovery', program, suite: 'fs')
