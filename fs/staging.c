@@ -50,25 +50,22 @@ static char *staging_next_name(Staging *staging) {
                            atomic_fetch_add(&staging->count, 1));
 }
 
-/* The umask and the daemon's own user usually leave nothing to do. */
 static int stage_settle_metadata(int fd, Metadata wanted, uint64_t *inode) {
     struct stat status;
 
     if (fstat(fd, &status) < 0)
         return error_from_errno();
+    /* Even a chown that changes nothing writes the inode. */
     if (wanted.uid == status.st_uid && wanted.gid == status.st_gid)
         wanted.uid = wanted.gid = -1;
-    if ((wanted.mode & ACCESSPERMS) == (status.st_mode & ACCESSPERMS))
-        wanted.mode = MODE_UNCHANGED;
     *inode = status.st_ino;
     return metadata_apply(fd, "", &wanted);
 }
 
 int staging_create(Staging *staging, const Metadata *metadata, char **ret_name, uint64_t *inode) {
     g_autofree char *name = staging_next_name(staging);
-    mode_t mode = metadata->mode == MODE_UNCHANGED ? 0600 : metadata->mode & ACCESSPERMS;
 
-    auto_fd int fd = openat(staging->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    auto_fd int fd = openat(staging->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_from_errno();
 

@@ -32,7 +32,7 @@ def parse_arguments():
     parser.add_argument("names", nargs="*", metavar="SUITE|ROW")
     parser.add_argument("--only", action="append", metavar="SUBJECT",
                         help="measure only this column; repeatable")
-    parser.add_argument("--repeats", type=int, default=5, metavar="N", help="default: 5")
+    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="default: 3")
     parser.add_argument("--size", type=float, default=1, metavar="FRACTION",
                         help="of each row's files and bytes, such as 0.1 for a quick look")
     parser.add_argument("--folder", default="/var/tmp",

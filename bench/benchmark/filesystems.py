@@ -17,7 +17,7 @@ BINDFS = "bindfs"
 RCLONE = "rclone"
 
 # No target is set by these, and a whole loop on them would take most of the benchmark's time.
-IMPATIENCE = {BINDFS: 1.5, RCLONE: 1.5}
+IMPATIENCE = {BINDFS: 1, RCLONE: 1}
 
 
 @dataclass

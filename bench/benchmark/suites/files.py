@@ -7,7 +7,8 @@ from ..filesystems import BINDFS, LANDFALL, MERGERFS, NATIVE, NO_PASSTHROUGH, RC
 from ..rows import Row, Suite, Target
 
 MEBIBYTES = 1024
-RANDOM_READS = 100_000
+RANDOM_READS = 200_000
+RANDOM_SECONDS = 1
 FILES = 20_000
 SUBJECTS = [NATIVE, LANDFALL, MERGERFS, BINDFS, RCLONE]
 
@@ -38,7 +39,7 @@ def read_at_random(lab, subject):
     with mounted(lab, subject, lab.fixture(large_file)) as mount:
         touch_memory(lab)
         return lab.loop("random", mount.path / "old/large", lab.scaled(RANDOM_READS),
-                        mount.patience)
+                        RANDOM_SECONDS)
 
 
 def write(lab, subject):

@@ -11,6 +11,7 @@ from ..rows import Row, Suite, Target
 
 INOTIFYWAIT = "inotifywait"
 ARRIVALS = 40
+EXECS = 9
 
 # Long enough for the last task to end and for the processors to go idle, as between real arrivals.
 PAUSE = 0.025
@@ -50,7 +51,8 @@ def close_to_start(lab, subject):
 
 
 def execute(lab, subject):
-    return lab.time(lab.binary, "exec", *Landfall(lab).arguments(), "--", "true")
+    command = [lab.binary, "exec", *Landfall(lab).arguments(), "--", "true"]
+    return statistics.median(lab.time(*command) for _ in range(lab.scaled(EXECS)))
 
 
 SUITE = Suite("Starts", [

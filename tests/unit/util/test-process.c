@@ -36,6 +36,27 @@ static void a_process_cannot_forge_fields_by_its_name(void **state) {
     assert_int_equal(process_parse_status("", &status), -EBADMSG);
 }
 
+static void a_reader_follows_one_process_after_another(void **state) {
+    StatusReader reader = STATUS_READER_INIT;
+    pid_t child = start_idle_child();
+    ProcessStatus status;
+    siginfo_t info;
+
+    assert_int_equal(status_reader_read(&reader, getpid(), &status), 0);
+    assert_true(status.busy && status.parent == getppid());
+    assert_int_equal(status_reader_read(&reader, child, &status), 0);
+    assert_true(!status.exiting && status.parent == getpid());
+
+    assert_int_equal(kill(child, SIGKILL), 0);
+    assert_int_equal(waitid(P_PID, child, &info, WEXITED | WNOWAIT), 0);
+    assert_int_equal(status_reader_read(&reader, child, &status), 0);
+    assert_true(status.exiting && !status.busy);
+
+    end_child(child);
+    assert_int_equal(status_reader_read(&reader, child, &status), -ESRCH);
+    status_reader_clear(&reader);
+}
+
 static void a_child_is_followed_to_its_end(void **state) {
     uint64_t before = process_ticks_now();
     pid_t child = start_idle_child();
@@ -113,6 +134,7 @@ static void a_lineage_cut_by_a_death_must_start_again(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_process_cannot_forge_fields_by_its_name),
+        cmocka_unit_test(a_reader_follows_one_process_after_another),
         cmocka_unit_test(a_child_is_followed_to_its_end),
         cmocka_unit_test(a_thread_belongs_to_its_process),
         cmocka_unit_test(a_lineage_leads_up_to_its_end),
