@@ -10,7 +10,7 @@ import urllib.parse
 from ..filesystems import LANDFALL
 from ..landfall import VOLUME, Landfall
 from ..rows import Row, Suite, Target
-from .files import MEBIBYTES, large_file, touch_memory
+from .files import MEBIBYTES, cached, large_file, touch_memory
 
 CP = "cp"
 CURL = "Landfall, by curl"
@@ -58,7 +58,7 @@ def timed_copy(lab, source, copy, make):
 
 
 def transfer(lab, subject, up):
-    source, copy = lab.fixture(large_file) / "large", lab.folder() / "file"
+    source, copy = cached(lab, large_file) / "large", lab.folder() / "file"
     if subject == CP:
         return timed_copy(lab, source, copy, lambda: lab.run("cp", source, copy))
 

@@ -28,15 +28,25 @@ def touch_memory(lab):
     (folder / "large").unlink()
 
 
+def cached(lab, make):
+    """The fixture, which memory pressure may have pushed out of the kernel's caches."""
+    folder = lab.fixture(make)
+    if make is large_file:
+        lab.loop("read", folder / "large", lab.scaled(MEBIBYTES))
+    else:
+        lab.loop("stat", folder, lab.scaled(FILES))
+    return folder
+
+
 def read(lab, subject):
-    with mounted(lab, subject, lab.fixture(large_file)) as mount:
+    with mounted(lab, subject, cached(lab, large_file)) as mount:
         touch_memory(lab)
         step = lab.loop("read", mount.path / "old/large", lab.scaled(MEBIBYTES), mount.patience)
     return step * MEBIBYTES
 
 
 def read_at_random(lab, subject):
-    with mounted(lab, subject, lab.fixture(large_file)) as mount:
+    with mounted(lab, subject, cached(lab, large_file)) as mount:
         touch_memory(lab)
         return lab.loop("random", mount.path / "old/large", lab.scaled(RANDOM_READS),
                         RANDOM_SECONDS)
@@ -64,19 +74,19 @@ def create(lab, subject):
 
 
 def list_from_inside(lab, subject):
-    with mounted(lab, subject, lab.fixture(small_files)) as mount:
+    with mounted(lab, subject, cached(lab, small_files)) as mount:
         took = lab.time("ls", "-l", cwd=mount.path / "old", stdout=subprocess.DEVNULL)
     return took / lab.scaled(FILES)
 
 
 def list_by_path(lab, subject):
-    with mounted(lab, subject, lab.fixture(small_files)) as mount:
+    with mounted(lab, subject, cached(lab, small_files)) as mount:
         took = lab.time("ls", "-l", mount.path / "old", stdout=subprocess.DEVNULL)
     return took / lab.scaled(FILES)
 
 
 def first_stat(lab, subject):
-    with mounted(lab, subject, lab.fixture(small_files)) as mount:
+    with mounted(lab, subject, cached(lab, small_files)) as mount:
         return lab.loop("stat", mount.path / "old", lab.scaled(FILES), mount.patience)
 
 
