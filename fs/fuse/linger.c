@@ -8,7 +8,6 @@
 bool linger_for(Linger *linger, int fd) {
     struct pollfd watched = {fd, POLLIN};
 
-    return false;
     if (linger->skips_left > 0) {
         linger->skips_left--;
         return false;

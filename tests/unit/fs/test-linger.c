@@ -1,0 +1,48 @@
+#include <sys/eventfd.h>
+
+#include "fuse/linger.h"
+#include "landfall/util/cleanup.h"
+#include "unit.h"
+
+static void miss(Linger *linger, int fd) {
+    linger->moment_us = 1;
+    assert_false(linger_for(linger, fd));
+}
+
+/* With the descriptor readable, every call that looks succeeds. */
+static unsigned count_skips(Linger *linger, int fd) {
+    unsigned skips = 0;
+    eventfd_t value;
+
+    linger->moment_us = 60 * G_USEC_PER_SEC;
+    assert_int_equal(eventfd_write(fd, 1), 0);
+    while (!linger_for(linger, fd))
+        assert_in_range(++skips, 1, 1000);
+    assert_int_equal(eventfd_read(fd, &value), 0);
+    return skips;
+}
+
+static void test_it_is_tried_ever_more_seldom_until_it_pays_again(void **state) {
+    auto_fd int fd = eventfd(0, EFD_CLOEXEC);
+    Linger linger = {0};
+
+    miss(&linger, fd);
+    assert_int_equal(count_skips(&linger, fd), 0);
+
+    for (int i = 0; i < 2000; i++)
+        miss(&linger, fd);
+    assert_in_range(count_skips(&linger, fd), 1, 255);
+
+    for (int i = 0; i < 8; i++)
+        assert_int_equal(count_skips(&linger, fd), 0);
+    miss(&linger, fd);
+    assert_int_equal(count_skips(&linger, fd), 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_it_is_tried_ever_more_seldom_until_it_pays_again),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
