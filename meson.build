@@ -43,6 +43,8 @@ threads = dependency('threads')
 yaml = dependency('yaml-0.1', include_type: 'system')
 zlib = dependency('zlib', include_type: 'system')
 
+embed = [find_program('python3'), files('tools/embed.py')]
+
 # Each part depends only on parts above it in this list.
 subdir('util')
 subdir('policy')

@@ -7,6 +7,7 @@
 #include "call.h"
 #include "control-socket.h"
 #include "files/state.h"
+#include "page/passes.h"
 #include "tokens.h"
 
 #define MOST_CONNECTIONS 256
@@ -22,6 +23,7 @@ struct Api {
     ApiConfig config;
     Tokens *tokens;
     FilesState *files;
+    Passes *passes;
     Door control;
     Door tcp;
 };
@@ -31,6 +33,7 @@ int api_new(const ApiConfig *config, Api **api, GError **error) {
 
     *made = (Api){.config = *config, .control.listen_fd = -1, .tcp.listen_fd = -1};
     made->files = files_state_new();
+    made->passes = passes_new();
     int r = tokens_load(&made->config, &made->tokens, error);
     if (r >= 0)
         r = control_socket_listen(config->state_dir, &made->control.listen_fd, error);
@@ -58,8 +61,8 @@ static int door_open(Door *door, const Api *api, const Listener *listener, GErro
         .data = &door->entrance,
     };
 
-    door->entrance =
-        (Entrance){&api->config, api->tokens, api->files, config.tcp, config.most_connections};
+    door->entrance = (Entrance){&api->config, api->tokens, api->files,
+                                api->passes,  config.tcp,  config.most_connections};
     int r = http_server_start(&config, door->listen_fd, &door->server, error);
     if (r >= 0)
         door->listen_fd = -1;
@@ -85,5 +88,6 @@ void api_free(Api *api) {
     door_close(&api->control);
     tokens_free(api->tokens);
     files_state_free(api->files);
+    passes_free(api->passes);
     g_free(api);
 }

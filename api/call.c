@@ -184,6 +184,7 @@ void call_begin(HttpExchange *exchange, const HttpRequest *http, void *data) {
         .daemon = entrance->daemon,
         .tokens = entrance->tokens,
         .files = entrance->files,
+        .passes = entrance->passes,
         .exchange = exchange,
         .http = http,
         .over_tcp = entrance->tcp,

@@ -9,6 +9,7 @@ typedef struct {
     const ApiConfig *daemon;
     Tokens *tokens;
     FilesState *files;
+    Passes *passes;
     bool tcp;
     unsigned most_connections;
 } Entrance;

@@ -1,5 +1,8 @@
+subdir('page/assets')
+
 api_library = static_library(
   'api',
+  page_files,
   files(
     'absent.c',
     'access.c',
@@ -24,6 +27,8 @@ api_library = static_library(
     'jobs/routes-settings.c',
     'jobs/run-target.c',
     'listener.c',
+    'page/passes.c',
+    'page/routes.c',
     'request.c',
     'router.c',
     'routes-alerts.c',

@@ -5,6 +5,7 @@
 
 #include "landfall/audit.h"
 #include "landfall/workspace.h"
+#include "page/passes.h"
 #include "tokens.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
@@ -21,6 +22,16 @@ void request_clear(Request *request) {
     g_clear_pointer(&request->body, json_decref);
 }
 
+static int identify_by_pass(Request *request, const char *pass, GError **error) {
+    const HttpRequest *http = request->http;
+
+    if (!g_str_equal(http->method, "GET") || !g_str_has_prefix(http->path, API_PREFIX))
+        return api_error(error, 401, "UNAUTHENTICATED",
+                         "a pass of the status page only reads " API_PREFIX
+                         "; make a token with `landfall token PRINCIPAL`");
+    return passes_identify(request->passes, request->policy, pass, &request->caller, error);
+}
+
 static int identify_by_token(Request *request, GError **error) {
     static const char scheme[] = "Bearer ";
     const char *header = http_exchange_header(request->exchange, "Authorization");
@@ -31,8 +42,10 @@ static int identify_by_token(Request *request, GError **error) {
                          "send it as `Authorization: Bearer TOKEN`");
 
     const char *secret = header + strlen(scheme);
-    return tokens_identify(request->tokens, request->policy, secret + strspn(secret, " "),
-                           &request->caller, error);
+    secret += strspn(secret, " ");
+    if (g_str_has_prefix(secret, PASS_PREFIX))
+        return identify_by_pass(request, secret, error);
+    return tokens_identify(request->tokens, request->policy, secret, &request->caller, error);
 }
 
 int request_identify(Request *request, GError **error) {

@@ -16,6 +16,7 @@
 typedef struct Request Request;
 typedef struct Tokens Tokens;
 typedef struct FilesState FilesState;
+typedef struct Passes Passes;
 
 /* Where a streamed body goes. Exactly one of `finish` and `abort` is called, and frees `data`. */
 typedef struct {
@@ -31,6 +32,7 @@ struct Request {
     const ApiConfig *daemon;
     Tokens *tokens;
     FilesState *files;
+    Passes *passes;
     HttpExchange *exchange;
     const HttpRequest *http;
     bool over_tcp;

@@ -16,6 +16,7 @@
     DO(jobs)               \
     DO(run_control)        \
     DO(run_history)        \
+    DO(page)               \
     DO(runs)               \
     DO(table_updates)      \
     DO(tasks)              \

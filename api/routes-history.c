@@ -5,6 +5,8 @@
 #include "landfall/util/text.h"
 #include "routes.h"
 
+#define MOST_DENIALS 100
+
 static int route_list_audit(Request *request, GError **error) {
     AuditQuery query = {0};
     int64_t next_after_id = 0;
@@ -42,6 +44,14 @@ static int read_place(const Request *request, char **spelt, Explanation *access,
     *access = url.text ? policy_explain_url(request->policy, principal, ACCESS_READ, &url)
                        : policy_explain(request->policy, principal, ACCESS_READ, path.full_name);
     return 0;
+}
+
+static int route_list_denials(Request *request, GError **error) {
+    const char *only = access_is_admin(request) ? NULL : request->caller.principal;
+    json_t *rows = NULL;
+
+    int r = journal_read_denials(request->daemon->journal, only, MOST_DENIALS, &rows, error);
+    return r < 0 ? r : request_reply(request, json_pack("{so}", "denials", rows));
 }
 
 static int explain_path(const Request *request, json_t **reasons, GError **error) {
@@ -83,7 +93,28 @@ static int route_why(Request *request, GError **error) {
     return r < 0 ? r : request_reply(request, json_pack("{so}", "reasons", reasons));
 }
 
+/* A job's earlier runs may have had another run-as, and so another audience. */
+static int route_get_timeline(Request *request, GError **error) {
+    json_t *timeline = NULL;
+    int64_t job_id = 0;
+
+    int r = access_find_job(request, USE_VIEW, &job_id, error);
+    if (r >= 0)
+        r = scheduler_get_timeline(request->daemon->scheduler, job_id, &timeline, error);
+    if (r < 0)
+        return r;
+
+    json_object_set_new(
+        timeline, "runs",
+        access_filter_by_job(request, json_object_get(timeline, "runs"), "run_as_user_name"));
+    if (!access_may_use(request, job_id, NULL, USE_FILES))
+        json_object_set_new(timeline, "reasons", json_array());
+    return request_reply(request, timeline);
+}
+
 const Route history_routes[] = {
+    {"GET", API_PREFIX "denials", route_list_denials},
+    {"GET", API_PREFIX "jobs/timeline", route_get_timeline},
     {"GET", API_PREFIX "audit", route_list_audit},
     {"GET", API_PREFIX "why", route_why},
     {0},

@@ -1,5 +1,7 @@
 /* Routes about runs, with their files and their tasks' output. */
 
+#include <inttypes.h>
+
 #include "landfall/workspace.h"
 #include "routes.h"
 
@@ -130,7 +132,26 @@ static int route_get_task_output(Request *request, GError **error) {
     return r < 0 ? r : request_reply(request, output);
 }
 
-/* Replies with a task's output from `offset` on, as bytes. An empty reply is its present end. */
+/* With `tail`, the offset is so many bytes before the end. The reply says what it came to. */
+static int read_log_offset(const Request *request, int fd, int64_t *offset, GError **error) {
+    int64_t tail = -1;
+
+    int r = request_read_number(request, "offset", offset, error);
+    if (r >= 0)
+        r = request_read_number(request, "tail", &tail, error);
+    if (r < 0)
+        return r;
+    if (tail >= 0 && fd >= 0) {
+        off_t size = lseek(fd, 0, SEEK_END);
+        *offset = MAX(size - tail, 0);
+    }
+
+    g_autofree char *text = g_strdup_printf("%" PRId64, *offset);
+    http_exchange_add_header(request->exchange, "X-Log-Offset", text);
+    return 0;
+}
+
+/* Replies with a task's output from the offset on, as bytes. An empty reply is its present end. */
 static int route_read_log(Request *request, GError **error) {
     int64_t run_id = 0;
     int64_t task_id = 0;
@@ -139,9 +160,9 @@ static int route_read_log(Request *request, GError **error) {
 
     int r = find_attempt(request, USE_RUN, &run_id, &task_id, error);
     if (r >= 0)
-        r = request_read_number(request, "offset", &offset, error);
-    if (r >= 0)
         r = scheduler_open_log(request->daemon->scheduler, run_id, task_id, &fd, error);
+    if (r >= 0)
+        r = read_log_offset(request, fd, &offset, error);
     if (r < 0)
         return r;
 

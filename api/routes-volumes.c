@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include "landfall/locations.h"
 #include "landfall/util/text.h"
 #include "routes.h"
 
@@ -221,7 +222,34 @@ static int route_list_recovered(Request *request, GError **error) {
     return request_reply(request, json_pack("{so}", "recovered", seen));
 }
 
+static json_t *volume_to_json(const Request *request, const char *full_name) {
+    const Policy *policy = request->policy;
+    const char *principal = request->caller.principal;
+    const VolumeSettings *settings = policy_volume_settings(policy, full_name);
+    const Placement *external = policy_external_volume(policy, full_name);
+    g_autofree char *path = g_strdelimit(g_strconcat(VOLUMES_ROOT "/", full_name, NULL), ".", '/');
+
+    return json_pack(
+        "{so so so sb sb sb sb}", "full_name", text_to_json(full_name), "path", text_to_json(path),
+        "url", text_to_json(external ? external->url.text : NULL), "read",
+        policy_check(policy, principal, ACCESS_READ, full_name) == VERDICT_ALLOWED, "write",
+        policy_check(policy, principal, ACCESS_WRITE, full_name) == VERDICT_ALLOWED, "strict",
+        settings->strict, "require_close", settings->require_close);
+}
+
+static int route_list_volumes(Request *request, GError **error) {
+    g_auto(GStrv) names = policy_all_volumes(request->policy);
+    json_t *volumes = json_array();
+
+    for (char **name = names; *name; name++)
+        if (access_is_admin(request) ||
+            policy_can_see(request->policy, request->caller.principal, *name))
+            json_array_append_new(volumes, volume_to_json(request, *name));
+    return request_reply(request, json_pack("{so}", "volumes", volumes));
+}
+
 const Route volumes_routes[] = {
+    {"GET", API_PREFIX "volumes", route_list_volumes},
     {"GET", API_PREFIX "can", route_can},
     {"GET", API_PREFIX "events", route_list_events},
     {"GET", API_PREFIX "recovered", route_list_recovered},

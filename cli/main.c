@@ -22,7 +22,7 @@ static const CommandGroup groups[] = {
      COMMANDS(&command_jobs, &command_why, &command_pause, &command_resume, &command_run,
               &command_cancel, &command_repair, &command_runs, &command_tasks, &command_files,
               &command_deliveries, &command_logs, &command_task_value, &command_table_update)},
-    {"Monitoring", COMMANDS(&command_alerts, &command_metrics)},
+    {"Monitoring", COMMANDS(&command_ui, &command_alerts, &command_metrics)},
     {"Catching up", COMMANDS(&command_rerun, &command_backfill, &command_backfills)},
     {"Time", COMMANDS(&command_settle, &command_clock)},
     {0},

@@ -35,6 +35,7 @@ cli_library = static_library(
     'commands/task-value.c',
     'commands/tasks.c',
     'commands/token.c',
+    'commands/ui.c',
     'commands/why.c',
     'daemon/background.c',
     'daemon/config.c',

@@ -121,6 +121,7 @@ jobs_library = static_library(
     'why/job.c',
     'why/location.c',
     'why/path.c',
+    'why/timeline.c',
     'why/tables.c',
   ),
   python_runtime,

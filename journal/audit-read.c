@@ -89,6 +89,24 @@ int journal_read_audit(Journal *journal, AuditQuery query, json_t **ret_rows,
     return 0;
 }
 
+int journal_read_denials(Journal *journal, const char *only_principal, unsigned limit,
+                         json_t **ret_rows, GError **error) {
+    g_autoptr(json_t) rows = json_array();
+    AuditPage page = {.rows = rows};
+
+    int r = journal_flush(journal, error);
+    if (r >= 0)
+        r = database_query(journal, row_add_to_page, &page, error,
+                           "SELECT " AUDIT_COLUMNS " FROM audit WHERE id IN"
+                           "  (SELECT id FROM audit INDEXED BY denials WHERE denial IS NOT NULL"
+                           "    ORDER BY time_ms / 60000 DESC LIMIT ?)"
+                           "  AND coalesce(principal = ?, 1) ORDER BY id DESC LIMIT ?",
+                           "dtd", RECENT_ROWS, only_principal, (int)limit);
+    if (r >= 0)
+        *ret_rows = g_steal_pointer(&rows);
+    return r;
+}
+
 static int row_read_json(sqlite3_stmt *row, void *json, GError **error) {
     *(json_t **)json = row_to_json(row);
     return 0;

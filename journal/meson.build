@@ -2,6 +2,7 @@ journal_library = static_library(
   'journal',
   files(
     'alerts.c',
+    'arrival-samples.c',
     'arrivals.c',
     'audit-read.c',
     'audit.c',

@@ -21,11 +21,5 @@ python_runtime = custom_target(
     'landfall_runtime/widgets.py',
   ),
   output: 'python-runtime.c',
-  command: [
-    find_program('python3'),
-    files('../tools/embed-python.py'),
-    '@OUTPUT@',
-    meson.current_source_dir(),
-    '@INPUT@',
-  ],
+  command: [embed, '--zip', '@OUTPUT@', 'python_runtime', meson.current_source_dir(), '@INPUT@'],
 )

@@ -61,6 +61,10 @@ typedef struct {
 int journal_read_audit(Journal *journal, AuditQuery query, json_t **rows, int64_t *next_after_id,
                        GError **error);
 
+/* Up to `limit` of the recent denials, as such rows, newest first. `only_principal` may be NULL. */
+int journal_read_denials(Journal *journal, const char *only_principal, unsigned limit,
+                         json_t **rows, GError **error);
+
 /* The latest of the recent denials of `subject`, as such a row, or NULL. */
 int journal_find_denial(Journal *journal, const char *subject, json_t **row, GError **error);
 

@@ -27,3 +27,12 @@ int journal_find_unprocessed(Journal *journal, int64_t job_id, const char *path,
 
 /* The job's last run, or 0. */
 int journal_find_last_run(Journal *journal, int64_t job_id, int64_t *run_id, GError **error);
+
+/*
+ * Adds the times of a job's pending arrivals, or of a run's, to an empty array of int64_t, in
+ * order. Of more than `most`, it is an even sample that has the first and the last.
+ */
+int journal_sample_pending(Journal *journal, int64_t job_id, unsigned most, GArray *times,
+                           GError **error);
+int journal_sample_claims(Journal *journal, int64_t run_id, unsigned most, GArray *times,
+                          GError **error);

@@ -4,11 +4,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "landfall/util/embedded.h"
 #include "landfall/util/error.h"
 
 #define ARCHIVE_NAME "python-runtime.zip"
 #define SCRIPT_NAME "python-runtime.py"
 #define FILE_MODE 0644
+
+extern const EmbeddedFile python_runtime[];
 
 /* The archive takes the place of the state folder in the search path. */
 static const char script[] = "import os, sys\n"
@@ -40,7 +43,8 @@ static int file_install(const char *state_dir, const char *name, const void *byt
 }
 
 int python_runtime_install(const char *state_dir, bool as_script, char **result, GError **error) {
-    int r = file_install(state_dir, ARCHIVE_NAME, python_runtime_bytes, python_runtime_size, error);
+    int r =
+        file_install(state_dir, ARCHIVE_NAME, python_runtime->bytes, python_runtime->size, error);
     if (r >= 0 && as_script)
         r = file_install(state_dir, SCRIPT_NAME, script, strlen(script), error);
     if (r >= 0)

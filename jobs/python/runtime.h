@@ -10,7 +10,3 @@
  * With `as_script`, the result is a .py file that runs it, as spark-submit takes no other.
  */
 int python_runtime_install(const char *state_dir, bool as_script, char **result, GError **error);
-
-/* The build makes these. */
-extern const unsigned char python_runtime_bytes[];
-extern const size_t python_runtime_size;

@@ -31,6 +31,9 @@ void inquiry_clear(Inquiry *inquiry);
 JobCopy *job_copy_new(const JobState *state);
 void job_copy_free(JobCopy *copy);
 
+/* Takes the lock, and copies the job as it is after all events so far. */
+int scheduler_copy_job(Scheduler *scheduler, int64_t job_id, JobCopy **copy, GError **error);
+
 /* Whether the file is one of the job's markers or manifests. */
 bool job_is_announced_by(const JobCopy *job, const Event *file);
 
@@ -44,7 +47,10 @@ int inquiry_describe_run(Inquiry *inquiry, int64_t run_id, char **text, GError *
 /* What the job's trigger waits for, and until when. */
 int inquiry_explain_wait(Inquiry *inquiry, const JobCopy *job, GError **error);
 
-/* What the job is doing, and what it has passed over lately. */
+/* What the job has waiting, and what for. */
+int inquiry_explain_standing(Inquiry *inquiry, const JobCopy *job, GError **error);
+
+/* The same, with its last run and what it has passed over lately. */
 int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error);
 
 /* Which of the job's tables have been updated, and what is known of the others. */

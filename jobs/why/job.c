@@ -137,9 +137,8 @@ static int explain_passed_over(Inquiry *inquiry, const JobCopy *job, GError **er
     return r;
 }
 
-int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error) {
+int inquiry_explain_standing(Inquiry *inquiry, const JobCopy *job, GError **error) {
     int64_t pending = job->record.trigger.pending;
-    unsigned unfinished = 0;
 
     if (job->watch && pending > 0)
         inquiry_say(inquiry, job, "pending", "%" PRId64 " file%s in %s %s waiting for a run.",
@@ -156,8 +155,13 @@ int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error) {
                 : 0;
     if (r >= 0 && job->job->tables && !job->denial)
         r = inquiry_explain_tables(inquiry, job, error);
-    if (r >= 0)
-        r = inquiry_explain_wait(inquiry, job, error);
+    return r < 0 ? r : inquiry_explain_wait(inquiry, job, error);
+}
+
+int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error) {
+    unsigned unfinished = 0;
+
+    int r = inquiry_explain_standing(inquiry, job, error);
     if (r >= 0)
         r = explain_runs(inquiry, job, error);
 
@@ -168,8 +172,7 @@ int inquiry_explain_job(Inquiry *inquiry, const JobCopy *job, GError **error) {
     return explain_passed_over(inquiry, job, error);
 }
 
-static int scheduler_copy_job(Scheduler *scheduler, int64_t job_id, JobCopy **copy,
-                              GError **error) {
+int scheduler_copy_job(Scheduler *scheduler, int64_t job_id, JobCopy **copy, GError **error) {
     MUTEX_GUARD(&scheduler->lock);
     JobState *state = NULL;
 

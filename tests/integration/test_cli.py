@@ -15,7 +15,7 @@ COMMANDS = """init doctor
               jobs why
               pause resume run cancel repair runs tasks files deliveries logs task-value
               table-update
-              alerts metrics rerun backfill backfills settle clock""".split()
+              ui alerts metrics rerun backfill backfills settle clock""".split()
 
 
 def table(output):

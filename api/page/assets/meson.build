@@ -1,0 +1,21 @@
+page_files = custom_target(
+  'page-files',
+  input: files(
+    'daemon.js',
+    'dom.js',
+    'graph.js',
+    'icon.svg',
+    'index.html',
+    'main.js',
+    'parts.js',
+    'place.js',
+    'style.css',
+    'timeline.js',
+    'view-access.js',
+    'view-jobs.js',
+    'view-run.js',
+    'words.js',
+  ),
+  output: 'page-files.c',
+  command: [embed, '@OUTPUT@', 'page_files', meson.current_source_dir(), '@INPUT@'],
+)

@@ -1,0 +1,50 @@
+// Pieces that several views share.
+
+import { html } from "./dom.js";
+import { lowerCase, tone } from "./words.js";
+
+export function badge(text, kind) {
+  return html("span", { class: `badge ${kind}` }, text);
+}
+
+export function stateBadge(name) {
+  return badge(lowerCase(name), tone(name));
+}
+
+export function note(text) {
+  return html("p", { class: "note" }, text);
+}
+
+// The daemon's sentences put commands between backquotes.
+export function sentence(text) {
+  return text.split(/`(landfall [^`]*)`/).map((run, at) => (at % 2 ? html("code", {}, run) : run));
+}
+
+// `columns` maps each heading to the function that gives a row's cell.
+export function table(columns, rows, whenEmpty) {
+  if (rows.length === 0) return note(whenEmpty);
+
+  const headings = Object.keys(columns).map((heading) => html("th", { scope: "col" }, heading));
+  const cells = (row) => Object.values(columns).map((cell) => html("td", {}, cell(row)));
+  return html(
+    "div",
+    { class: "scroller" },
+    html(
+      "table",
+      {},
+      html("thead", {}, html("tr", {}, headings)),
+      html("tbody", {}, ...rows.map((row) => html("tr", {}, cells(row)))),
+    ),
+  );
+}
+
+// A row of links, each [text, target, whether it is the present one]. With no target, only text.
+export function choices(label, links) {
+  const link = ([text, href, current]) =>
+    href ? html("a", { href, "aria-current": current && "true" }, text) : html("span", {}, text);
+  return html("nav", { class: "choices", "aria-label": label }, links.map(link));
+}
+
+export function card(title, ...contents) {
+  return html("section", { class: "card" }, html("h2", {}, title), contents);
+}

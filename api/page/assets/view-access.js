@@ -1,0 +1,41 @@
+// The volumes, and who was refused what.
+
+import { ask } from "./daemon.js";
+import { html } from "./dom.js";
+import { badge, table } from "./parts.js";
+import { dateTime, fileName, number } from "./words.js";
+
+function listView(title, ...tableArguments) {
+  return [
+    html("div", { class: "toolbar" }, html("h1", {}, title)),
+    html("section", { class: "card" }, table(...tableArguments)),
+  ];
+}
+
+const VOLUME_COLUMNS = {
+  Volume: (volume) => html("code", {}, volume.path),
+  Storage: (volume) => (volume.url ? html("code", {}, volume.url) : "managed"),
+  "You may": (volume) => (volume.write ? "read and write" : volume.read ? "read" : "only see it"),
+  Rules: (volume) => [
+    volume.strict && badge("strict", "idle"),
+    volume.require_close && badge("require_close", "idle"),
+  ],
+};
+
+export async function viewVolumes() {
+  const { volumes } = await ask("volumes");
+  return listView("Volumes", VOLUME_COLUMNS, volumes, "There are no volumes that you may see.");
+}
+
+const DENIAL_COLUMNS = {
+  When: (row) => dateTime(row.event_time),
+  Who: ({ user_identity: who }) => who.email || `uid ${who.uid}`,
+  What: (row) => html("code", {}, fileName(row.request_params.path ?? row.request_params.route)),
+  Why: (row) => html("span", { class: "prose" }, row.response.error_message),
+  Times: (row) => number(row.count),
+};
+
+export async function viewDenials() {
+  const { denials } = await ask("denials");
+  return listView("Recent denials", DENIAL_COLUMNS, denials, "Nothing has been denied.");
+}

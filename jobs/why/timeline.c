@@ -1,0 +1,149 @@
+/*
+ * A job's recent past and near future, as times. The waits are not recorded: they are worked out
+ * from the arrivals and the runs, by the rules that the job has now.
+ */
+
+#include "inquiry.h"
+#include "landfall/event-search.h"
+#include "runs/run-json.h"
+
+#define MOST_RUNS 50
+#define MOST_TIMES 60
+
+typedef struct {
+    Journal *journal;
+    const TriggerRules *rules; /* NULL if nothing arrives for the job */
+    json_t *runs;
+    json_t *windows;
+} Timeline;
+
+static void timeline_add_window(Timeline *timeline, const char *kind, int64_t start_ms,
+                                int64_t end_ms, int64_t run_id) {
+    if (end_ms > start_ms)
+        json_array_append_new(timeline->windows,
+                              json_pack("{ss sI sI sI}", "kind", kind, "start_time",
+                                        (json_int_t)start_ms, "end_time", (json_int_t)end_ms,
+                                        "run_id", (json_int_t)run_id));
+}
+
+static int64_t time_at(const GArray *times, guint index) {
+    return g_array_index(times, int64_t, index);
+}
+
+/* Waits that overlap are one. Between the times of a mere sample, the wait is taken to go on. */
+static void timeline_add_debounces(Timeline *timeline, const GArray *times, bool sample,
+                                   int64_t until_ms, int64_t run_id) {
+    for (guint first = 0, last = 0; first < times->len; first = ++last) {
+        int64_t quiet_ms = timeline->rules->quiet_ms;
+
+        while (last + 1 < times->len &&
+               (sample || time_at(times, last + 1) <= time_at(times, last) + quiet_ms))
+            last++;
+        if (quiet_ms > 0)
+            timeline_add_window(timeline, "debounce", time_at(times, first),
+                                time_earlier(time_at(times, last) + quiet_ms, until_ms), run_id);
+    }
+}
+
+static json_t *arrivals_to_json(const GArray *times, int64_t count) {
+    json_t *list = json_array();
+
+    for (guint i = 0; i < times->len; i++)
+        json_array_append_new(list, json_integer(time_at(times, i)));
+    return json_pack("{sI so}", "count", (json_int_t)count, "times", list);
+}
+
+static int timeline_add_run(Timeline *timeline, const RunRecord *run, GError **error) {
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    const TriggerRules *rules = timeline->rules;
+    const RunState *state = &run->state;
+
+    /* The files of a rerun or a backfill arrived at another time, and for another run. */
+    if (rules && run->cause == CAUSE_FILE_ARRIVAL) {
+        int r = journal_sample_claims(timeline->journal, run->id, MOST_TIMES, times, error);
+        if (r < 0)
+            return r;
+        timeline_add_debounces(timeline, times, run->file_count > times->len, state->start_ms,
+                               run->id);
+    }
+    if (rules && run_is_triggered(run) && (rules->cooldown_from_firing || run_state_ended(state))) {
+        int64_t from_ms = rules->cooldown_from_firing ? state->start_ms : state->end_ms;
+        timeline_add_window(timeline, "cooldown", from_ms, from_ms + rules->cooldown_ms, run->id);
+    }
+
+    json_array_append_new(
+        timeline->runs,
+        json_pack("{sI sI so ss ss sI sI sI so}", "run_id", (json_int_t)run->id, "job_id",
+                  (json_int_t)run->job_id, "run_as_user_name", text_to_json(run->run_as), "trigger",
+                  run_cause_name(run->cause), "state", run_state_name(state), "start_time",
+                  (json_int_t)state->start_ms, "end_time", (json_int_t)state->end_ms, "file_count",
+                  (json_int_t)run->file_count, "arrivals",
+                  arrivals_to_json(times, times->len > 0 ? run->file_count : 0)));
+    return 0;
+}
+
+static int timeline_add_runs(Timeline *timeline, int64_t job_id, GError **error) {
+    RunFilter all = {job_id, INT64_MAX, 0, INT64_MAX, true, true, true, true};
+    g_autoptr(GArray) runs = NULL;
+
+    int r = journal_search_runs(timeline->journal, &all, MOST_RUNS, &runs, error);
+    for (guint i = r < 0 ? 0 : runs->len; r >= 0 && i > 0; i--)
+        r = timeline_add_run(timeline, &g_array_index(runs, RunRecord, i - 1), error);
+    return r;
+}
+
+static int timeline_read_pending(Timeline *timeline, const JobCopy *job, json_t **pending,
+                                 GError **error) {
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    const TriggerState *trigger = &job->record.trigger;
+
+    int r = journal_sample_pending(timeline->journal, job->record.id, MOST_TIMES, times, error);
+    if (r < 0)
+        return r;
+
+    /* Of tables' updates only the first and the last are kept. A file may have gone again. */
+    if (timeline->rules && trigger->pending > 0) {
+        if (times->len == 0)
+            g_array_append_val(times, trigger->first_ms);
+        if (time_at(times, times->len - 1) < trigger->last_ms)
+            g_array_append_val(times, trigger->last_ms);
+        timeline_add_debounces(timeline, times, trigger->pending > times->len,
+                               job->plan.reason == WAIT_MAX_WAIT ? job->plan.fire_ms : TIME_NONE,
+                               0);
+    }
+    *pending = arrivals_to_json(times, trigger->pending);
+    return 0;
+}
+
+int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, json_t **result, GError **error) {
+    g_auto(Inquiry) inquiry = inquiry_new(scheduler);
+    g_autoptr(json_t) windows = json_array();
+    g_autoptr(json_t) runs = json_array();
+    g_autoptr(json_t) pending = NULL;
+    g_autoptr(JobCopy) job = NULL;
+
+    int r = scheduler_copy_job(scheduler, job_id, &job, error);
+    if (r < 0)
+        return r;
+
+    const TableWatch *tables = job->job->tables;
+    const TriggerRules *rules = job->watch ? &job->watch->rules : tables ? &tables->rules : NULL;
+    Timeline timeline = {inquiry.journal, rules, runs, windows};
+    r = inquiry_explain_standing(&inquiry, job, error);
+    if (r >= 0)
+        r = timeline_add_runs(&timeline, job_id, error);
+    if (r >= 0)
+        r = timeline_read_pending(&timeline, job, &pending, error);
+    if (r < 0)
+        return r;
+
+    int64_t fire_ms = job->plan.fire_ms;
+    *result =
+        json_pack("{sI so? ss? sI sI sO sO sO sO}", "now", (json_int_t)scheduler_now_ms(scheduler),
+                  "next_fire_time", fire_ms == TIME_NONE ? NULL : json_integer(fire_ms), "watches",
+                  rules ? (tables ? "tables" : "files") : NULL, "debounce_ms",
+                  (json_int_t)(rules ? rules->quiet_ms : 0), "cooldown_ms",
+                  (json_int_t)(rules ? rules->cooldown_ms : 0), "reasons", inquiry.reasons,
+                  "pending", pending, "runs", runs, "windows", windows);
+    return 0;
+}
