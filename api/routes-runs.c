@@ -7,22 +7,24 @@
 
 #define LOG_PAGE_BYTES (1 << 20)
 
-static void link_one(json_t *item, const char *base, const json_t *job_id) {
-    json_object_set_new(item, "run_page_url",
-                        json_sprintf("%s/?o=%d#job/%" JSON_INTEGER_FORMAT
-                                     "/run/%" JSON_INTEGER_FORMAT,
-                                     base, WORKSPACE_ID, json_integer_value(job_id),
-                                     json_integer_value(json_object_get(item, "run_id"))));
+static json_int_t id_of(const json_t *item, const char *key) {
+    return json_integer_value(json_object_get(item, key));
 }
 
 void routes_link_run(const Request *request, json_t *run) {
     g_autofree char *base = request_base_url(request);
-    const json_t *job_id = json_object_get(run, "job_id");
-    const json_t *tasks = json_object_get(run, "tasks");
+    g_autofree char *url =
+        g_strdup_printf("%s/?o=%d#job/%" JSON_INTEGER_FORMAT "/run/%" JSON_INTEGER_FORMAT, base,
+                        WORKSPACE_ID, id_of(run, "job_id"), id_of(run, "run_id"));
+    json_t *task;
+    size_t i;
 
-    link_one(run, base, job_id);
-    for (size_t i = 0; i < json_array_size(tasks); i++)
-        link_one(json_array_get(tasks, i), base, job_id);
+    json_object_set_new(run, "run_page_url", json_string(url));
+    json_array_foreach(json_object_get(run, "tasks"), i, task) {
+        json_object_set_new(
+            task, "run_page_url",
+            json_sprintf("%s?task=%" JSON_INTEGER_FORMAT, url, id_of(task, "run_id")));
+    }
 }
 
 static int route_list_runs(Request *request, GError **error) {

@@ -80,7 +80,8 @@ def test_a_runs_url_leads_to_its_graph_files_and_logs_and_they_stay_text(start, 
     browser.driver.get(run["run_page_url"])
     browser.wait_for("Output of right")
     assert browser.texts("td code") == [f"{ORDERS}/{HOSTILE}", f"{ORDERS}/new\\nline\\u{{202e}}"]
-    assert browser.texts("pre")[0] in daemon.logs(run, "right") and "<img" in browser.texts("pre")[0]
+    [log] = browser.texts("pre")
+    assert log in daemon.logs(run, "right") and "<img" in log
     assert (browser.texts("main img, main b"), browser.driver.title) == ([], "Landfall")
     assert browser.texts("[aria-label=Attempts] a") == ["Try 1 (failed)", "Try 2 (failed)"]
 
@@ -91,6 +92,8 @@ def test_a_runs_url_leads_to_its_graph_files_and_logs_and_they_stay_text(start, 
     browser.click("fetch", among=".task")
     browser.wait_for("This is only the end")
     assert browser.texts("pre")[0].endswith("\n99999\n100000\n")
+    browser.driver.get(next(t for t in run["tasks"] if t["task_key"] == "left")["run_page_url"])
+    browser.wait_for_texts("pre", ["fine\n"])
 
     fetched = browser.driver.execute_script(
         "return performance.getEntriesByType('resource').map(entry => entry.name)")
@@ -98,8 +101,9 @@ def test_a_runs_url_leads_to_its_graph_files_and_logs_and_they_stay_text(start, 
     assert browser.complaints() == []
 
 
-def test_it_shows_only_what_its_viewer_may_see(start, browser):
+def test_it_shows_only_what_its_viewer_may_see(start, browser, tmp_path):
     rules = policy(orders={"alice": ["ALL PRIVILEGES"]}, open={"bob": ["READ VOLUME"]})
+    rules["external_locations"] = {"secret_lake": {"url": tmp_path.as_uri()}}
     viewable = {"permissions": [{"user_name": "bob", "level": "CAN_VIEW"}]}
     daemon = start(rules, {"secret": job(), "shared": job("echo printed", **viewable)}, listen=True)
     (daemon.volume / "confidential").touch()
@@ -125,6 +129,7 @@ def test_it_shows_only_what_its_viewer_may_see(start, browser):
     browser.sign_in(daemon)
     browser.wait_for("2 jobs")
     visit("denials", "alice does not have READ VOLUME")
+    visit("volumes", "secret_lake")
 
 
 def test_a_link_signs_in_once_and_signing_out_ends_it(start, browser):

@@ -76,7 +76,8 @@ def test_a_timeline_has_the_waits_that_the_trigger_kept(start):
                               ("debounce", 300, 360)]
     assert plain["next_fire_time"] == START_MS + 710_000
     assert plain["pending"] == {"count": 2, "times": [START_MS + 200_000, START_MS + 300_000]}
-    assert windows(timeline(daemon, "impatient"))[:2] == [("debounce", 0, 80), ("cooldown", 80, 180)]
+    assert windows(timeline(daemon, "impatient"))[:2] == [("debounce", 0, 80),
+                                                          ("cooldown", 80, 180)]
 
 
 def test_a_timeline_samples_many_arrivals_from_the_first_to_the_last(start):

@@ -2,8 +2,8 @@
 
 import { ask } from "./daemon.js";
 import { html } from "./dom.js";
-import { badge, table } from "./parts.js";
-import { dateTime, fileName, number } from "./words.js";
+import { badge, card, table } from "./parts.js";
+import { dateTime, fileName, lowerCase, number } from "./words.js";
 
 function listView(title, ...tableArguments) {
   return [
@@ -22,9 +22,26 @@ const VOLUME_COLUMNS = {
   ],
 };
 
+const LOCATION_COLUMNS = {
+  Name: (location) => location.name,
+  Url: (location) => html("code", {}, location.url),
+  "Found by": (location) => lowerCase(location.discovery),
+  State: (location) =>
+    location.problem
+      ? html("span", { class: "prose" }, location.problem)
+      : badge("in reach", "good"),
+};
+
+// Only an admin's status has the locations.
 export async function viewVolumes() {
-  const { volumes } = await ask("volumes");
-  return listView("Volumes", VOLUME_COLUMNS, volumes, "There are no volumes that you may see.");
+  const [{ volumes }, { external_locations: locations = [] }] = await Promise.all([
+    ask("volumes"),
+    ask("status"),
+  ]);
+  return [
+    listView("Volumes", VOLUME_COLUMNS, volumes, "There are no volumes that you may see."),
+    locations.length > 0 && card("External locations", table(LOCATION_COLUMNS, locations)),
+  ];
 }
 
 const DENIAL_COLUMNS = {
