@@ -24,6 +24,7 @@ struct Api {
     Tokens *tokens;
     FilesState *files;
     Passes *passes;
+    Gate gate;
     Door control;
     Door tcp;
 };
@@ -31,7 +32,7 @@ struct Api {
 int api_new(const ApiConfig *config, Api **api, GError **error) {
     g_autoptr(Api) made = g_new(Api, 1);
 
-    *made = (Api){.config = *config, .control.listen_fd = -1, .tcp.listen_fd = -1};
+    *made = (Api){.config = *config, .gate = GATE_INIT, .control.listen_fd = -1, .tcp.listen_fd = -1};
     made->files = files_state_new();
     made->passes = passes_new();
     int r = tokens_load(&made->config, &made->tokens, error);
@@ -50,7 +51,7 @@ int api_new(const ApiConfig *config, Api **api, GError **error) {
 }
 
 /* `listener` is NULL for the control socket. */
-static int door_open(Door *door, const Api *api, const Listener *listener, GError **error) {
+static int door_open(Door *door, Api *api, const Listener *listener, GError **error) {
     HttpServerConfig config = {
         .tcp = listener != NULL,
         .tls_certificate = listener ? listener->tls_certificate : NULL,
@@ -61,8 +62,15 @@ static int door_open(Door *door, const Api *api, const Listener *listener, GErro
         .data = &door->entrance,
     };
 
-    door->entrance = (Entrance){&api->config, api->tokens, api->files,
-                                api->passes,  config.tcp,  config.most_connections};
+    door->entrance = (Entrance){
+        .daemon = &api->config,
+        .tokens = api->tokens,
+        .files = api->files,
+        .passes = api->passes,
+        .gate = &api->gate,
+        .tcp = config.tcp,
+        .most_connections = config.most_connections,
+    };
     int r = http_server_start(&config, door->listen_fd, &door->server, error);
     if (r >= 0)
         door->listen_fd = -1;
@@ -79,6 +87,24 @@ int api_start(Api *api, GError **error) {
 
     int r = listener ? door_open(&api->tcp, api, listener, error) : 0;
     return r < 0 ? r : door_open(&api->control, api, NULL, error);
+}
+
+static void api_cut_waits_short(Api *api, bool cut) {
+    http_server_cut_waits_short(api->control.server, cut);
+    if (api->tcp.server)
+        http_server_cut_waits_short(api->tcp.server, cut);
+}
+
+void api_pause(Api *api) {
+    gate_set(&api->gate, GATE_CLOSED);
+    api_cut_waits_short(api, true);
+    gate_await_empty(&api->gate);
+    api_cut_waits_short(api, false);
+}
+
+void api_resume(Api *api, Scheduler *scheduler) {
+    api->config.scheduler = scheduler;
+    gate_set(&api->gate, scheduler ? GATE_OPEN : GATE_BARRED);
 }
 
 void api_free(Api *api) {

@@ -7,6 +7,7 @@
 
 typedef struct {
     Request request;
+    Gate *gate;
     const Route *route;
     GString *text; /* of a body that is not streamed */
 } Call;
@@ -54,21 +55,32 @@ static int call_admit(Call *call, GError **error) {
     return r < 0 ? r : access_require(request, route->role, route->action, error);
 }
 
-/* An open route that is not streamed serves strangers, who must not be able to hold up the mount.
- */
-static void call_await_closed_files(const Call *call) {
-    const ApiConfig *daemon = call->request.daemon;
+/* Runs the route, or the end of the body that it has streamed. */
+static int call_run(Call *call, GError **error) {
+    Request *request = &call->request;
+    BodySink sink = request->sink;
+    RouteFlags flags = call->route->flags;
 
-    if ((call->route->flags & (ROUTE_OPEN | ROUTE_STREAMED)) != ROUTE_OPEN)
-        daemon->barrier(daemon->data);
+    /* Strangers must not be able to hold up the mount. */
+    if ((flags & (ROUTE_OPEN | ROUTE_STREAMED)) != ROUTE_OPEN)
+        request->daemon->barrier(request->daemon->data);
+
+    request->sink = (BodySink){0};
+    int r = sink.finish ? sink.finish(sink.data, request, error) : call->route->function(request, error);
+    if (r == -ENOENT && flags & ROUTE_MISSING_IS_INVALID)
+        (*error)->code = EINVAL;
+    return r;
 }
 
 static int call_follow_route(Call *call, GError **error) {
-    call_await_closed_files(call);
-    int r = call->route->function(&call->request, error);
+    if (call->route->flags & ROUTE_CLOSES_GATE)
+        return call_run(call, error);
 
-    if (r == -ENOENT && call->route->flags & ROUTE_MISSING_IS_INVALID)
-        (*error)->code = EINVAL;
+    int r = gate_enter(call->gate, error);
+    if (r < 0)
+        return r;
+    r = call_run(call, error);
+    gate_leave(call->gate);
     return r;
 }
 
@@ -90,19 +102,11 @@ static void on_piece(void *data, const char *bytes, size_t size) {
 
 static int call_finish(Call *call, GError **error) {
     Request *request = &call->request;
-    BodySink sink = request->sink;
 
     /* A body can take long, and a revocation meanwhile must hold. */
     int r = request->http->body_bytes != 0 ? call_admit(call, error) : 0;
-    if (r < 0)
-        return r;
-
-    if (sink.finish) {
-        request->sink = (BodySink){0};
-        call_await_closed_files(call);
-        return sink.finish(sink.data, request, error);
-    }
-    r = request_parse_body(request, call->text, error);
+    if (r >= 0)
+        r = request_parse_body(request, call->text, error);
     return r < 0 ? r : call_follow_route(call, error);
 }
 
@@ -179,6 +183,7 @@ void call_begin(HttpExchange *exchange, const HttpRequest *http, void *data) {
     g_autoptr(GError) error = NULL;
     Call *call = g_new0(Call, 1);
 
+    call->gate = entrance->gate;
     call->text = g_string_new(NULL);
     call->request = (Request){
         .daemon = entrance->daemon,

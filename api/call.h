@@ -2,6 +2,7 @@
 
 /* The steps that every request goes through on its way to a route. */
 
+#include "gate.h"
 #include "request.h"
 
 /* One way into the API: the control socket, or TCP. */
@@ -10,6 +11,7 @@ typedef struct {
     Tokens *tokens;
     FilesState *files;
     Passes *passes;
+    Gate *gate;
     bool tcp;
     unsigned most_connections;
 } Entrance;

@@ -55,6 +55,7 @@ bool http_exchange_wait(const HttpExchange *exchange, int fd) {
         {.fd = fd, .events = POLLIN},
         {.fd = exchange->connection->socket_fd, .events = POLLRDHUP},
         {.fd = exchange->connection->server->stopping_fd, .events = POLLIN},
+        {.fd = exchange->connection->server->cutting_fd, .events = POLLIN},
     };
 
     return TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), -1)) > 0 && watched[0].revents;

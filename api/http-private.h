@@ -11,6 +11,7 @@ struct HttpServer {
     HttpServerConfig config;
     struct MHD_Daemon *daemon;
     int stopping_fd;
+    int cutting_fd; /* readable while waits are cut short */
     int timer_fd; /* wakes the watchdog */
     pthread_t watchdog;
     bool watching;

@@ -85,8 +85,9 @@ int http_server_start(const HttpServerConfig *config, int listen_fd, HttpServer 
     pthread_mutex_init(&made->mutex, NULL);
     pthread_cond_init(&made->all_replied, NULL);
     made->stopping_fd = eventfd(0, EFD_CLOEXEC);
+    made->cutting_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     made->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    if (made->stopping_fd < 0 || made->timer_fd < 0)
+    if (made->stopping_fd < 0 || made->cutting_fd < 0 || made->timer_fd < 0)
         return error_set_errno(error, errno, "cannot start the HTTP server");
 
     int r = thread_start("http-watchdog", watch_connections, made, &made->watchdog, error);
@@ -103,6 +104,15 @@ int http_server_start(const HttpServerConfig *config, int listen_fd, HttpServer 
 
     *server = g_steal_pointer(&made);
     return 0;
+}
+
+void http_server_cut_waits_short(HttpServer *server, bool cut) {
+    eventfd_t count = 0;
+
+    if (cut)
+        (void)eventfd_write(server->cutting_fd, 1);
+    else
+        (void)eventfd_read(server->cutting_fd, &count);
 }
 
 static void await_replies(HttpServer *server) {
@@ -127,6 +137,7 @@ void http_server_free(HttpServer *server) {
         MHD_stop_daemon(server->daemon);
     }
     fd_clear(&server->stopping_fd);
+    fd_clear(&server->cutting_fd);
     fd_clear(&server->timer_fd);
     g_hash_table_unref(server->counts);
     pthread_cond_destroy(&server->all_replied);

@@ -55,6 +55,9 @@ int http_server_start(const HttpServerConfig *config, int listen_fd, HttpServer 
 /* Ends the waits of http_exchange_wait(), and gives replies under way a moment to be sent. */
 void http_server_free(HttpServer *server);
 
+/* While `cut` is set, http_exchange_wait() gives up at once. */
+void http_server_cut_waits_short(HttpServer *server, bool cut);
+
 /* A decoded parameter of the query, and a header by its name in any case; or NULL. */
 const char *http_exchange_query(const HttpExchange *exchange, const char *name);
 const char *http_exchange_header(const HttpExchange *exchange, const char *name);

@@ -17,6 +17,7 @@ api_library = static_library(
     'files/signed-url.c',
     'files/state.c',
     'files/upload.c',
+    'gate.c',
     'http-connection.c',
     'http-exchange.c',
     'http-server.c',

@@ -33,6 +33,14 @@ static int route_reload(Request *request, GError **error) {
     return request_reply(request, summary);
 }
 
+static int route_reset(Request *request, GError **error) {
+    g_autoptr(GError) cause = NULL;
+
+    if (request->daemon->reset(request->daemon->data, &cause) < 0)
+        return error_set(error, EBUSY, "%s", cause->message);
+    return request_reply(request, json_object());
+}
+
 static int route_stop(Request *request, GError **error) {
     request_reply(request, json_object());
     request->daemon->stop(request->daemon->data);
@@ -66,6 +74,16 @@ static int route_bind(Request *request, GError **error) {
         json_pack("{ss* ss*}", "api_url", listener ? listener->url : NULL, "token", token);
     text_set_json_exact(reply, "mountpoint", request->daemon->mountpoint);
     return request_reply(request, reply);
+}
+
+/* Only for the very process that called `bind`. Nothing that runs below one can get out so. */
+static int route_unbind(Request *request, GError **error) {
+    const Caller *caller = &request->caller;
+
+    if (caller->uid != geteuid() || !caller->bound || caller->binding != caller->thread)
+        return error_set(error, EACCES, "only a process that has bound itself may unbind itself");
+    authority_unbind(request->daemon->authority, caller->binding);
+    return request_reply(request, json_object());
 }
 
 static bool sees_job(const Request *request, const char *key) {
@@ -130,8 +148,10 @@ static int route_advance_clock(Request *request, GError **error) {
 const Route daemon_routes[] = {
     {"GET", API_PREFIX "status", route_status},
     {"POST", API_PREFIX "reload", route_reload, ROLE_OPERATOR, "reload the daemon"},
+    {"POST", API_PREFIX "reset", route_reset, ROLE_OPERATOR, "reset the daemon", ROUTE_CLOSES_GATE},
     {"POST", API_PREFIX "stop", route_stop, ROLE_OPERATOR, "stop the daemon"},
     {"POST", API_PREFIX "bind", route_bind, ROLE_OWNER, "use `landfall as`"},
+    {"POST", API_PREFIX "unbind", route_unbind},
     {"POST", API_PREFIX "settle", route_settle},
     {"POST", API_PREFIX "clock/advance", route_advance_clock, ROLE_OPERATOR, "move the clock"},
     {0},

@@ -153,7 +153,7 @@ static int await_event(Request *request, int64_t after_seq, GError **error) {
     journal_watch(journal, wake_waiter, &wake_fd);
     while ((r = journal_last_seq(journal, &last_seq, error)) >= 0 && last_seq <= after_seq) {
         if (!http_exchange_wait(request->exchange, wake_fd)) {
-            r = error_set(error, ECANCELED, "the daemon is stopping");
+            r = error_set(error, ECANCELED, "the daemon is stopping, or being reset");
             break;
         }
         (void)eventfd_read(wake_fd, &wakes);

@@ -21,6 +21,8 @@ typedef enum {
     ROUTE_AUDITS_ITSELF = 1 << 2,
     /* What does not exist is a 400, as in the Jobs API. */
     ROUTE_MISSING_IS_INVALID = 1 << 3,
+    /* It calls api_pause(), which waits for all other routes. */
+    ROUTE_CLOSES_GATE = 1 << 4,
 } RouteFlags;
 
 /*

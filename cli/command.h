@@ -39,4 +39,4 @@ extern const Command command_alerts, command_metrics, command_as, command_audit,
     command_reload, command_resume, command_run, command_runs, command_settle, command_status,
     command_stop, command_why, command_task_value, command_cancel, command_repair, command_tasks,
     command_rerun, command_backfill, command_backfills, command_table_update;
-extern const Command command_serve, command_token, command_ui;
+extern const Command command_reset, command_serve, command_token, command_ui;

@@ -35,6 +35,7 @@ fs_library = static_library(
     'outside/view.c',
     'recovery.c',
     'rename.c',
+    'reset.c',
     'stage.c',
     'staging.c',
     'storage/directory.c',

@@ -80,14 +80,17 @@ static void stage_retire(Node *stage) {
     volume_release_staging(stage->volume);
 }
 
+void stage_drop(Node *stage) {
+    staging_remove(volume_staging(stage->volume), stage->writing->stage);
+    stage_retire(stage);
+}
+
 void stage_remove_name(Name *name) {
     Node *stage = name->node;
 
     name_remove(name);
-    if (stage->names)
-        return;
-    staging_remove(volume_staging(stage->volume), stage->writing->stage);
-    stage_retire(stage);
+    if (!stage->names)
+        stage_drop(stage);
 }
 
 /* Even a full disk should not cost a file that was closed without an error. */

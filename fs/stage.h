@@ -26,5 +26,8 @@ int stage_expose(Node *stage);
 /* Takes a name from it. A stage with none left is an unlinked open file, and is never published. */
 void stage_remove_name(Name *name);
 
+/* Leaves a stage that has no name as an open file that was unlinked. */
+void stage_drop(Node *stage);
+
 /* Publishes it, or discards it, when its last writer has closed it. Fails if storing does. */
 int stage_finish(Node *stage);

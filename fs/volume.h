@@ -45,6 +45,7 @@ struct Volumes {
     KernelCache cache;
     GHashTable *by_name; /* full name → Volume, from its first use until it is retired */
     GPtrArray *retired;  /* of Volume: the kernel may still hold their nodes */
+    unsigned abandoned;  /* so many of those have been through a reset */
 
     pthread_mutex_t log_lock;
     struct {

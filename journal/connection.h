@@ -38,5 +38,8 @@ int audit_write_event(Journal *journal, const Event *event, GError **error);
 /* Makes the schema of an empty database, or brings an older one up to date. */
 int schema_migrate(Journal *journal, GError **error);
 
-/* The same, along any list of `newest` steps. */
+/* Adds the statements that make the whole schema, each with its semicolon. */
+void schema_append_steps(GString *script);
+
+/* The same as schema_migrate(), along any list of `newest` steps. */
 int schema_follow(Journal *journal, const char *const *path, int64_t newest, GError **error);

@@ -296,3 +296,8 @@ int schema_follow(Journal *journal, const char *const *path, int64_t newest, GEr
 int schema_migrate(Journal *journal, GError **error) {
     return schema_follow(journal, steps, G_N_ELEMENTS(steps), error);
 }
+
+void schema_append_steps(GString *script) {
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
+        g_string_append_printf(script, "%s;", steps[i]);
+}

@@ -65,10 +65,10 @@ static void end_everything(Child *daemon) {
 }
 
 static int run_with_daemon(const Arguments *arguments, const DaemonOptions *options,
-                           BackgroundKind kind, const Relay *relay, GError **error) {
+                           const Relay *relay, GError **error) {
     Background started = {0};
 
-    int r = background_start(options, kind, &started, error);
+    int r = background_start(options, BACKGROUND_TIED, &started, error);
     if (r < 0) {
         leftovers_end(0);
         return r;
@@ -103,13 +103,14 @@ static int run_in_namespace(const Arguments *arguments, DaemonOptions *options, 
 
     if (kept_state) {
         options->state_dir = path_resolve(kept_state);
-        return run_with_daemon(arguments, options, BACKGROUND_TIED, &relay, error);
+        return run_with_daemon(arguments, options, &relay, error);
     }
 
+    options->throw_away = true;
     r = state_folder_make_temporary(&options->state_dir, error);
     if (r < 0)
         return r;
-    r = run_with_daemon(arguments, options, BACKGROUND_THROW_AWAY, &relay, error);
+    r = run_with_daemon(arguments, options, &relay, error);
     state_folder_remove(options->state_dir);
     return r;
 }
@@ -123,6 +124,7 @@ static int run(const Arguments *arguments, GError **error) {
     if (r < 0)
         return r;
 
+    options.log_to_state = arguments_has(arguments, "log-to-state");
     r = run_in_namespace(arguments, &options, error);
     return r < 0 ? EXIT_OWN_FAILURE : r;
 }
@@ -142,6 +144,7 @@ const Command command_exec = {
     .options =
         (const Option[]){
             {"state", "DIR", "Keep the state in this folder. $LANDFALL_STATE is ignored here."},
+            {"log-to-state", NULL, "Unless it fails to start, the daemon logs to " STATE_LOG_NAME " in the state folder, and not to standard error."},
             {0},
         },
     .shared_options = daemon_option_list,

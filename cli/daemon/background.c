@@ -48,7 +48,7 @@ static int serve(const DaemonOptions *options, BackgroundKind kind, int ready_fd
     descriptors_let_go(STDERR_FILENO, ready_fd);
 
     r = daemon_start(daemon, error);
-    if (r >= 0 && kind == BACKGROUND_DETACHED)
+    if (r >= 0 && options->log_to_state)
         r = switch_to_log_file(options->state_dir, error);
     if (r < 0)
         return r;
@@ -73,7 +73,7 @@ static int child_main(const DaemonOptions *options, BackgroundKind kind, pid_t c
     int r = serve(options, kind, ready_fd, &error);
     if (r < 0)
         print_notice("%s", error->message);
-    if (kind == BACKGROUND_THROW_AWAY && getppid() != caller)
+    if (options->throw_away && getppid() != caller)
         state_folder_remove(options->state_dir);
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -89,20 +89,20 @@ static int reap_failed(pid_t child, GError **error) {
 
 int background_start(const DaemonOptions *options, BackgroundKind kind, Background *started,
                      GError **error) {
-    bool detached = kind == BACKGROUND_DETACHED;
-    auto_fd int early_log_fd = detached ? memfd_create("landfall-log", MFD_CLOEXEC) : -1;
+    bool to_file = options->log_to_state;
+    auto_fd int early_log_fd = to_file ? memfd_create("landfall-log", MFD_CLOEXEC) : -1;
     auto_fd int ready_fd = -1;
     auto_fd int report_fd = -1;
     pid_t caller = getpid();
 
-    if (detached && early_log_fd < 0)
+    if (to_file && early_log_fd < 0)
         return error_set_errno(error, errno, "cannot start the daemon");
 
     pid_t child = child_fork_with_pipe(&report_fd, &ready_fd, error);
     if (child < 0)
         return child;
     if (child == 0) {
-        if (detached)
+        if (to_file)
             (void)dup2(early_log_fd, STDERR_FILENO);
         exit(child_main(options, kind, caller, ready_fd));
     }
@@ -110,7 +110,7 @@ int background_start(const DaemonOptions *options, BackgroundKind kind, Backgrou
     int r = TEMP_FAILURE_RETRY(read(report_fd, started->api_url, sizeof(started->api_url))) > 0
                 ? 0
                 : reap_failed(child, error);
-    if (detached)
+    if (to_file && (r < 0 || kind == BACKGROUND_DETACHED))
         copy_from_start(early_log_fd, STDERR_FILENO);
     if (r >= 0)
         started->pid = child;

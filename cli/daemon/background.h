@@ -8,12 +8,8 @@
 #include "options.h"
 
 typedef enum {
-    /* Outlives the caller, and logs to a file in the state folder once it is ready. */
-    BACKGROUND_DETACHED,
-    /* Logs to the caller's standard error, and stops if the caller dies. */
-    BACKGROUND_TIED,
-    /* The same, and if the caller dies it also removes the state folder. */
-    BACKGROUND_THROW_AWAY,
+    BACKGROUND_DETACHED, /* outlives the caller */
+    BACKGROUND_TIED,     /* stops if the caller dies, and then removes a throw-away state */
 } BackgroundKind;
 
 typedef struct {

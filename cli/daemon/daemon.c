@@ -1,5 +1,3 @@
-#include "daemon.h"
-
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -8,11 +6,9 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
-#include "config.h"
-#include "landfall/api.h"
+#include "daemon-private.h"
 #include "landfall/audit.h"
 #include "landfall/discovery.h"
-#include "landfall/mount.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
 #include "local-folders.h"
@@ -23,30 +19,6 @@
 
 /* The journal's number that says which kind of clock a state was begun with. */
 #define CLOCK_KIND_NUMBER "clock_is_manual"
-
-struct Daemon {
-    const DaemonOptions *options;
-    sigset_t signals;
-    int signal_fd;
-    int stop_fd;
-    int lock_fd;
-    StopMode stop_mode;
-    bool ready;
-    char *start_dir; /* NULL if it is gone */
-
-    pthread_mutex_t reload_mutex; /* guards `config`; taken before every other lock */
-    Config config;
-
-    /* In the order in which they start. */
-    Clock *clock;
-    Authority *authority;
-    Listener *listener;
-    Journal *journal;
-    Volumes *volumes;
-    Mount *mount;
-    Scheduler *scheduler;
-    Api *api;
-};
 
 static void take_signals(Daemon *daemon) {
     sigemptyset(&daemon->signals);
@@ -81,6 +53,7 @@ int daemon_new(const DaemonOptions *options, Daemon **daemon, GError **error) {
     g_autoptr(Daemon) made = g_new(Daemon, 1);
 
     *made = (Daemon){.options = options, .signal_fd = -1, .stop_fd = -1, .lock_fd = -1};
+    pthread_mutex_init(&made->life_mutex, NULL);
     pthread_mutex_init(&made->reload_mutex, NULL);
     take_signals(made);
     made->start_dir = getcwd(NULL, 0);
@@ -180,11 +153,11 @@ static int resume_clock(Daemon *daemon, GError **error) {
     return journal_set_number(daemon->journal, MANUAL_CLOCK_NUMBER, now_ms, error);
 }
 
-static int restore_metastore(Daemon *daemon, GError **error) {
+int daemon_resume_state(Daemon *daemon, GError **error) {
     int r = config_restore(daemon->options, daemon->journal, &daemon->config, error);
 
     authority_set_policy(daemon->authority, daemon->config.policy);
-    return r;
+    return r < 0 ? r : resume_clock(daemon, error);
 }
 
 static void await_closed_files(void *data) {
@@ -194,7 +167,7 @@ static void await_closed_files(void *data) {
         mount_barrier(daemon->mount);
 }
 
-static void request_stop(void *data) {
+void daemon_request_stop(void *data) {
     const Daemon *daemon = data;
 
     (void)eventfd_write(daemon->stop_fd, 1);
@@ -204,7 +177,7 @@ static void on_mount_lost(void *data) {
     const Daemon *daemon = data;
 
     log_warning("%s was unmounted, so the daemon stops", daemon->options->mountpoint);
-    request_stop(data);
+    daemon_request_stop(data);
 }
 
 static int start_filesystem(Daemon *daemon, GError **error) {
@@ -233,7 +206,7 @@ static int start_filesystem(Daemon *daemon, GError **error) {
     return mount_start(&mount, &daemon->mount, error);
 }
 
-static int start_scheduler(Daemon *daemon, GError **error) {
+int daemon_start_scheduler(Daemon *daemon, GError **error) {
     volumes_follow_locations(daemon->volumes);
 
     SchedulerConfig config = {
@@ -276,6 +249,15 @@ static void audit_policy(Daemon *daemon, const Caller *caller) {
                   error->message);
 }
 
+int daemon_start_jobs(Daemon *daemon, GError **error) {
+    const Config *config = &daemon->config;
+
+    int r = scheduler_set_jobs(daemon->scheduler, config->jobs, config->default_run_as, error);
+    if (r >= 0)
+        audit_policy(daemon, NULL);
+    return r;
+}
+
 /* Tells the parts that the authority has a new policy, from a reload or through the API. */
 static void announce_policy(Daemon *daemon) {
     volumes_follow_locations(daemon->volumes);
@@ -309,6 +291,9 @@ static int reload(void *data, const Caller *caller, json_t **summary, GError **e
     Daemon *daemon = data;
     MUTEX_GUARD(&daemon->reload_mutex);
     g_autoptr(GError) cause = NULL;
+
+    if (!daemon->scheduler)
+        return error_set(error, ECANCELED, "the daemon is stopping, since a reset failed");
 
     notify(daemon, SERVICE_RELOADING);
     int r = replace_config(daemon, &cause);
@@ -361,7 +346,8 @@ static int open_api(Daemon *daemon, GError **error) {
         .barrier = await_closed_files,
         .reload = reload,
         .change_metastore = change_metastore,
-        .stop = request_stop,
+        .reset = daemon_reset,
+        .stop = daemon_request_stop,
         .data = daemon,
     };
 
@@ -380,23 +366,20 @@ int daemon_start(Daemon *daemon, GError **error) {
     if (r >= 0)
         r = journal_open(options->state_dir, &daemon->journal, error);
     if (r >= 0)
-        r = restore_metastore(daemon, error);
-    if (r >= 0)
-        r = resume_clock(daemon, error);
+        r = daemon_resume_state(daemon, error);
     if (r >= 0)
         r = start_filesystem(daemon, error);
     if (r >= 0)
-        r = start_scheduler(daemon, error);
+        r = daemon_start_scheduler(daemon, error);
 
     /* A task may start at once and use the socket, so that is there first. It answers last. */
     if (r >= 0)
         r = open_api(daemon, error);
     if (r >= 0)
-        r = scheduler_set_jobs(daemon->scheduler, config->jobs, config->default_run_as, error);
+        r = daemon_start_jobs(daemon, error);
     if (r < 0)
         return r;
 
-    audit_policy(daemon, NULL);
     if (!config->default_run_as)
         log_warning("the daemon's own user, uid %u, is no principal and can use no volume; list it "
                     "under `os_users` in the policy, or give --as PRINCIPAL",
@@ -443,6 +426,10 @@ void daemon_free(Daemon *daemon) {
     if (!daemon)
         return;
 
+    pthread_mutex_lock(&daemon->life_mutex);
+    daemon->stopping = true;
+    pthread_mutex_unlock(&daemon->life_mutex);
+
     /* Tasks use the socket and the mount until they are gone. */
     if (daemon->scheduler)
         scheduler_stop(daemon->scheduler, daemon->stop_mode);
@@ -466,6 +453,7 @@ void daemon_free(Daemon *daemon) {
     fd_clear(&daemon->lock_fd);
     fd_clear(&daemon->signal_fd);
     fd_clear(&daemon->stop_fd);
+    pthread_mutex_destroy(&daemon->life_mutex);
     pthread_mutex_destroy(&daemon->reload_mutex);
     free(daemon->start_dir);
     g_free(daemon);

@@ -31,6 +31,7 @@ int launch_daemon(const Arguments *arguments, DaemonOptions *options, GError **e
     if (!arguments_has(arguments, "detach"))
         return run_in_foreground(options, error);
 
+    options->log_to_state = true;
     int r = background_start(options, BACKGROUND_DETACHED, &daemon, error);
     if (r >= 0 && !arguments_has(arguments, "quiet"))
         print_notice("the daemon is process %d, and its log goes on in %s/" STATE_LOG_NAME,

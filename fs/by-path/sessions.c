@@ -69,6 +69,12 @@ void session_free(Session *session) {
     g_free(session);
 }
 
+void sessions_drop_all(Sessions *sessions) {
+    MUTEX_GUARD(&sessions->lock);
+
+    g_hash_table_remove_all(sessions->by_token);
+}
+
 static Session *sessions_least_recent(Sessions *sessions) {
     Session *oldest = NULL;
     GHashTableIter iterator;

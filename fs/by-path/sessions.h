@@ -37,6 +37,8 @@ typedef struct Sessions {
 int sessions_open(const char *state_dir, Clock *clock, Sessions **sessions, GError **error);
 void sessions_free(Sessions *sessions);
 
+void sessions_drop_all(Sessions *sessions);
+
 int sessions_add(Sessions *sessions, const Target *target, bool overwrite, char **token,
                  GError **error);
 

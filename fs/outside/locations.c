@@ -28,19 +28,6 @@ Locations *locations_new(void) {
     return locations;
 }
 
-void locations_free(Locations *locations) {
-    if (!locations)
-        return;
-
-    for (guint i = 0; i < locations->trackers->len; i++)
-        tracker_stop(locations->trackers->pdata[i]);
-    g_ptr_array_extend_and_steal(locations->stopped, locations->trackers);
-    for (guint i = 0; i < locations->stopped->len; i++)
-        pthread_join(((Tracker *)locations->stopped->pdata[i])->thread, NULL);
-    g_ptr_array_unref(locations->stopped);
-    g_free(locations);
-}
-
 static GPtrArray *volumes_trackers(Volumes *volumes) {
     MUTEX_GUARD(&volumes->locations->lock);
     GPtrArray *trackers = trackers_new();
@@ -113,6 +100,27 @@ static void locations_replace(Locations *locations, GPtrArray *trackers) {
 
     before = locations->trackers;
     locations->trackers = trackers;
+}
+
+void locations_stop_all(Locations *locations) {
+    for (guint i = 0; i < locations->trackers->len; i++) {
+        tracker_stop(locations->trackers->pdata[i]);
+        g_ptr_array_add(locations->stopped, tracker_ref(locations->trackers->pdata[i]));
+    }
+    locations_replace(locations, trackers_new());
+    for (guint i = 0; i < locations->stopped->len; i++)
+        pthread_join(((Tracker *)locations->stopped->pdata[i])->thread, NULL);
+    g_ptr_array_set_size(locations->stopped, 0);
+}
+
+void locations_free(Locations *locations) {
+    if (!locations)
+        return;
+
+    locations_stop_all(locations);
+    g_ptr_array_unref(locations->trackers);
+    g_ptr_array_unref(locations->stopped);
+    g_free(locations);
 }
 
 /* The first one that has not caught up by the deadline, or NULL. */

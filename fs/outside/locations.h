@@ -6,7 +6,8 @@
 
 struct Locations *locations_new(void);
 
-/* Waits for their threads. */
+/* Both wait for their threads. */
+void locations_stop_all(struct Locations *locations);
 void locations_free(struct Locations *locations);
 
 /* A reference to the tracker of the location with that url, or NULL. */

@@ -16,7 +16,7 @@
 
 typedef struct {
     Storage storage;
-    int root_fd;
+    int root_fd; /* or, once it is closed, the error for every path */
     char *root; /* of a shared one, in place of `root_fd` */
     char *below;
 } Directory;
@@ -234,8 +234,15 @@ static int directory_remove(Storage *storage, const char *path, bool folder) {
     return r < 0 ? r : result_of(unlinkat(spot.folder_fd, spot.name, folder ? AT_REMOVEDIR : 0));
 }
 
+void directory_storage_close(Storage *storage) {
+    Directory *directory = (Directory *)storage;
+
+    fd_clear(&directory->root_fd);
+    directory->root_fd = -ENOENT;
+}
+
 static void directory_free(Storage *storage) {
-    fd_clear(&((Directory *)storage)->root_fd);
+    directory_storage_close(storage);
     g_free(((Directory *)storage)->root);
     g_free(((Directory *)storage)->below);
     g_free(storage);

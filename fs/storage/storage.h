@@ -41,6 +41,9 @@ struct Storage {
 /* A plain directory tree, which is made if it is missing. */
 int directory_storage_new(const char *path, Storage **storage, GError **error);
 
+/* Gives up its descriptor early. From then on, nothing is found in it. */
+void directory_storage_close(Storage *storage);
+
 /*
  * The tree at `below` in a folder that others use too. It is found afresh for each call, so that
  * it can be unmounted or replaced. It hides the reserved names, which are Landfall's own there.

@@ -36,6 +36,8 @@ typedef struct {
     /* Plans the change by the policy in force, and makes it. All or nothing. */
     int (*change_metastore)(void *data, const Caller *caller, const MetastoreRequest *request,
                             MetastoreEdit *edit, GError **error);
+    /* It may call api_pause(). */
+    int (*reset)(void *data, GError **error);
     /* Only asks the daemon to stop. */
     void (*stop)(void *data);
     void *data;
@@ -47,6 +49,12 @@ typedef struct {
  */
 int api_new(const ApiConfig *config, Api **api, GError **error);
 int api_start(Api *api, GError **error);
+
+/* Returns once no route is running, and holds new requests back. Stop the scheduler first. */
+void api_pause(Api *api);
+
+/* Goes on with another scheduler. With none, every request is refused from now on. */
+void api_resume(Api *api, Scheduler *scheduler);
 
 /* Stop the scheduler first, so that no request waits for it. Leaves the socket's file behind. */
 void api_free(Api *api);

@@ -25,6 +25,9 @@ int journal_end(Journal *journal, int result, GError **error);
 
 int journal_sync(Journal *journal, GError **error);
 
+/* Makes it a new one, but for its tokens. No intent may be open. */
+int journal_clear(Journal *journal, GError **error);
+
 /* Named numbers, such as where a manual clock stands. Reading leaves `value` alone if unset. */
 int journal_get_number(Journal *journal, const char *name, int64_t *value, GError **error);
 int journal_set_number(Journal *journal, const char *name, int64_t value, GError **error);

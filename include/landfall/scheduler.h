@@ -60,6 +60,9 @@ typedef enum {
 void scheduler_stop(Scheduler *scheduler, StopMode mode);
 void scheduler_free(Scheduler *scheduler);
 
+/* Every run's list of files and its logs, while the state has no scheduler. */
+int scheduler_remove_run_folders(const char *state_dir, GError **error);
+
 /*
  * `name` is a key, an id or a unique name, tried in that order. Here and below, `viewer` is an
  * interned principal to whose jobs the call is confined, or NULL for all.

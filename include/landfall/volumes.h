@@ -22,6 +22,12 @@ typedef struct {
 int volumes_open(const VolumesConfig *config, Volumes **volumes, GError **error);
 void volumes_free(Volumes *volumes);
 
+/*
+ * Removes all files of the managed volumes and all that is being written, and clears the journal.
+ * No location is followed until volumes_follow_locations(). Only the mount may be using `volumes`.
+ */
+int volumes_reset(Volumes *volumes, GError **error);
+
 FilesView volumes_view(Volumes *volumes);
 
 /*

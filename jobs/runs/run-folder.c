@@ -49,6 +49,14 @@ static int folder_remove(const char *path, GError **error) {
     return r < 0 ? error_set_errno(error, r, "cannot remove %s", path) : 0;
 }
 
+int scheduler_remove_run_folders(const char *state_dir, GError **error) {
+    g_autofree char *runs = g_build_filename(state_dir, RUNS, NULL);
+    g_autofree char *logs = g_build_filename(state_dir, LOGS, NULL);
+
+    int r = folder_remove(logs, error);
+    return r < 0 ? r : folder_remove(runs, error);
+}
+
 int run_folder_remove(const char *state_dir, int64_t run_id, GError **error) {
     g_autofree char *logs = folder_path(state_dir, LOGS, run_id);
     g_autofree char *folder = folder_path(state_dir, RUNS, run_id);

@@ -11,7 +11,8 @@ import pytest
 from harness import ORDERS, START, START_MS, is_running, job, policy, wait_until
 
 COMMANDS = """init doctor
-              mount serve exec check status reload stop token can as events recovered manifest audit
+              mount serve exec check status reload reset stop token
+              can as events recovered manifest audit
               jobs why
               pause resume run cancel repair runs tasks files deliveries logs task-value
               table-update

@@ -1,0 +1,47 @@
+#pragma once
+
+/* The inside of a Daemon, for the steps that its start and a reset share. */
+
+#include <signal.h>
+
+#include "config.h"
+#include "daemon.h"
+#include "landfall/api.h"
+#include "landfall/mount.h"
+
+struct Daemon {
+    const DaemonOptions *options;
+    sigset_t signals;
+    int signal_fd;
+    int stop_fd;
+    int lock_fd;
+    StopMode stop_mode;
+    bool ready;
+    char *start_dir; /* NULL if it is gone */
+
+    pthread_mutex_t life_mutex; /* guards `stopping`, and is held throughout a reset; comes first */
+    bool stopping;
+
+    pthread_mutex_t reload_mutex; /* guards `config`; taken before every lock of the parts */
+    Config config;
+
+    /* In the order in which they start. */
+    Clock *clock;
+    Authority *authority;
+    Listener *listener;
+    Journal *journal;
+    Volumes *volumes;
+    Mount *mount;
+    Scheduler *scheduler;
+    Api *api;
+};
+
+/* Takes what the API has stored, and where the clock stood, from the journal. */
+int daemon_resume_state(Daemon *daemon, GError **error);
+
+int daemon_start_scheduler(Daemon *daemon, GError **error);
+int daemon_start_jobs(Daemon *daemon, GError **error);
+
+/* Callbacks of an ApiConfig. */
+void daemon_request_stop(void *data);
+int daemon_reset(void *data, GError **error);
