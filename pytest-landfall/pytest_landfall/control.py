@@ -1,0 +1,82 @@
+"""Speaking to the daemon, and choosing whom this process acts as."""
+
+import contextlib
+import http.client
+import json
+import os
+import socket
+import subprocess
+from collections.abc import Iterator
+from typing import Any, Optional
+
+
+class LandfallError(Exception):
+    """The daemon has refused something, and the message says why."""
+
+
+class Control:
+    """It keeps what it needs of the environment, which a test is free to change."""
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+        self._environment = dict(os.environ)
+        self._state = os.environ["LANDFALL_STATE"]
+        self._tokens: dict[str, str] = {}
+        self.principal: Optional[str] = None
+        self.host = os.environ.get("DATABRICKS_HOST")
+        self.log_path = os.path.join(self._state, "daemon.log")
+
+    def run(self, *words: str) -> str:
+        """Runs a command as the daemon's own user, whomever the test is acting as."""
+        with self.acting_as(None):
+            result = subprocess.run([self._program, *words], env=self._environment,
+                                    stdin=subprocess.DEVNULL, capture_output=True,
+                                    encoding="utf-8", errors="replace")
+        if result.returncode != 0:
+            raise LandfallError((result.stderr or result.stdout).strip())
+        return result.stdout
+
+    def read(self, command: str, *words: str) -> list[Any]:
+        return [json.loads(line) for line in self.run(command, "--json", *words).split("\n")[:-1]]
+
+    def token(self, principal: Optional[str]) -> str:
+        if principal is None:
+            return self._environment.get("DATABRICKS_TOKEN", "")
+        if principal not in self._tokens:
+            self._tokens[principal] = self.run("token", principal).strip()
+        return self._tokens[principal]
+
+    @contextlib.contextmanager
+    def acting_as(self, principal: Optional[str]) -> Iterator[None]:
+        before = self.principal
+        try:
+            self._become(principal)
+            yield
+        finally:
+            self._become(before)
+
+    def _become(self, principal: Optional[str]) -> None:
+        if principal == self.principal:
+            return
+        if self.principal is not None:
+            self._post("unbind", {})
+            self.principal = None
+        if principal is not None:
+            self._post("bind", {"principal": principal})
+            self.principal = principal
+
+    def _post(self, route: str, body: dict[str, str]) -> None:
+        """From this very process, since the daemon knows a caller by its id."""
+        client = http.client.HTTPConnection("localhost")
+        # The folder's path may be longer than a socket's address.
+        folder = os.open(self._state, os.O_PATH)
+        try:
+            with socket.socket(socket.AF_UNIX) as client.sock:
+                client.sock.connect(f"/proc/self/fd/{folder}/control.sock")
+                client.request("POST", f"/api/landfall/1/{route}", json.dumps(body))
+                reply = client.getresponse()
+                answer = json.load(reply)
+        finally:
+            os.close(folder)
+        if reply.status != 200:
+            raise LandfallError(answer["message"])

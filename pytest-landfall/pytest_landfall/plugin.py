@@ -1,0 +1,112 @@
+"""The hooks.
+
+A process cannot be moved into a private /Volumes once it has threads. So each one that runs tests
+is started below a `landfall exec` of its own: pytest replaces itself with that, before it has
+loaded any conftest.py, and pytest-xdist is told to start its workers so.
+"""
+
+import contextlib
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from . import report
+from .control import Control, LandfallError
+from .fixture import Landfall
+
+# "new" for the process that was started below `landfall exec`, which makes it its own id. So a
+# pytest that a test starts can tell that this daemon is not its own.
+MARK = "LANDFALL_PYTEST"
+CONTROL = pytest.StashKey[Control]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("landfall_options", type="args",
+                  help="options of `landfall exec`, with paths relative to this file")
+
+
+def _program() -> str:
+    name = os.environ.get("LANDFALL_BINARY", "landfall")
+    path = shutil.which(name)
+    if not path:
+        raise pytest.UsageError(f"cannot find the program {name}; install Landfall, or set "
+                                "LANDFALL_BINARY to its path")
+    return os.path.abspath(path)
+
+
+def _exec_words(config: pytest.Config) -> list[str]:
+    """What to put before a command to give it a daemon of its own."""
+    options: list[str] = config.getini("landfall_options")
+    given = {word.partition("=")[0] for word in options}
+    defaults = {"--clock": "now", "--python": sys.executable}
+    folder = config.inipath.parent if config.inipath else config.rootpath
+    program = _program()
+
+    return ["env", f"--chdir={folder}", program, "exec", "--log-to-state", *options,
+            *(f"{name}={value}" for name, value in defaults.items() if name not in given),
+            "--", "env", f"--chdir={config.invocation_params.dir}", f"{MARK}=new",
+            f"LANDFALL_BINARY={program}"]
+
+
+def _runs_no_test_itself(options: Any) -> bool:
+    has_workers = getattr(options, "numprocesses", None) or getattr(options, "tx", None)
+    return bool(has_workers and not options.usepdb or options.help or options.version)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[misc]
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]:
+    """A wrapper, so that it comes before the capture of output, which takes the descriptors."""
+    if os.environ.get(MARK) in ("new", str(os.getpid())):
+        os.environ[MARK] = str(os.getpid())
+    elif (early_config.getini("landfall_options")
+          and not _runs_no_test_itself(early_config.known_args_namespace)):
+        own_words = os.fsdecode(Path("/proc/self/cmdline").read_bytes()).split("\0")[1:-1]
+        sys.stdout.flush()
+        os.execvp("env", [*_exec_words(early_config), sys.executable, *own_words])
+    yield
+
+
+@pytest.hookimpl(optionalhook=True)  # type: ignore[misc]
+def pytest_xdist_setupnodes(config: pytest.Config, specs: list[Any]) -> None:
+    for spec in specs:
+        if spec.popen and config.getini("landfall_options"):
+            spec.python = f"{shlex.join(_exec_words(config))} " + (
+                spec.python or shlex.quote(sys.executable))
+
+
+@pytest.fixture(scope="session")
+def _landfall_control(pytestconfig: pytest.Config) -> Control:
+    is_own = os.environ.get(MARK) == str(os.getpid())
+    is_lent = "LANDFALL_STATE" in os.environ and not hasattr(pytestconfig, "workerinput")
+    if not is_own and not is_lent:
+        pytest.fail("the landfall fixture needs `landfall_options` in pytest's configuration, such "
+                    "as: landfall_options = --volume main.default.files", pytrace=False)
+    return Control(_program())
+
+
+@pytest.fixture
+def landfall(request: pytest.FixtureRequest, _landfall_control: Control) -> Landfall:
+    """Empty volumes at /Volumes, no events or runs, and the clock at its start."""
+    request.node.stash[CONTROL] = _landfall_control
+    _landfall_control.run("reset")
+    with contextlib.suppress(FileNotFoundError):
+        os.truncate(_landfall_control.log_path, 0)
+    return Landfall(_landfall_control)
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    result = (yield).get_result()
+    if not result.failed or CONTROL not in item.stash:
+        return
+    try:
+        for section in report.sections(item.stash[CONTROL]):
+            result.sections.append(section)
+    except (LandfallError, OSError) as error:
+        result.sections.append(("landfall", f"the daemon cannot say more: {error}"))
