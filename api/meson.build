@@ -34,6 +34,7 @@ api_library = static_library(
     'router.c',
     'routes-alerts.c',
     'routes-backfills.c',
+    'routes-buckets.c',
     'routes-catalog.c',
     'routes-daemon.c',
     'routes-deliveries.c',

@@ -6,6 +6,7 @@
 #define FOR_EACH_TABLE(DO) \
     DO(alerts)             \
     DO(backfills)          \
+    DO(buckets)            \
     DO(catalog)            \
     DO(clusters)           \
     DO(daemon)             \

@@ -1,9 +1,23 @@
 /* Routes about the daemon as a whole: its life, its clock, and who acts as whom. */
 
+#include "landfall/buckets.h"
 #include "landfall/discovery.h"
 #include "landfall/util/text.h"
 #include "landfall/util/timestamp.h"
 #include "routes.h"
+
+/* The status is still worth having if the journal cannot be read. */
+static json_t *describe_uploads(const Request *request) {
+    json_t *uploads = NULL;
+
+    if (volumes_describe_uploads(request->daemon->volumes, &uploads, NULL) < 0)
+        return json_null();
+    for (size_t i = json_array_size(uploads); i-- > 0;)
+        if (!access_sees_file(
+                request, json_string_value(json_object_get(json_array_get(uploads, i), "url"))))
+            json_array_remove(uploads, i);
+    return uploads;
+}
 
 static int route_status(Request *request, GError **error) {
     const ApiConfig *daemon = request->daemon;
@@ -21,6 +35,7 @@ static int route_status(Request *request, GError **error) {
     if (access_is_admin(request))
         json_object_set_new(status, "external_locations",
                             volumes_describe_locations(daemon->volumes));
+    json_object_set_new(status, "uploads", describe_uploads(request));
     return request_reply(request, status);
 }
 

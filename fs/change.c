@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "bucket/bucket.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
@@ -50,6 +51,8 @@ Intent *change_plan_for_later(Change *change, Intent **slot, EventType type, con
         .temporary_at = volume_temporary_at(volume, path),
         .provisional = type == EVENT_CREATED && shadows_a_sibling(volume, path),
     };
+    if (volume->bucket)
+        bucket_claim(volume->bucket, intent);
     g_ptr_array_add(change->intents, intent);
     g_ptr_array_add(change->slots, slot);
     return intent;
@@ -89,9 +92,10 @@ void event_log(const Event *event) {
                  plural(event->size), principal);
 }
 
-static void volumes_stamp(Volumes *volumes, Event *event) {
-    event->time_ms = clock_now_ms(volumes->clock);
-    event_log(event);
+void volumes_stamp(Volumes *volumes, Intent *intent) {
+    intent->event.time_ms = clock_now_ms(volumes->clock);
+    if (intent->bucket == 0)
+        event_log(&intent->event);
 }
 
 void change_done(Change *change) {
@@ -109,7 +113,7 @@ void change_done(Change *change) {
             *slot = g_steal_pointer(&change->intents->pdata[i]);
         } else {
             external_note_change(change->volume, change->intents->pdata[i]);
-            volumes_stamp(volumes, &((Intent *)change->intents->pdata[i])->event);
+            volumes_stamp(volumes, change->intents->pdata[i]);
             any_due = true;
         }
     }
@@ -119,10 +123,12 @@ void change_done(Change *change) {
         journal_conclude_all(volumes->journal, change->intents);
         crash_point("event-queued");
     }
+    if (any_due && change->volume->bucket)
+        bucket_wake(change->volume->bucket);
 }
 
 void volumes_announce(Volumes *volumes, Intent *intent) {
-    volumes_stamp(volumes, &intent->event);
+    volumes_stamp(volumes, intent);
     journal_conclude(volumes->journal, intent, true);
     crash_point("event-queued");
 }

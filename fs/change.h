@@ -38,6 +38,9 @@ Intent *change_plan_for_later(Change *change, Intent **slot, EventType type, con
 int change_record(Change *change);
 void change_done(Change *change);
 
+/* Gives an event its time and, unless it has an upload to wait for, its line in the log. */
+void volumes_stamp(Volumes *volumes, Intent *intent);
+
 /* Concludes an intent that came true: stamps its event, journals it and logs it. */
 void volumes_announce(Volumes *volumes, Intent *intent);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "bucket/bucket.h"
 #include "landfall/util/log.h"
 #include "outside/external.h"
 #include "stage.h"
@@ -93,6 +94,8 @@ int handle_finish(Handle *handle) {
         writing_end(node);
         journal_wake_watchers(node->volume->volumes->journal);
     }
+    if (node->volume->bucket && !handle_is_remote(handle))
+        bucket_wake(node->volume->bucket);
     handle_free(handle);
     return r;
 }

@@ -1,6 +1,7 @@
 /* Making and removing names: folders, symlinks and hard links. */
 
 #include "entries.h"
+#include "bucket/bucket.h"
 
 #include <errno.h>
 
@@ -65,9 +66,11 @@ static int link_published(Node *node, const Caller *caller, const Lookup *lookup
     int r = path ? node_describe(node, &entry) : node->contents ? -ENOENT : -ESTALE;
     if (r < 0)
         return r;
-    if (S_ISREG(node->type))
-        change_plan_for_later(&change, node->writing ? &owed : NULL, EVENT_CREATED, lookup->path,
-                              &entry.status);
+    if (S_ISREG(node->type)) {
+        Intent *arrival = change_plan_for_later(&change, node->writing ? &owed : NULL,
+                                                EVENT_CREATED, lookup->path, &entry.status);
+        volume_note_origin(node->volume, arrival, path);
+    }
 
     r = change_record(&change);
     if (r >= 0)

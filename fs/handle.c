@@ -1,5 +1,6 @@
 /* What an open file is made of: its contents, its handles, and a spell of writing. */
 
+#include "bucket/readers.h"
 #include "landfall/util/cleanup.h"
 #include "node.h"
 
@@ -15,6 +16,7 @@ Contents *contents_ref(Contents *contents) {
 }
 
 static void contents_clear(gpointer contents) {
+    g_clear_pointer(&((Contents *)contents)->remote, remote_close);
     fd_clear(&((Contents *)contents)->fd);
 }
 
@@ -62,7 +64,7 @@ Handle *handle_new(Node *node, const Caller *caller, bool writer) {
         .cache_valid = !node_is_staged(node) && !node->cache_spoiled && !node->volume->external,
         /* Strict mode has to see every write, even of one who comes while this handle reads. */
         .lasting = !node->writing && !node->edited && !volume_is_strict(node->volume) &&
-                   !node->volume->external,
+                   !node->volume->external && !node->volume->bucket,
     };
     g_queue_push_tail_link(&node->volume->handles, &handle->link);
     node->volume->volumes->handles++;
@@ -97,6 +99,10 @@ bool handle_is_staged(const Handle *handle) {
 
 bool handle_may_keep_cache(const Handle *handle) {
     return handle->cache_valid;
+}
+
+bool handle_is_remote(const Handle *handle) {
+    return handle->contents->remote;
 }
 
 int handle_lasting_fd(const Handle *handle) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bucket/bucket.h"
 #include "node.h"
 #include "outside/external.h"
 
@@ -33,6 +34,8 @@ char *node_path(const Node *node) {
 }
 
 int volume_check_path_length(const Volume *volume, size_t length) {
+    if (volume->bucket)
+        return bucket_check_length(volume->bucket, length);
     if (strlen(volume->prefix) + length < PATH_MAX)
         return 0;
     volumes_log_refusal(volume->volumes, "refused: a path in %s would pass the limit of %d bytes",
@@ -47,6 +50,8 @@ int node_child_path(const Node *folder, const char *text, char **ret_path) {
         return -EINVAL;
     if (strlen(text) > NAME_MAX)
         return -ENAMETOOLONG;
+    if (folder->volume->bucket && !g_utf8_validate(text, -1, NULL))
+        return bucket_refuse_name(folder->volume->bucket);
 
     g_autofree char *path = path_below(folder, text);
     int r = path ? volume_check_path_length(folder->volume, strlen(path)) : -ENOENT;

@@ -1,6 +1,7 @@
 /* A node's life, its attributes, and its descriptor. */
 
 #include "node.h"
+#include "bucket/bucket.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -106,6 +107,8 @@ int node_describe(Node *node, Entry *entry) {
     if (r < 0)
         return r;
 
+    if (node->volume->bucket)
+        bucket_disguise(&status);
     if (node_is_staged(node))
         status.st_nlink = g_slist_length(node->names);
     *entry = (Entry){node, status, node_may_vanish(node)};
@@ -127,8 +130,13 @@ int node_open_contents(Node *node, bool writable) {
         (void)close(fd);
         return -ESTALE;
     }
+
+    g_autoptr(Contents) contents = contents_new(fd, writable);
+    int r = node->volume->bucket ? bucket_connect(node->volume->bucket, path, contents) : 0;
+    if (r < 0)
+        return r;
     contents_unref(node->contents);
-    node->contents = contents_new(fd, writable);
+    node->contents = g_steal_pointer(&contents);
     return 0;
 }
 

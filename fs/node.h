@@ -14,6 +14,7 @@
 typedef struct {
     int fd;
     bool writable;
+    struct Remote *remote; /* where to read instead, if the descriptor is of a placeholder */
 } Contents;
 
 typedef struct Name Name;
@@ -111,7 +112,7 @@ static inline bool node_is_staged(const Node *node) {
  * at its last close, and anything in an external volume at any time.
  */
 static inline bool node_may_vanish(const Node *node) {
-    return node_is_staged(node) || node->volume->external ||
+    return node_is_staged(node) || node->volume->external || node->volume->bucket ||
            (node->writing && node->writing->is_new && volume_is_strict(node->volume));
 }
 

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 
+#include "bucket/bucket.h"
 #include "close.h"
 #include "entries.h"
 #include "landfall/util/error.h"
@@ -52,6 +53,8 @@ static int node_join(Node *node, const Caller *caller, int flags, Handle **resul
 
     if (!S_ISREG(node->type))
         return S_ISDIR(node->type) ? -EISDIR : -ELOOP;
+    if (writer && !node->writing && node->volume->bucket)
+        return bucket_refuse_edit(node);
 
     int r = node_open_contents(node, writer);
     if (r >= 0 && writer && !node->writing)
@@ -85,6 +88,8 @@ static bool node_truncates_in_place(Node *node) {
 
     if (node_is_staged(node))
         return true;
+    if (node->volume->bucket && !node->writing)
+        return false;
     return path && volume_temporary_at(node->volume, path) && node_describe(node, &entry) >= 0 &&
            entry.status.st_nlink == 1;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "bucket/bucket.h"
 #include "change.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/error.h"
@@ -43,6 +44,8 @@ static int recover_change(Volumes *volumes, Intent *intent, bool *happened, GErr
     if (r < 0)
         return r;
 
+    if (volume->bucket)
+        bucket_claim(volume->bucket, intent);
     r = volume_storage(volume, stat, intent->event.path + strlen(volume->prefix), &status);
     /* Its disk may be away. If the file is really gone, the listing will say so. */
     if (r < 0 && volume->external)
@@ -52,7 +55,8 @@ static int recover_change(Volumes *volumes, Intent *intent, bool *happened, GErr
 
     bool there = r >= 0 && S_ISREG(status.st_mode) && status.st_ino == intent->inode;
     if (intent->event.type == EVENT_DELETED) {
-        *happened = !there;
+        /* An object is not deleted on the word of an intent from before the volume was there. */
+        *happened = volume->bucket ? r < 0 : !there;
     } else if (there && edit_happened(intent, &status)) {
         *happened = true;
         intent->event.size = status.st_size;

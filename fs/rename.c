@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "bucket/bucket.h"
 #include "entries.h"
 #include "landfall/util/text.h"
 #include "stage.h"
@@ -114,11 +115,13 @@ static void plan_moves(Change *change, const GArray *moves) {
 
         if (name_is_announced(move->name) && !g_hash_table_contains(filled, move->from))
             change_plan(change, EVENT_DELETED, move->from, &move->status);
-        if (move->to)
-            change_plan_for_later(change, move->name ? &move->name->owed : NULL,
-                                  g_hash_table_contains(emptied, move->to) ? EVENT_MODIFIED
-                                                                           : EVENT_CREATED,
-                                  move->to, &move->status);
+        if (!move->to)
+            continue;
+
+        EventType type = g_hash_table_contains(emptied, move->to) ? EVENT_MODIFIED : EVENT_CREATED;
+        Intent *arrival = change_plan_for_later(change, move->name ? &move->name->owed : NULL, type,
+                                                move->to, &move->status);
+        volume_note_origin(change->volume, arrival, move->from);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "bucket/bucket.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
@@ -38,6 +39,8 @@ static int folder_open(Node *folder) {
 static int volume_sync_fd(Volume *volume, int fd) {
     int r = fd < 0 ? fd : fsync(fd) < 0 ? error_from_errno() : 0;
 
+    if (r >= 0 && volume->bucket)
+        r = bucket_sync(volume->bucket);
     if (r < 0)
         log_error("cannot sync a file of %s to the state's disk: %s", volume->full_name,
                   g_strerror(-r));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "bucket/bucket.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/text.h"
@@ -52,6 +53,8 @@ static int view_open(void *volumes, const char *principal, const char *text, int
     int r = view_enter(volumes, principal, text, &path, &volume, error);
     if (r < 0)
         return r;
+    if (volume->bucket)
+        return bucket_open_whole(volume->bucket, path.below, fd, error);
 
     VOLUME_GUARD(volume);
     r = volume_storage(volume, stat, path.below, &status);

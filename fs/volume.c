@@ -1,5 +1,6 @@
 #include "volume.h"
 
+#include "bucket/bucket.h"
 #include "close.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
@@ -48,7 +49,7 @@ int volume_new(Volumes *volumes, const VolumePath *path, Volume **ret_volume, GE
     else if (placement->location->folder)
         external_attach(volume, placement);
     else
-        r = error_set(error, EOPNOTSUPP, "its location needs a local folder as its stand_in");
+        r = bucket_new(volume, placement, error);
     if (r < 0)
         return r;
 
@@ -59,6 +60,9 @@ int volume_new(Volumes *volumes, const VolumePath *path, Volume **ret_volume, GE
 void volume_free(Volume *volume) {
     if (!volume)
         return;
+
+    if (volume->bucket)
+        bucket_stop(volume->bucket);
 
     /* Open files are left as a crash would leave them, and the next start settles them. */
     volume_drop_nodes(volume);

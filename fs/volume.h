@@ -24,6 +24,8 @@
 
 #define RECENT_MESSAGES 64
 
+typedef struct Bucket Bucket;
+
 struct Volumes {
     char *folder; /* of the managed volumes */
     char *mountpoint;
@@ -61,6 +63,7 @@ struct Volume {
     char *place;  /* as policy_storage_of() gave it */
     Storage *storage;
     struct External *external; /* NULL unless others write to its folder too */
+    Bucket *bucket;            /* only for a volume in S3 */
 
     pthread_mutex_t closed_lock;
     GQueue closed; /* Handle, in the order of closing */
@@ -98,6 +101,9 @@ GList *volumes_in_use(Volumes *volumes);
 
 /* Ends its use for good, so that its name gets a new Volume. With no lock held. */
 void volumes_retire(Volumes *volumes, Volume *volume);
+
+/* All that have been. Free only the list. */
+GList *volumes_in_use(Volumes *volumes);
 
 Volume *volume_lock(Volume *volume);
 void volume_unlock(Volume **volume);

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "bucket/bucket.h"
 #include "by-path/sessions.h"
 #include "close.h"
 #include "folders.h"
@@ -105,6 +106,8 @@ void volumes_retire(Volumes *volumes, Volume *volume) {
         VOLUME_GUARD(volume);
         volume->retired = true;
     }
+    if (volume->bucket)
+        bucket_stop(volume->bucket);
 
     MUTEX_GUARD(&volumes->lock);
     if (g_hash_table_lookup(volumes->by_name, volume->full_name) == volume) {

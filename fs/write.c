@@ -4,6 +4,7 @@
  */
 
 #include "write.h"
+#include "bucket/readers.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -16,9 +17,16 @@
 /* File times move in ticks of the kernel's clock, so a second change this soon may not show. */
 #define TIMESTAMP_GRAIN_NS 20000000
 
+void handle_read_later(Handle *handle, void *buffer, size_t size, off_t offset, ReadDone done,
+                       void *data) {
+    remote_read_later(handle->contents->remote, buffer, size, offset, done, data);
+}
+
 ssize_t handle_read(Handle *handle, void *buffer, size_t size, off_t offset) {
     size_t done = 0;
 
+    if (handle_is_remote(handle))
+        return remote_read(handle->contents->remote, buffer, size, offset);
     while (done < size) {
         ssize_t n =
             pread(handle->contents->fd, (char *)buffer + done, size - done, offset + (off_t)done);

@@ -14,6 +14,7 @@ typedef struct {
     int64_t deadline_ms; /* by monotonic_ms() */
     bool wait_for_tasks;
     bool drain;
+    bool patient;       /* with a bucket that is down, which must not hold up the clock */
     int64_t advance_ms; /* how far the clock has yet to move */
 
     /* When a task last ended, or the call began: a location may have changed until then. */
@@ -157,7 +158,9 @@ static int settling_round(Scheduler *scheduler, Settling *settling, GError **err
     uint64_t ended_before = scheduler_ended_count(scheduler);
 
     scheduler_barrier(scheduler);
-    int r = locations->data ? locations->await(locations->data, settling->deadline_ms, error) : 0;
+    int r = locations->data
+                ? locations->await(locations->data, settling->patient, settling->deadline_ms, error)
+                : 0;
     if (r < 0)
         return r;
     MUTEX_GUARD(&scheduler->lock);
@@ -215,7 +218,8 @@ static json_t *scheduler_list_held(Scheduler *scheduler) {
 
 int scheduler_settle(Scheduler *scheduler, bool drain, int64_t timeout_ms, json_t **held,
                      GError **error) {
-    Settling settling = {deadline_after(timeout_ms), .wait_for_tasks = true, .drain = drain};
+    Settling settling = {deadline_after(timeout_ms), .wait_for_tasks = true, .drain = drain,
+                         .patient = true};
 
     int r = settling_run(scheduler, &settling, error);
     if (r >= 0 && held)

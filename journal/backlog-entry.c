@@ -117,6 +117,9 @@ static void put_intent(GByteArray *bytes, const Intent *intent) {
     put_string(bytes, intent->stage);
     put_string(bytes, intent->reason);
     put_known(bytes, intent->known);
+    put_number(bytes, intent->bucket);
+    put_number(bytes, intent->below_at);
+    put_string(bytes, intent->source);
 }
 
 static Intent *take_intent(Reader *reader) {
@@ -136,6 +139,10 @@ static Intent *take_intent(Reader *reader) {
     intent->stage = g_strdup(take_string(reader));
     intent->reason = g_strdup(take_string(reader));
     intent->known = take_known(reader);
+    intent->bucket = take_number(reader);
+    intent->below_at = take_number(reader);
+    intent->source = g_strdup(take_string(reader));
+    reader->spoiled |= intent->below_at > strlen(intent->event.path ?: "");
     return intent;
 }
 

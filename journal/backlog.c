@@ -65,6 +65,7 @@ static Intent *intent_copy(const Intent *intent) {
     copy->event.path = g_strdup(intent->event.path);
     copy->stage = g_strdup(intent->stage);
     copy->reason = g_strdup(intent->reason);
+    copy->source = g_strdup(intent->source);
     return copy;
 }
 

@@ -32,6 +32,7 @@ int database_fail(Journal *journal, int status, GError **error);
 int intent_write(Journal *journal, const Intent *intent, GError **error);
 int conclusion_write(Journal *journal, const Intent *intent, bool happened, GError **error);
 int known_file_write(Journal *journal, const Intent *intent, GError **error);
+int upload_queue(Journal *journal, const Intent *intent, GError **error);
 int audit_write(Journal *journal, const AuditRecord *record, GError **error);
 int audit_write_event(Journal *journal, const Event *event, GError **error);
 

@@ -20,6 +20,7 @@ void intent_free(Intent *intent) {
         g_free((char *)intent->known->file.path);
         g_free(intent->known);
     }
+    g_free(intent->source);
     g_free(intent);
 }
 
@@ -29,10 +30,11 @@ GPtrArray *intent_array_new(void) {
 
 int intent_write(Journal *journal, const Intent *intent, GError **error) {
     return database_run(journal, error,
-                        "INSERT INTO intents (" FACT_COLUMNS ", id, inode, changed_ns, stage)"
-                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                        FACT_TYPES "iiit", FACT_VALUES(&intent->event), intent->id,
-                        (int64_t)intent->inode, intent->changed_ns, intent->stage);
+                        "INSERT INTO intents (" FACT_COLUMNS
+                        ", id, inode, changed_ns, stage, source)"
+                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        FACT_TYPES "iiitb", FACT_VALUES(&intent->event), intent->id,
+                        (int64_t)intent->inode, intent->changed_ns, intent->stage, intent->source);
 }
 
 static int intents_commit(Journal *journal, GPtrArray *intents, GError **error) {
@@ -98,6 +100,8 @@ int conclusion_write(Journal *journal, const Intent *intent, bool happened, GErr
         r = known_file_write(journal, intent, error);
     if (r < 0 || !happened)
         return r;
+    if (intent->bucket > 0)
+        return upload_queue(journal, intent, error);
 
     r = database_run(journal, error,
                      "INSERT INTO events (" FACT_COLUMNS ", reason)"
@@ -115,6 +119,7 @@ static int row_read_intent(sqlite3_stmt *row, void *intents, GError **error) {
         .inode = sqlite3_column_int64(row, 10),
         .changed_ns = sqlite3_column_int64(row, 11),
         .stage = g_strdup(row_string(row, 12)),
+        .source = g_strdup(row_string(row, 13)),
     };
     g_ptr_array_add(intents, intent);
     return 0;
@@ -127,7 +132,7 @@ int journal_read_intents(Journal *journal, GPtrArray **ret_intents, GError **err
     if (r < 0)
         return r;
     r = database_query(journal, row_read_intent, intents, error,
-                       "SELECT 0, " FACT_COLUMNS ", id, inode, changed_ns, stage"
+                       "SELECT 0, " FACT_COLUMNS ", id, inode, changed_ns, stage, source"
                        " FROM intents ORDER BY id",
                        "");
     r = journal_end(journal, r, error);

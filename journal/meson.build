@@ -10,6 +10,7 @@ journal_library = static_library(
     'backlog-entry.c',
     'backlog-file.c',
     'backlog.c',
+    'buckets.c',
     'clear.c',
     'control-table.c',
     'database.c',

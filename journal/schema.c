@@ -252,6 +252,25 @@ static const char *const steps[] = {
     "CREATE TRIGGER location_deleted AFTER DELETE ON locations BEGIN"
     "  DELETE FROM known_files WHERE location = old.id;"
     "  DELETE FROM sightings WHERE location = old.id; END;",
+
+    /* A path is relative to the volume. See bucket-records.h. */
+    "CREATE TABLE buckets ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, url BLOB NOT NULL UNIQUE,"
+    "  first_seen_ms INTEGER NOT NULL, listed INTEGER NOT NULL) STRICT;"
+    "CREATE TABLE objects ("
+    "  id INTEGER PRIMARY KEY, bucket INTEGER NOT NULL, path BLOB NOT NULL, etag TEXT NOT NULL,"
+    "  size INTEGER NOT NULL, inode INTEGER NOT NULL, UNIQUE (bucket, path)) STRICT;"
+    "CREATE INDEX objects_by_inode ON objects (bucket, inode);"
+    "CREATE TABLE uploads ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, bucket INTEGER NOT NULL, time_ms INTEGER NOT NULL,"
+    "  type INTEGER NOT NULL, via INTEGER NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL,"
+    "  principal TEXT, provisional INTEGER NOT NULL, inode INTEGER NOT NULL, source BLOB,"
+    "  token TEXT NOT NULL, multipart_id TEXT, queued_ms INTEGER NOT NULL,"
+    "  stored INTEGER NOT NULL) STRICT;"
+    "CREATE INDEX uploads_in_order ON uploads (bucket);"
+    "CREATE INDEX uploads_by_path ON uploads (bucket, path);"
+    "CREATE INDEX uploads_by_inode ON uploads (bucket, inode);"
+    "ALTER TABLE intents ADD COLUMN source BLOB;",
 };
 
 static int schema_take_step(Journal *journal, const char *step, int64_t version, GError **error) {

@@ -111,8 +111,8 @@ static int run_in_namespace(const Arguments *arguments, DaemonOptions *options, 
     if (r < 0)
         return r;
     r = run_with_daemon(arguments, options, &relay, error);
-    state_folder_remove(options->state_dir);
-    return r;
+    int removed = state_folder_remove(options->state_dir, r < 0 ? NULL : error);
+    return r < 0 || removed >= 0 ? r : removed;
 }
 
 static int run(const Arguments *arguments, GError **error) {

@@ -19,6 +19,25 @@ static void print_locations(const json_t *locations) {
     }
 }
 
+static void print_uploads(const json_t *uploads) {
+    const json_t *volume;
+    size_t i;
+
+    json_array_foreach(uploads, i, volume) {
+        const char *problem = member_string(volume, "problem");
+        int64_t files = member_number(volume, "files");
+        int64_t bytes = member_number(volume, "bytes");
+        int64_t deletions = member_number(volume, "deletions");
+
+        print_line("Not uploaded: %" PRId64 " file%s of %" PRId64 " byte%s and %" PRId64
+                   " deletion%s for %s, starting with %s",
+                   files, plural(files), bytes, plural(bytes), deletions, plural(deletions),
+                   member_string(volume, "url"), member_string(volume, "first"));
+        if (problem)
+            print_line("  Problem:    %s", problem);
+    }
+}
+
 static int run(const Arguments *arguments, GError **error) {
     g_autoptr(Client) client = client_new(arguments);
     g_autoptr(json_t) status = NULL;
@@ -41,6 +60,7 @@ static int run(const Arguments *arguments, GError **error) {
     print_line("You are:      %s%s", principal ? principal : "no principal",
                json_is_true(json_object_get(status, "admin")) ? " (an admin)" : "");
     print_locations(json_object_get(status, "external_locations"));
+    print_uploads(json_object_get(status, "uploads"));
     return 0;
 }
 

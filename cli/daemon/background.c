@@ -74,7 +74,7 @@ static int child_main(const DaemonOptions *options, BackgroundKind kind, pid_t c
     if (r < 0)
         print_notice("%s", error->message);
     if (options->throw_away && getppid() != caller)
-        state_folder_remove(options->state_dir);
+        (void)state_folder_remove(options->state_dir, NULL);
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

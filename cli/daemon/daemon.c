@@ -8,6 +8,7 @@
 
 #include "daemon-private.h"
 #include "landfall/audit.h"
+#include "landfall/buckets.h"
 #include "landfall/discovery.h"
 #include "landfall/util/log.h"
 #include "landfall/util/text.h"
@@ -18,6 +19,7 @@
 #include "state-folder.h"
 
 /* The journal's number that says which kind of clock a state was begun with. */
+#define LAST_UPLOADS_MS 2000
 #define CLOCK_KIND_NUMBER "clock_is_manual"
 
 static void take_signals(Daemon *daemon) {
@@ -422,6 +424,28 @@ void daemon_serve(Daemon *daemon) {
     notify(daemon, SERVICE_STOPPING);
 }
 
+/* `landfall exec` has no next start to leave the uploads to. */
+static void finish_uploads(Daemon *daemon) {
+    int64_t patience_ms = daemon->options->private_mount ? INT32_MAX : LAST_UPLOADS_MS;
+    g_autoptr(json_t) left = NULL;
+    const json_t *volume;
+    size_t i;
+
+    await_closed_files(daemon);
+    (void)volumes_await_uploads(daemon->volumes, UPLOADS_WORKING, monotonic_ms() + patience_ms,
+                                NULL);
+    volumes_stop_buckets(daemon->volumes);
+    if (volumes_describe_uploads(daemon->volumes, &left, NULL) < 0)
+        return;
+    json_array_foreach(left, i, volume) {
+        log_warning(
+            "%s has not reached %s, and waits for the next start with all that came after it",
+            json_string_value(json_object_get(volume, "first")),
+            json_string_value(json_object_get(volume, "url")));
+    }
+    state_folder_mark_needed(daemon->options->state_dir, json_array_size(left) > 0);
+}
+
 void daemon_free(Daemon *daemon) {
     if (!daemon)
         return;
@@ -433,6 +457,8 @@ void daemon_free(Daemon *daemon) {
     /* Tasks use the socket and the mount until they are gone. */
     if (daemon->scheduler)
         scheduler_stop(daemon->scheduler, daemon->stop_mode);
+    if (daemon->ready)
+        finish_uploads(daemon);
     g_clear_pointer(&daemon->api, api_free);
     g_clear_pointer(&daemon->scheduler, scheduler_free);
     g_clear_pointer(&daemon->mount, mount_free);

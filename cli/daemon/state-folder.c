@@ -10,6 +10,8 @@
 #include "landfall/util/tree.h"
 #include "paths.h"
 
+#define NEEDED_MARK "uploads-waiting"
+
 #define STATE_MODE 0711
 #define LOCK_NAME "daemon.lock"
 
@@ -75,8 +77,26 @@ int state_folder_make_temporary(char **state_dir, GError **error) {
     return 0;
 }
 
-void state_folder_remove(const char *state_dir) {
+void state_folder_mark_needed(const char *state_dir, bool needed) {
+    g_autofree char *mark = g_build_filename(state_dir, NEEDED_MARK, NULL);
+
+    if (needed)
+        (void)mknod(mark, S_IFREG | 0600, 0);
+    else
+        (void)unlink(mark);
+}
+
+int state_folder_remove(const char *state_dir, GError **error) {
+    g_autofree char *mark = g_build_filename(state_dir, NEEDED_MARK, NULL);
+
+    if (access(mark, F_OK) == 0)
+        return error_set(error, EBUSY,
+                         "some files have not reached their bucket, so the state is kept; to "
+                         "upload them, run again with --state %s",
+                         state_dir);
+
     int r = tree_remove(AT_FDCWD, state_dir);
     if (r < 0)
         log_warning("cannot remove the temporary state folder %s: %s", state_dir, g_strerror(-r));
+    return 0;
 }

@@ -6,6 +6,7 @@
  */
 
 #include <glib.h>
+#include <stdbool.h>
 
 #define STATE_LOG_NAME "daemon.log"
 
@@ -16,4 +17,7 @@ int state_folder_claim(const char *state_dir, int *lock_fd, GError **error);
 int state_folder_make_temporary(char **state_dir, GError **error);
 
 /* Removes such a folder with all that is in it, or logs why it could not. */
-void state_folder_remove(const char *state_dir);
+int state_folder_remove(const char *state_dir, GError **error);
+
+/* One that holds the only copy of a file is needed, and is not removed. */
+void state_folder_mark_needed(const char *state_dir, bool needed);

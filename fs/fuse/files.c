@@ -89,15 +89,30 @@ static void on_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mo
     reply_entry(request, r, &entry);
 }
 
+typedef struct {
+    fuse_req_t request;
+    char bytes[];
+} Reading;
+
+static void reading_reply(void *data, ssize_t length) {
+    g_autofree Reading *reading = data;
+
+    if (length < 0)
+        reply_result(reading->request, (int)length);
+    else
+        (void)fuse_reply_buf(reading->request, reading->bytes, length);
+}
+
 static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *file) {
-    g_autofree char *buffer = g_malloc(size);
+    Reading *reading = g_malloc(sizeof(Reading) + size);
+    Handle *handle = handle_from_file(file);
 
-    ssize_t length = handle_read(handle_from_file(file), buffer, size, offset);
-    if (length < 0)
-        reply_result(request, (int)length);
+    reading->request = request;
+    if (handle_is_remote(handle))
+        handle_read_later(handle, reading->bytes, size, offset, reading_reply, reading);
     else
-        (void)fuse_reply_buf(request, buffer, length);
+        reading_reply(reading, handle_read(handle, reading->bytes, size, offset));
 }
 
 static void on_write(fuse_req_t request, fuse_ino_t id, const char *buffer, size_t size,

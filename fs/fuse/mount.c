@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "landfall/buckets.h"
 #include "landfall/util/capability.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
@@ -111,6 +112,9 @@ void mount_free(Mount *mount) {
         mount_barrier(mount);
     volumes_set_cache(mount->config.volumes, (KernelCache){0});
     loop_free(mount->loop);
+
+    /* Their reads are answered from other threads, which need the session. */
+    volumes_stop_buckets(mount->config.volumes);
     if (mount->mounted)
         fuse_session_unmount(mount->session);
     if (mount->session)

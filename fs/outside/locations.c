@@ -1,7 +1,9 @@
 #include "locations.h"
 
+#include "bucket/source.h"
 #include "external.h"
 #include "folder.h"
+#include "landfall/buckets.h"
 #include "landfall/discovery.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
@@ -51,13 +53,6 @@ Tracker *volumes_find_tracker(Volumes *volumes, const char *url) {
     return tracker ? tracker_ref(tracker) : NULL;
 }
 
-static int source_new(Volumes *volumes, const Location *location, Source **source, GError **error) {
-    if (!location->folder)
-        return error_set(error, EOPNOTSUPP, "it needs a local folder as its stand_in");
-    *source = folder_source_new(location->folder);
-    return 0;
-}
-
 static bool location_is_same(const Location *a, const Location *b) {
     return b && g_str_equal(a->url.text, b->url.text) && g_strcmp0(a->folder, b->folder) == 0 &&
            g_strcmp0(a->endpoint, b->endpoint) == 0 && g_strcmp0(a->region, b->region) == 0 &&
@@ -85,10 +80,10 @@ static void locations_reap(Locations *locations) {
 static Tracker *volumes_start_tracker(Volumes *volumes, Policy *policy, const Location *location) {
     g_autoptr(GError) error = NULL;
     Tracker *tracker = NULL;
-    Source *source = NULL;
+    Source *source = location->folder ? folder_source_new(location->folder)
+                                      : bucket_source_new(volumes, location);
 
-    if (source_new(volumes, location, &source, &error) < 0 ||
-        tracker_start(volumes, policy, location, source, &tracker, &error) < 0)
+    if (tracker_start(volumes, policy, location, source, &tracker, &error) < 0)
         log_error("location %s is not followed until the next reload: %s", location->name,
                   error->message);
     return tracker;
@@ -143,6 +138,7 @@ void volumes_follow_locations(Volumes *volumes) {
     GPtrArray *after = trackers_new();
 
     volumes_retire_moved(volumes, policy);
+    volumes_follow_buckets(volumes);
     locations_reap(volumes->locations);
     for (guint i = 0; i < before->len; i++) {
         Tracker *tracker = before->pdata[i];
@@ -235,8 +231,13 @@ json_t *volumes_describe_locations(Volumes *volumes) {
     return list;
 }
 
-static int view_await(void *volumes, int64_t deadline_ms, GError **error) {
-    return volumes_await_discovery(volumes, deadline_ms, error);
+static int view_await(void *volumes, bool patient, int64_t deadline_ms, GError **error) {
+    int r = volumes_await_discovery(volumes, deadline_ms, error);
+
+    /* A listing can leave the uploader something to look at again. */
+    return r < 0 ? r
+                 : volumes_await_uploads(volumes, patient ? UPLOADS_ALL : UPLOADS_WORKING,
+                                         deadline_ms, error);
 }
 
 static int64_t view_next_listing_ms(void *volumes, int64_t stirred_ms) {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
@@ -27,7 +28,7 @@ struct S3Client {
     Address *address;
     Credentials *credentials; /* until a request fails: they may have been renewed */
     GQueue idle;              /* Connection, the last used first */
-    bool unreachable;         /* the last request got no answer */
+    atomic_bool unreachable;  /* the last request got no answer */
     int64_t shunned_until_ms;
 };
 
@@ -245,16 +246,13 @@ static void answer_read_headers(S3Answer *answer, Connection *connection) {
                                    INT64_MAX, &object->size, NULL);
 }
 
-/* Notes how the server is. Says whether it was out of reach before. */
-static bool client_note(S3Client *client, int status) {
+static void client_note(S3Client *client, int status) {
     MUTEX_GUARD(&client->lock);
-    bool was_unreachable = client->unreachable;
 
     client->unreachable = status == -ETIMEDOUT || status == -ECONNRESET;
     client->shunned_until_ms = status == -ETIMEDOUT ? monotonic_ms() + SHUN_MS : 0;
     if (status == 400 || status == 403)
         g_clear_pointer(&client->credentials, credentials_unref);
-    return was_unreachable;
 }
 
 /* -EAGAIN if another is worth making. */
@@ -264,9 +262,9 @@ static int attempt_run(Attempt *attempt, S3Answer *answer, GError **error) {
     g_autoptr(GError) failure = NULL;
 
     int r = attempt_exchange(attempt, body, &failure);
-    bool was_unreachable = client_note(attempt->client, r);
+    client_note(attempt->client, r);
     if (r == -ETIMEDOUT || r == -ECONNRESET) {
-        bool hopeless = request->awaited && (r == -ETIMEDOUT || was_unreachable);
+        bool hopeless = request->awaited && r == -ETIMEDOUT;
         return error_set(error, hopeless ? EIO : EAGAIN,
                          "cannot reach %s (%s); check the server, the network and the endpoint",
                          attempt->address->server, failure->message);
@@ -288,6 +286,8 @@ static int attempt_run(Attempt *attempt, S3Answer *answer, GError **error) {
 }
 
 int s3_request(S3Client *client, const S3Request *request, S3Answer *answer, GError **error) {
+    /* In an outage that is known, one try tells whether it is over. */
+    bool in_outage = client->unreachable;
     int64_t received = 0;
 
     for (int tries = 1, pause_ms = FIRST_PAUSE_MS;; tries++, pause_ms *= 3) {
@@ -300,7 +300,7 @@ int s3_request(S3Client *client, const S3Request *request, S3Answer *answer, GEr
             r = attempt_run(&attempt, answer, &failure);
         if (r >= 0)
             return 0;
-        if (r != -EAGAIN || tries == ATTEMPTS)
+        if (r != -EAGAIN || tries == ATTEMPTS || (in_outage && client->unreachable))
             return error_set(error, r == -EAGAIN ? EIO : r, "%s", failure->message);
 
         /* At random, so that hosts that failed together do not come back together. */

@@ -40,14 +40,12 @@ int s3_stat(S3Client *client, const char *key, S3Object *object, GError **error)
 }
 
 /* `marker` says where the page starts, and then where the next does: NULL for neither. */
-static int list_page(S3Client *client, const char *prefix, char **marker, S3Answer *answer,
+static int list_page(S3Client *client, const char *selection, char **marker, S3Answer *answer,
                      GError **error) {
     g_autofree char *previous = g_steal_pointer(marker);
     g_autofree char *encoded_marker = signature_encode(previous ?: "", NULL);
-    g_autofree char *encoded_prefix = signature_encode(prefix, NULL);
-    g_autofree char *query =
-        g_strconcat(previous ? "continuation-token=" : "", encoded_marker, previous ? "&" : "",
-                    "encoding-type=url&list-type=2&prefix=", encoded_prefix, NULL);
+    g_autofree char *query = g_strconcat(previous ? "continuation-token=" : "", encoded_marker,
+                                         previous ? "&" : "", selection, NULL);
 
     int r = s3_request(client, &(S3Request){"GET", .query = query}, answer, error);
     if (r < 0)
@@ -64,14 +62,20 @@ static int list_page(S3Client *client, const char *prefix, char **marker, S3Answ
     return 0;
 }
 
-int s3_list(S3Client *client, const char *prefix, S3Visitor visit, void *data, GError **error) {
+int s3_list(S3Client *client, const char *prefix, const char *after, S3Visitor visit, void *data,
+            GError **error) {
+    g_autofree char *encoded_prefix = signature_encode(prefix, NULL);
+    g_autofree char *encoded_after = after ? signature_encode(after, NULL) : NULL;
+    g_autofree char *selection =
+        g_strconcat("encoding-type=url&list-type=2&prefix=", encoded_prefix,
+                    after ? "&start-after=" : NULL, encoded_after, NULL);
     g_autofree char *marker = NULL;
     int r;
 
     do {
         g_auto(S3Answer) answer = {0};
 
-        r = list_page(client, prefix, &marker, &answer, error);
+        r = list_page(client, selection, &marker, &answer, error);
         for (guint i = 0; r >= 0 && i < answer.document.objects->len; i++) {
             const S3Object *object = &g_array_index(answer.document.objects, S3Object, i);
 

@@ -49,8 +49,9 @@ int s3_stat(S3Client *client, const char *key, S3Object *object, GError **error)
 /* A negative result ends the listing, and is returned from it. */
 typedef int (*S3Visitor)(const S3Object *object, void *data, GError **error);
 
-/* Every object whose key starts with `prefix`, a page in memory at a time. */
-int s3_list(S3Client *client, const char *prefix, S3Visitor visit, void *data, GError **error);
+/* Every object whose key starts with `prefix` and, unless that is NULL, comes `after`. */
+int s3_list(S3Client *client, const char *prefix, const char *after, S3Visitor visit, void *data,
+            GError **error);
 
 /* Gets the bytes in order, each once. A negative result ends the read, and is returned from it. */
 typedef int (*S3Sink)(const char *bytes, size_t size, void *data);

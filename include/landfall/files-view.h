@@ -54,7 +54,8 @@ typedef struct {
 
 /* What the scheduler needs to know of external locations: the functions of discovery.h. */
 typedef struct {
-    int (*await)(void *data, int64_t deadline_ms, GError **error);
+    /* For uploads as well: if it is `patient`, even for those that are failing. */
+    int (*await)(void *data, bool patient, int64_t deadline_ms, GError **error);
     int64_t (*next_listing_ms)(void *data, int64_t stirred_ms);
     json_t *(*describe)(void *data);
     void *data;

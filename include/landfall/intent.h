@@ -28,6 +28,11 @@ typedef struct {
     char *stage;        /* for EVENT_DISCARDED, the stage that a crash would leave behind */
     char *reason;       /* for EVENT_DISCARDED, once it is known: completes "because …" */
     KnownChange *known; /* in an external location, once it has come true; otherwise NULL */
+
+    /* In a volume in S3, the conclusion is an Upload. Of these, only `source` is recorded. */
+    int64_t bucket;    /* or 0 */
+    unsigned below_at; /* where in the event's path the path in the volume starts */
+    char *source;      /* the former name of a file whose contents only the bucket has */
 } Intent;
 
 void intent_free(Intent *intent);

@@ -155,6 +155,15 @@ int handle_allow_unseen_writes(Handle *handle);
 
 ssize_t handle_read(Handle *handle, void *buffer, size_t size, off_t offset);
 
+/* Whether its contents are in a bucket, so that handle_read() may wait for the network. */
+bool handle_is_remote(const Handle *handle);
+
+/* For such a handle: never waits. `done` gets what handle_read() returns, maybe on another thread.
+ */
+typedef void (*ReadDone)(void *data, ssize_t result);
+void handle_read_later(Handle *handle, void *buffer, size_t size, off_t offset, ReadDone done,
+                       void *data);
+
 /* Writes all of it or fails. `thread` is who is writing, or 0. A failure dooms a stage. */
 int handle_write(Handle *handle, pid_t thread, const void *buffer, size_t size, off_t offset);
 int handle_truncate(Handle *handle, pid_t thread, off_t size);

@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("harness", "producers")
 
 from harness import Sandbox, system  # noqa: E402
 from harness.machine import Machine  # noqa: E402
+from harness.minio import Minio  # noqa: E402
 from harness.receiver import Receiver  # noqa: E402
 from producers import make_inputs  # noqa: E402
 
@@ -103,6 +104,22 @@ def ordinary(new_sandbox):
 def anyone(request):
     """Runs the test once with each of the two."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def minio():
+    """One server for all tests. Ask for `bucket`, which sees that it runs."""
+    with tempfile.TemporaryDirectory(prefix="landfall-minio-") as folder:
+        server = Minio(folder)
+        yield server
+        server.kill()
+
+
+@pytest.fixture
+def bucket(minio):
+    """An empty bucket. The test may kill its server, or freeze it."""
+    minio.start()
+    return minio.new_bucket()
 
 
 @pytest.fixture

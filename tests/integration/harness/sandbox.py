@@ -66,7 +66,7 @@ class Sandbox:
 
     def _environment(self):
         sanitizer = f"log_path={self._reports}/report:exitcode={SANITIZER_STATUS}"
-        ours = ("LANDFALL_", "XDG_", "DATABRICKS_")
+        ours = ("LANDFALL_", "XDG_", "DATABRICKS_", "AWS_")
         return {
             **{k: v for k, v in os.environ.items() if not k.startswith(ours)},
             "PATH": f"{self.binary.parent}:{os.environ['PATH']}",

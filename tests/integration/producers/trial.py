@@ -37,11 +37,11 @@ def as_patterns(actual, patterns):
 class Trial:
     """Starts a daemon, and makes what the producer expects to find on its volume."""
 
-    def __init__(self, sandbox, producer, inputs, options=()):
+    def __init__(self, sandbox, producer, inputs, options=(), **settings):
         self.sandbox = sandbox
         self.producer = producer
         self.env = {**producer.environment(), "IN": inputs}
-        self.daemon = sandbox.start(jobs=JOBS, options=options)
+        self.daemon = sandbox.start(jobs=JOBS, options=options, **settings)
         self.volume = self.daemon.volume
         self.last_seq = 0
         self.old_runs = []

@@ -1,0 +1,32 @@
+#pragma once
+
+/* The volumes in S3, whose files are uploaded after they are closed. Thread-safe. */
+
+#include "landfall/volumes.h"
+
+/* Call it at the start and after each change of the policy. It contacts nobody. */
+void volumes_follow_buckets(Volumes *volumes);
+
+/* Ends the uploads, which the next start resumes, and fails every read that waits for a bucket. */
+void volumes_stop_buckets(Volumes *volumes);
+
+typedef enum {
+    UPLOADS_ALL,     /* however often they have to be retried */
+    UPLOADS_WORKING, /* but not those of a bucket that fails */
+} UploadsAwaited;
+
+/*
+ * Waits until the files that are closed are in their buckets and have had their events.
+ * -ETIMEDOUT, naming one that is not, once monotonic_ms() is `deadline_ms`.
+ */
+int volumes_await_uploads(Volumes *volumes, UploadsAwaited which, int64_t deadline_ms,
+                          GError **error);
+
+/*
+ * An array of {url, volume, files, bytes, deletions, first, problem}, one for each volume with
+ * changes that its bucket has yet to get. `problem` is null while all is well.
+ */
+int volumes_describe_uploads(Volumes *volumes, json_t **list, GError **error);
+
+/* Takes each object that a bucket's notification names as a hint. Never blocks. */
+int volumes_take_notification(Volumes *volumes, const json_t *notification, GError **error);

@@ -1,0 +1,213 @@
+"""Volumes in a bucket while the server, the daemon, the settings or another host is in the way."""
+
+import glob
+import os
+import random
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import ORDERS, job, wait_until
+from harness.minio import KEY_ID, SECRET, local_bytes
+from harness.story import story
+
+BIG = random.Random(3).randbytes(17 << 20)
+FIELDS = ("type", "path")
+
+
+def waiting(daemon):
+    return daemon.json("status")[0]["uploads"]
+
+
+def upload_problem(daemon):
+    (daemon.volume / "a").write_text("1")
+    return wait_until(lambda: waiting(daemon)[0]["problem"], "the upload has failed")
+
+
+def test_an_upload_outlasts_the_death_of_the_server_in_its_middle(start, bucket):
+    daemon = start(bucket.policy(), {"load": job()}, env=bucket.env)
+    data = BIG * 4
+    (daemon.volume / "big").write_bytes(data)
+    parts = bucket.server.folder / "data/.minio.sys/multipart"
+    wait_until(lambda: glob.glob(f"{parts}/*/*/xl.meta"), "the upload has begun")
+    bucket.server.kill()
+
+    assert "cannot reach" in wait_until(lambda: waiting(daemon)[0]["problem"], "it has failed")
+    assert waiting(daemon)[0].items() >= {"files": 1, "bytes": len(data), "first": "big"}.items()
+    assert "1 file" in daemon.cli("status").stdout
+    assert f"{ORDERS}/big" in daemon.cli("settle", "--timeout", "100ms", status=1).stderr
+    assert daemon.events() == [] and (daemon.volume / "big").read_bytes() == data
+
+    bucket.server.start()
+    daemon.settle()
+    assert bucket.get("orders/big") == data
+    assert story(daemon, fields=FIELDS) == ["created big"] and len(daemon.runs()) == 1
+    assert not bucket.has_unfinished_upload("orders/big")
+    assert (waiting(daemon), local_bytes(daemon)) == ([], 0)
+
+
+def test_uploads_outlast_the_daemon_and_it_starts_and_stops_without_the_bucket(start, bucket):
+    bucket.server.kill()
+    daemon = start(bucket.policy(), env=bucket.env)
+    daemon.shell("cd $V; echo 1 >a; echo 2 >b.tmp; mv b.tmp b")
+    assert "Input/output error" in daemon.shell("ls $V", status=2).stderr, "it is not known empty"
+    daemon.kill()
+    daemon.restart(env=bucket.env)
+    daemon.restart(env=bucket.env)
+    assert waiting(daemon)[0]["first"] == "a" and (daemon.volume / "b").read_text() == "2\n"
+
+    bucket.server.start()
+    daemon.advance("2m")
+    daemon.settle()
+    assert story(daemon, fields=FIELDS) == ["created a", "created b"]
+    assert [bucket.get(key) for key in bucket.keys()] == [b"1\n", b"2\n"]
+
+
+@pytest.mark.parametrize("point, data", [
+    ("change-made:2", b"1"), ("part-uploaded", BIG), ("object-stored", b"1"),
+    ("upload-stored", b"1"), ("upload-finished", b"1"), ("copy-unlinked", b"1"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_a_crash_in_an_upload_leaves_one_object_and_one_event(start, bucket, point, data):
+    daemon = start(bucket.policy(), env={**bucket.env, "LANDFALL_CRASH_AT": point})
+    (daemon.volume / "a").write_bytes(data)
+    daemon.wait(-signal.SIGKILL)
+    daemon.start(env=bucket.env)
+    daemon.settle()
+    daemon.advance("2m")
+    assert story(daemon, "--all", fields=("type", "path", "via")) == ["created a close"]
+    assert bucket.get("orders/a") == (daemon.volume / "a").read_bytes() == data
+    assert daemon.json("recovered") == [] and not bucket.has_unfinished_upload("orders/a")
+
+
+@pytest.mark.parametrize("point", ["change-made", "object-stored", "object-stored:2"])
+def test_a_crash_in_a_rename_loses_nothing(start, bucket, point):
+    bucket.put("orders/a", b"1")
+    daemon = start(bucket.policy(), env={**bucket.env, "LANDFALL_CRASH_AT": point})
+    daemon.settle()
+    daemon.shell("mv $V/a $V/b", status=None)
+    daemon.wait(-signal.SIGKILL)
+    daemon.start(env=bucket.env)
+    daemon.settle()
+    daemon.advance("2m")
+    assert story(daemon, "--all", fields=FIELDS) == ["deleted a", "created b"]
+    assert bucket.keys() == ["orders/b"] and (daemon.volume / "b").read_text() == "1"
+
+
+@pytest.mark.threads
+def test_a_silent_bucket_stalls_no_other_volume_and_no_stop(start, bucket):
+    for number in range(16):
+        bucket.put(f"orders/{number}")
+    daemon = start(bucket.policy(), {"load": job(url="/Volumes/main/landing/local/")},
+                   env=bucket.env)
+    daemon.settle()
+    bucket.server.freeze()
+    readers = [daemon.spawn("cat", daemon.volume / str(number)) for number in range(16)]
+    wait_until(lambda: all(Path(f"/proc/{r.pid}/fd/3").is_symlink() for r in readers),
+               "more programs wait for the bucket than the mount has threads")
+
+    daemon.shell("echo 1 >$V/new; cat $V/new; ls $V; echo 2 >$V/../local/a; cat $V/../local/a")
+    wait_until(daemon.runs, "the other volume's job has run")
+    assert all(reader.poll() is None for reader in readers)
+    daemon.stop()
+    assert all(reader.wait() == 1 for reader in readers)
+    assert "has not reached" in daemon.log()
+
+
+@pytest.mark.parametrize("how", ["create", "overwrite", "in parts", "rename", "delete"])
+def test_a_change_that_loses_to_another_host_loses_no_data(start, bucket, how):
+    ours = BIG if how == "in parts" else b"ours"
+    bucket.put("orders/source", ours if how == "rename" else b"")
+    if how in ("overwrite", "delete"):
+        bucket.put("orders/a", b"old")
+    daemon = start(bucket.policy(), env=bucket.env)
+    daemon.settle()
+
+    bucket.put("orders/a", b"theirs")
+    if how == "delete":
+        (daemon.volume / "a").unlink()
+    elif how == "rename":
+        (daemon.volume / "source").rename(daemon.volume / "a")
+    else:
+        (daemon.volume / "a").write_bytes(ours)
+    daemon.settle()
+
+    assert bucket.get("orders/a") == (daemon.volume / "a").read_bytes() == b"theirs"
+    kept = [(k["path"], Path(k["file"]).read_bytes()) for k in daemon.json("recovered")]
+    assert kept == ([] if how == "delete" else [(f"{ORDERS}/a", ours)])
+    assert [e["via"] for e in daemon.events() if e["path"] == f"{ORDERS}/a"] == ["listing"]
+    assert local_bytes(daemon) == 0 and not bucket.has_unfinished_upload("orders/a")
+
+
+def test_an_overwrite_of_what_another_host_deleted_is_stored(start, bucket):
+    bucket.put("orders/a")
+    daemon = start(bucket.policy(), env=bucket.env)
+    daemon.settle()
+    bucket.delete("orders/a")
+    (daemon.volume / "a").write_text("new")
+    daemon.settle()
+    assert bucket.get("orders/a") == b"new"
+
+
+def test_a_profile_is_read_again_when_its_credentials_are_wrong(sandbox, start, bucket):
+    def profile(lines):
+        sandbox.write("credentials", f"; ours\r\n[other]\r\nx = y\r\n[lake]\r\n{lines}")
+
+    def says(text):
+        daemon.cli("settle", "--timeout", "1ms", status=1)
+        return text in (waiting(daemon)[0]["problem"] or "")
+
+    daemon = start(bucket.policy(credential_name="lake"),
+                   env={"AWS_SHARED_CREDENTIALS_FILE": sandbox.path / "credentials", **bucket.env})
+    assert "there are no credentials" in upload_problem(daemon)
+    for lines, message in {
+        f"aws_access_key_id = nobody\naws_secret_access_key = {SECRET}": "know the access key id",
+        f"aws_access_key_id = {KEY_ID}\naws_secret_access_key = hunter2": "the secret key is not",
+    }.items():
+        profile(lines)
+        daemon.cli("settle", "--timeout", "400ms", status=1)
+        wait_until(lambda: says(message), f"status says {message!r}")
+        assert says("wrong credentials") and says("[lake]")
+
+    profile(bucket.server.session())
+    daemon.settle()
+    assert bucket.get("orders/a") == b"1"
+    assert SECRET not in daemon.log() and "hunter2" not in daemon.log()
+
+
+def test_a_missing_bucket_is_named_and_deletes_nothing(start, bucket):
+    bucket.put("orders/old")
+    daemon = start(bucket.policy(), env=bucket.env)
+    daemon.settle()
+    bucket.delete("orders/old")
+    bucket.server.request("DELETE", f"/{bucket.name}", status=204)
+    assert f"the bucket {bucket.name} does not exist" in upload_problem(daemon)
+    daemon.advance("2m")
+    assert "does not exist" in daemon.json("status")[0]["external_locations"][0]["problem"]
+    assert daemon.events() == [] and sorted(os.listdir(daemon.volume)) == ["a", "old"]
+
+
+@pytest.mark.foreign
+def test_a_skewed_clock_is_named(start, bucket):
+    libraries = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+    if not libraries:
+        pytest.skip("libfaketime is not installed")
+    daemon = start(bucket.policy(), env={**bucket.env, "LD_PRELOAD": libraries[0],
+                                         "FAKETIME": "+2h", "FAKETIME_DONT_FAKE_MONOTONIC": "1"})
+    assert "the clock is skewed: this machine's is 2h ahead" in upload_problem(daemon)
+
+
+def test_uploads_wait_for_a_volume_that_has_left_the_policy(start, bucket):
+    daemon = start(bucket.policy(), env={**bucket.env, "AWS_SECRET_ACCESS_KEY": "wrong"})
+    upload_problem(daemon)
+    moved = bucket.policy()
+    moved["catalogs"]["main"]["schemas"]["landing"]["volumes"]["orders"] = {}
+    daemon.reload(moved)
+    assert "no volume has this storage_location" in waiting(daemon)[0]["problem"]
+    assert os.listdir(daemon.volume) == []
+
+    daemon.reload(bucket.policy())
+    assert (daemon.volume / "a").read_text() == "1"
+    daemon.restart(env=bucket.env)
+    daemon.settle()
+    assert bucket.get("orders/a") == b"1"
