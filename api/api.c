@@ -32,7 +32,8 @@ struct Api {
 int api_new(const ApiConfig *config, Api **api, GError **error) {
     g_autoptr(Api) made = g_new(Api, 1);
 
-    *made = (Api){.config = *config, .gate = GATE_INIT, .control.listen_fd = -1, .tcp.listen_fd = -1};
+    *made =
+        (Api){.config = *config, .gate = GATE_INIT, .control.listen_fd = -1, .tcp.listen_fd = -1};
     made->files = files_state_new();
     made->passes = passes_new();
     int r = tokens_load(&made->config, &made->tokens, error);

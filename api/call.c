@@ -66,7 +66,8 @@ static int call_run(Call *call, GError **error) {
         request->daemon->barrier(request->daemon->data);
 
     request->sink = (BodySink){0};
-    int r = sink.finish ? sink.finish(sink.data, request, error) : call->route->function(request, error);
+    int r = sink.finish ? sink.finish(sink.data, request, error)
+                        : call->route->function(request, error);
     if (r == -ENOENT && flags & ROUTE_MISSING_IS_INVALID)
         (*error)->code = EINVAL;
     return r;

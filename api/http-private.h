@@ -12,7 +12,7 @@ struct HttpServer {
     struct MHD_Daemon *daemon;
     int stopping_fd;
     int cutting_fd; /* readable while waits are cut short */
-    int timer_fd; /* wakes the watchdog */
+    int timer_fd;   /* wakes the watchdog */
     pthread_t watchdog;
     bool watching;
 

@@ -14,8 +14,9 @@
 
 static const CommandGroup groups[] = {
     {"Getting started", COMMANDS(&command_init, &command_doctor)},
-    {"The daemon", COMMANDS(&command_mount, &command_serve, &command_exec, &command_check,
-                            &command_status, &command_reload, &command_reset, &command_stop, &command_token)},
+    {"The daemon",
+     COMMANDS(&command_mount, &command_serve, &command_exec, &command_check, &command_status,
+              &command_reload, &command_reset, &command_stop, &command_token)},
     {"Volumes", COMMANDS(&command_can, &command_as, &command_events, &command_recovered,
                          &command_manifest, &command_audit)},
     {"Jobs",

@@ -12,10 +12,11 @@ static int remake_tables(Journal *journal, GError **error) {
     g_autoptr(GString) script = g_string_new("PRAGMA defer_foreign_keys = ON;"
                                              "CREATE TABLE kept_tokens AS SELECT * FROM tokens;");
 
-    int r = database_query(journal, row_add_drop, script, error,
-                           "SELECT name FROM sqlite_schema"
-                           "  WHERE type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY rowid DESC",
-                           "");
+    int r =
+        database_query(journal, row_add_drop, script, error,
+                       "SELECT name FROM sqlite_schema"
+                       "  WHERE type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY rowid DESC",
+                       "");
     if (r < 0)
         return r;
 

@@ -144,7 +144,9 @@ const Command command_exec = {
     .options =
         (const Option[]){
             {"state", "DIR", "Keep the state in this folder. $LANDFALL_STATE is ignored here."},
-            {"log-to-state", NULL, "Unless it fails to start, the daemon logs to " STATE_LOG_NAME " in the state folder, and not to standard error."},
+            {"log-to-state", NULL,
+             "Unless it fails to start, the daemon logs to " STATE_LOG_NAME
+             " in the state folder, and not to standard error."},
             {0},
         },
     .shared_options = daemon_option_list,

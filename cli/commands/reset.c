@@ -11,7 +11,8 @@ const Command command_reset = {
     .summary = "Go back to a fresh start, for the next test",
     .description =
         "Cancels the runs, empties the managed volumes, forgets every event, run and timer and all "
-        "that was made through the API, puts a manual clock back to its start, and reads the policy "
+        "that was made through the API, puts a manual clock back to its start, and reads the "
+        "policy "
         "and the jobs again. The mount, the API's address and tokens stay, and so do the files in "
         "external locations.\n\n"
         "Only for the throw-away state of `landfall exec`.",

@@ -32,8 +32,8 @@ typedef struct {
     char *mountpoint;      /* NULL for no mount */
     const char *own_token; /* for the daemon's own user; with one, the API listens unasked */
     bool refuse_additions;
-    bool log_to_state; /* once it is ready */
-    bool throw_away;   /* the state */
+    bool log_to_state;  /* once it is ready */
+    bool throw_away;    /* the state */
     bool private_mount; /* in a namespace that was made for it, where nothing can be stale */
 } DaemonOptions;
 

@@ -17,7 +17,7 @@
 typedef struct {
     Storage storage;
     int root_fd; /* or, once it is closed, the error for every path */
-    char *root; /* of a shared one, in place of `root_fd` */
+    char *root;  /* of a shared one, in place of `root_fd` */
     char *below;
 } Directory;
 
