@@ -2,10 +2,14 @@
  * Emptying the volumes under a running mount. Each one in use is retired, so its name gets a new
  * root, below which the kernel has nothing cached. To whoever still holds a file or a folder of the
  * old one, it is as if that had been removed.
+ *
+ * Only the state folder is emptied. A closed file that its bucket has yet to get exists nowhere
+ * else, so those are uploaded first.
  */
 
 #include <fcntl.h>
 
+#include "bucket/bucket.h"
 #include "by-path/sessions.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
@@ -13,8 +17,52 @@
 #include "outside/locations.h"
 #include "stage.h"
 
+/* How long a failing upload has to get better: while the reset can still be refused, and later. */
+#define FIRST_GRACE_MS 1000
+#define LAST_GRACE_MS 10000
+
+/* Long enough for a silent server to count as failing. A task may be adding uploads for ever. */
+#define FIRST_WAIT_MS 30000
+
+/* The number of volumes that have uploads left, or an error if one of those is failing. */
+static int uploads_count(Volumes *volumes, GError **error) {
+    g_autoptr(json_t) left = NULL;
+    const json_t *entry;
+    size_t i;
+
+    int r = volumes_describe_uploads(volumes, &left, error);
+    if (r < 0)
+        return r;
+    json_array_foreach(left, i, entry) {
+        const char *problem = json_string_value(json_object_get(entry, "problem"));
+
+        if (problem)
+            return error_set(error, EBUSY, "a reset would lose %s, which has not reached %s: %s",
+                             json_string_value(json_object_get(entry, "first")),
+                             json_string_value(json_object_get(entry, "url")), problem);
+    }
+    return (int)json_array_size(left);
+}
+
+/* Uploads that are only slow are no failure, even at the deadline. */
+static int uploads_drain(Volumes *volumes, int64_t grace_ms, int64_t deadline_ms, GError **error) {
+    int r = uploads_count(volumes, NULL);
+
+    for (bool idle = false; r != 0 && !idle && monotonic_ms() < deadline_ms;) {
+        idle = volumes_await_uploads(volumes, UPLOADS_ALL, monotonic_ms() + grace_ms, NULL) >= 0;
+        r = uploads_count(volumes, error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int volumes_prepare_reset(Volumes *volumes, GError **error) {
+    return uploads_drain(volumes, FIRST_GRACE_MS, monotonic_ms() + FIRST_WAIT_MS, error);
+}
+
 /* After this, nothing that is done to it can reach storage or the journal. */
-static void volume_abandon(Volume *volume) {
+static void volume_shut(Volume *volume) {
     VOLUME_GUARD(volume);
 
     volume->retired = true;
@@ -26,14 +74,40 @@ static void volume_abandon(Volume *volume) {
         if (node_is_staged(node))
             stage_drop(node);
     }
-    if (!volume->place)
+}
+
+/* It stays in memory, since the kernel may hold its nodes, but a long suite has no descriptors to
+ * spare. */
+static void volume_abandon(Volume *volume) {
+    volume_shut(volume);
+    if (volume->bucket)
+        bucket_stop(volume->bucket);
+
+    VOLUME_GUARD(volume);
+    if (volume->bucket)
+        bucket_close(volume->bucket);
+    else if (!volume->external)
         directory_storage_close(volume->storage);
 }
 
+static int buckets_finish(Volumes *volumes, GError **error) {
+    g_autoptr(GList) in_use = volumes_in_use(volumes);
+
+    for (const GList *item = in_use; item; item = item->next)
+        if (((Volume *)item->data)->bucket)
+            volume_shut(item->data);
+
+    int r = uploads_drain(volumes, LAST_GRACE_MS, INT64_MAX, error);
+    if (r >= 0)
+        volumes_stop_buckets(volumes);
+    return r;
+}
+
+/* It follows no symlink and enters no mount below, which could lead to someone's own files. */
 static int empty_folder(const char *path, GError **error) {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    auto_fd int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int r = folder && fd >= 0 ? 0 : error_from_errno();
+    auto_fd int fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    g_autoptr(GDir) folder = fd < 0 ? NULL : g_dir_open(path, 0, NULL);
+    int r = folder ? 0 : error_from_errno();
 
     for (const char *name; r >= 0 && (name = g_dir_read_name(folder));)
         r = tree_remove(fd, name);
@@ -62,5 +136,7 @@ static int volumes_wipe(Volumes *volumes, GError **error) {
 int volumes_reset(Volumes *volumes, GError **error) {
     locations_stop_all(volumes->locations);
     sessions_drop_all(volumes->sessions);
-    return volumes_wipe(volumes, error);
+
+    int r = buckets_finish(volumes, error);
+    return r < 0 ? r : volumes_wipe(volumes, error);
 }

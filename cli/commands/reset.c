@@ -12,9 +12,9 @@ const Command command_reset = {
     .description =
         "Cancels the runs, empties the managed volumes, forgets every event, run and timer and all "
         "that was made through the API, puts a manual clock back to its start, and reads the "
-        "policy "
-        "and the jobs again. The mount, the API's address and tokens stay, and so do the files in "
-        "external locations.\n\n"
+        "policy and the jobs again. The mount, the API's address and tokens stay, and so do the "
+        "files in external locations. It waits for uploads to a bucket, and is refused while they "
+        "fail.\n\n"
         "Only for the throw-away state of `landfall exec`.",
     .run = run,
 };

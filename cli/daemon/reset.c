@@ -5,6 +5,7 @@
  */
 
 #include "daemon-private.h"
+#include "landfall/buckets.h"
 #include "landfall/util/log.h"
 
 /* Takes `fresh`, and leaves the old configuration there. */
@@ -52,6 +53,8 @@ int daemon_reset(void *data, GError **error) {
     int r = config_read(daemon->options, &fresh, error);
     if (r >= 0)
         r = config_check_jobs(&fresh, NULL, error);
+    if (r >= 0)
+        r = volumes_prepare_reset(daemon->volumes, error);
     if (r < 0)
         return r;
 

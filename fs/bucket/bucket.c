@@ -69,10 +69,21 @@ static bool bucket_tell_stop(Bucket *bucket) {
 void bucket_stop(Bucket *bucket) {
     bool running = bucket_tell_stop(bucket);
 
-    s3_client_cancel(bucket->client);
+    if (bucket->client)
+        s3_client_cancel(bucket->client);
     readers_stop(bucket->readers);
     if (running)
         pthread_join(bucket->uploader, NULL);
+}
+
+void bucket_close(Bucket *bucket) {
+    directory_storage_close(bucket->files);
+    directory_storage_close(bucket->copies);
+    g_clear_pointer(&bucket->client, s3_client_free);
+    fd_clear(&bucket->folder_fd);
+
+    MUTEX_GUARD(&bucket->lock);
+    fd_clear(&bucket->copies_fd);
 }
 
 void bucket_free(Bucket *bucket) {

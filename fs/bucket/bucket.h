@@ -31,6 +31,9 @@ void bucket_free(Bucket *bucket);
 
 /* The rest need the volume's lock. */
 
+/* After bucket_stop(), for a retired volume: lets go of its descriptors and its connections. */
+void bucket_close(Bucket *bucket);
+
 /* Makes an intent's conclusion an upload. */
 void bucket_claim(const Bucket *bucket, Intent *intent);
 
@@ -55,4 +58,4 @@ int bucket_refuse_edit(const Node *node);
 
 /* These two need no lock, and the first must have none: it may download the file. */
 int bucket_open_whole(Bucket *bucket, const char *path, int *fd, GError **error);
-int bucket_sync(const Bucket *bucket);
+int bucket_sync(Bucket *bucket);

@@ -21,8 +21,19 @@ bool bucket_has_copy(const Bucket *bucket, uint64_t inode) {
     return faccessat(bucket->copies_fd, copy_name(inode).text, F_OK, 0) == 0;
 }
 
-int bucket_sync(const Bucket *bucket) {
-    return fsync(bucket->copies_fd) < 0 ? error_from_errno() : 0;
+/* The lock is against bucket_close(). */
+static int copies_reopen(Bucket *bucket) {
+    MUTEX_GUARD(&bucket->lock);
+
+    return fcntl(bucket->copies_fd, F_DUPFD_CLOEXEC, 0);
+}
+
+int bucket_sync(Bucket *bucket) {
+    auto_fd int fd = copies_reopen(bucket);
+
+    if (fd < 0)
+        return errno == EBADF ? 0 : error_from_errno();
+    return fsync(fd) < 0 ? error_from_errno() : 0;
 }
 
 /* Leaves `object` empty if the file is local. */

@@ -22,6 +22,9 @@ typedef enum {
 int volumes_await_uploads(Volumes *volumes, UploadsAwaited which, int64_t deadline_ms,
                           GError **error);
 
+/* Waits for the uploads, and fails if volumes_reset() would lose one. It changes nothing. */
+int volumes_prepare_reset(Volumes *volumes, GError **error);
+
 /*
  * An array of {url, volume, files, bytes, deletions, first, problem}, one for each volume with
  * changes that its bucket has yet to get. `problem` is null while all is well.

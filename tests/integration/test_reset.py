@@ -23,13 +23,13 @@ def execute(sandbox):
     need_fuse()
     started = []
 
-    def start(*options, jobs=None):
+    def start(*options, jobs=None, env=None):
         for key, settings in (jobs or {}).items():
             options += ("--jobs", sandbox.write(f"{key}.yaml", settings))
         process = sandbox.spawn(
             "landfall", "exec", "--log-to-state", "--clock", START, "--volume",
             "main.landing.orders", *options, "--", "sh", "-c",
-            "echo $$ $LANDFALL_STATE $DATABRICKS_TOKEN; cat")
+            "echo $$ $LANDFALL_STATE $DATABRICKS_TOKEN; cat", env=env)
         started.append(process)
         pid, state, token = (process.stdout.readline() or process.stderr.read()).split()
         daemon = Daemon(sandbox, 0, state=state, mount=f"/proc/{pid}/root/Volumes")
@@ -105,9 +105,11 @@ def test_the_kernel_shows_nothing_old_and_what_is_held_open_arrives_nowhere(exec
     assert daemon.json("recovered") == os.listdir(daemon.state / "staging") == []
 
 
-def test_runs_waits_and_uploads_under_way_end_and_tokens_go_on(execute):
+def test_runs_waits_and_uploads_under_way_end_and_tokens_and_passes_go_on(execute):
     daemon = execute(jobs={"load": job("echo $$; exec sleep 1000")})
     token = daemon.token()
+    code = daemon.request("POST", f"{API}/page/link")[1]["url"].rpartition("/")[2]
+    page_pass = daemon.http("POST", f"{API}/page/sign-in", {"code": code}, token=False).json["pass"]
     (daemon.volume / "a.csv").touch()
     follower = daemon.spawn("landfall", "events", "--follow")
     follower.stdout.readline()
@@ -130,7 +132,8 @@ def test_runs_waits_and_uploads_under_way_end_and_tokens_go_on(execute):
     assert not is_running(task)
     assert daemon.http("PUT", part["url"], b"x").status == 404
     assert daemon.events("--all") == daemon.runs() == os.listdir(daemon.state / "upload-parts")
-    assert daemon.http("GET", f"{API}/status", token=token).status == 200
+    for secret in token, page_pass:
+        assert daemon.http("GET", f"{API}/status", token=secret).status == 200
     daemon.cli("token", "--revoke", "1")
 
 
@@ -154,6 +157,76 @@ def test_files_in_an_external_location_stay_and_are_the_new_baseline(execute, sa
         ["/Volumes/main/landing/vendor/second.csv"]]
 
 
+def count_descriptors(daemon):
+    return len(os.listdir(f"/proc/{daemon.json('status')[0]['pid']}/fd"))
+
+
+@pytest.mark.threads
+def test_a_bucket_gets_each_closed_file_and_they_are_the_new_baseline(execute, sandbox, bucket):
+    daemon = execute("--policy", sandbox.write("policy.yaml", bucket.policy()), env=bucket.env,
+                     jobs={"load": job()})
+    bucket.put("orders/theirs.csv")
+    daemon.cli("reset")
+    before = count_descriptors(daemon)
+    names = ["theirs.csv"]
+
+    for number in range(4):
+        assert (daemon.volume / "theirs.csv").read_bytes() == b"data"
+        # The upload of a temporary name is held back, and those behind it too.
+        for name in f"{number}.tmp", f"{number}.csv":
+            (daemon.volume / name).write_text(name)
+            names.append(name)
+        with open(daemon.volume / "unfinished.csv", "w") as held:
+            daemon.cli("reset")
+            os.fsync(held.fileno())
+        assert bucket.keys() == [f"orders/{name}" for name in sorted(names)]
+        assert sorted(os.listdir(daemon.volume)) == sorted(names)
+        assert daemon.events("--all") == daemon.runs() == []
+    assert count_descriptors(daemon) < before + 12
+
+    # The new journal gives another place the id that this one had.
+    moved = bucket.policy()
+    volumes = moved["catalogs"]["main"]["schemas"]["landing"]["volumes"]
+    volumes["orders"]["storage_location"] = f"{bucket.url}/moved"
+    sandbox.write("policy.yaml", moved)
+    daemon.cli("reset")
+    (daemon.volume / "new.csv").write_text("1")
+    daemon.settle()
+    assert bucket.keys() == ["moved/new.csv", *(f"orders/{name}" for name in sorted(names))]
+    assert [daemon.paths(run) for run in daemon.runs()] == [[f"{ORDERS}/new.csv"]]
+
+
+def test_it_is_refused_while_a_file_cannot_reach_its_bucket(execute, sandbox, bucket):
+    profile = "[default]\n" + "".join(f"{k.lower()} = {v}\n" for k, v in bucket.env.items())
+    keys = sandbox.write("keys", profile.replace("secret+", "wrong+"))
+    daemon = execute("--policy", sandbox.write("policy.yaml", bucket.policy()),
+                     env={"AWS_SHARED_CREDENTIALS_FILE": keys})
+    (daemon.volume / "a.csv").write_text("1")
+    managed = daemon.volume.with_name("local") / "b.csv"
+    managed.touch()
+    assert "would lose a.csv" in daemon.cli("reset", status=1).stderr
+    assert managed.exists()
+
+    sandbox.write("keys", profile)
+    daemon.cli("reset")
+    assert bucket.get("orders/a.csv") == b"1" and not managed.exists()
+
+
+@pytest.mark.parametrize("link, status", [
+    ("ln -s $PWD/mine $LANDFALL_STATE/volumes/main", 0),
+    ("ln -s $PWD/mine $LANDFALL_STATE/runs", 0),
+    ("rmdir $LANDFALL_STATE/volumes; ln -s $PWD/mine $LANDFALL_STATE/volumes", 1),
+    ("mkdir $LANDFALL_STATE/volumes/main; mount --bind mine $LANDFALL_STATE/volumes/main", 1),
+])
+def test_files_that_are_linked_or_mounted_into_the_state_survive(sandbox, link, status):
+    need_root()
+    need_fuse()
+    mine = sandbox.write("mine/a.csv", "1")
+    result = sandbox.cli("exec", "--", "sh", "-ec", f"{link}; landfall reset", status=status)
+    assert ("cannot empty" in result.stderr) == bool(status)
+    assert mine.read_text() == "1"
+
+
 def test_it_is_refused_on_a_kept_state_to_a_task_and_for_a_broken_file(execute, start, sandbox):
     for daemon in [start(), execute("--state", sandbox.path / "kept")]:
         (daemon.volume / "a.csv").touch()
@@ -172,8 +245,7 @@ def test_it_is_refused_on_a_kept_state_to_a_task_and_for_a_broken_file(execute, 
 @pytest.mark.threads
 def test_amid_writes_and_requests_each_file_that_is_left_has_its_event(execute):
     daemon = execute(jobs={"load": job(wait=60)})
-    descriptors = Path(f"/proc/{daemon.json('status')[0]['pid']}/fd")
-    before = len(os.listdir(descriptors))
+    before = count_descriptors(daemon)
     done = threading.Event()
 
     def write():
@@ -192,7 +264,7 @@ def test_amid_writes_and_requests_each_file_that_is_left_has_its_event(execute):
         writer.result()
     arrived = [Path(event["path"]).name for event in daemon.events()]
     assert sorted(arrived) == sorted(os.listdir(daemon.volume))
-    assert len(os.listdir(descriptors)) < before + 12
+    assert count_descriptors(daemon) < before + 12
 
 
 def test_only_a_process_that_bound_itself_can_unbind(start):
