@@ -9,6 +9,10 @@ import subprocess
 from collections.abc import Iterator
 from typing import Any, Optional
 
+# A process is the principal of its ancestors, so a command escapes that of the test as an orphan. It
+# starts when its input ends, and its status follows its output.
+AS_ORPHAN = 'exec 3<&0; { read -r _ <&3; "$@"; printf " %d" $?; } &'
+
 
 class LandfallError(Exception):
     """The daemon has refused something, and the message says why."""
@@ -28,13 +32,15 @@ class Control:
 
     def run(self, *words: str) -> str:
         """Runs a command as the daemon's own user, whomever the test is acting as."""
-        with self.acting_as(None):
-            result = subprocess.run([self._program, *words], env=self._environment,
-                                    stdin=subprocess.DEVNULL, capture_output=True,
-                                    encoding="utf-8", errors="replace")
-        if result.returncode != 0:
-            raise LandfallError((result.stderr or result.stdout).strip())
-        return result.stdout
+        with subprocess.Popen(["/bin/sh", "-c", AS_ORPHAN, "sh", self._program, *words],
+                              env=self._environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              stderr=subprocess.PIPE) as shell:
+            shell.wait()
+            output, errors = (text.decode(errors="replace") for text in shell.communicate())
+        output, _, status = output.rpartition(" ")
+        if status != "0":
+            raise LandfallError((errors or output).strip())
+        return output
 
     def read(self, command: str, *words: str) -> list[Any]:
         return [json.loads(line) for line in self.run(command, "--json", *words).split("\n")[:-1]]

@@ -40,6 +40,11 @@ def _program() -> str:
     return os.path.abspath(path)
 
 
+def _start_in(folder: Path, *variables: str) -> list[str]:
+    # nice only starts the program. env would take a path with "=" in it for one more variable.
+    return ["env", f"--chdir={folder}", *variables, "nice", "--adjustment=0"]
+
+
 def _exec_words(config: pytest.Config) -> list[str]:
     """What to put before a command to give it a daemon of its own."""
     options: list[str] = config.getini("landfall_options")
@@ -48,15 +53,16 @@ def _exec_words(config: pytest.Config) -> list[str]:
     folder = config.inipath.parent if config.inipath else config.rootpath
     program = _program()
 
-    return ["env", f"--chdir={folder}", program, "exec", "--log-to-state", *options,
+    return [*_start_in(folder), program, "exec", "--log-to-state", *options,
             *(f"{name}={value}" for name, value in defaults.items() if name not in given),
-            "--", "env", f"--chdir={config.invocation_params.dir}", f"{MARK}=new",
-            f"LANDFALL_BINARY={program}"]
+            "--",
+            *_start_in(config.invocation_params.dir, f"{MARK}=new", f"LANDFALL_BINARY={program}")]
 
 
-def _runs_no_test_itself(options: Any) -> bool:
-    has_workers = getattr(options, "numprocesses", None) or getattr(options, "tx", None)
-    return bool(has_workers and not options.usepdb or options.help or options.version)
+def _imports_tests(options: Any) -> bool:
+    wants_workers = getattr(options, "numprocesses", None) or getattr(options, "tx", None)
+    has_workers = wants_workers and not options.usepdb and not options.collectonly
+    return not (has_workers or options.help or options.version)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[misc]
@@ -65,7 +71,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]
     if os.environ.get(MARK) in ("new", str(os.getpid())):
         os.environ[MARK] = str(os.getpid())
     elif (early_config.getini("landfall_options")
-          and not _runs_no_test_itself(early_config.known_args_namespace)):
+          and _imports_tests(early_config.known_args_namespace)):
         own_words = os.fsdecode(Path("/proc/self/cmdline").read_bytes()).split("\0")[1:-1]
         sys.stdout.flush()
         os.execvp("env", [*_exec_words(early_config), sys.executable, *own_words])

@@ -1,9 +1,10 @@
-"""The pytest plugin, installed with pip and used as a project would use it."""
+"""The pytest plugin, installed with pip and used as a project would use it.
+
+test_install.py runs examples/pipeline, and with it the SDK.
+"""
 
 import os
-import shutil
 import subprocess
-import sys
 import sysconfig
 import tempfile
 import textwrap
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import job, need_fuse, policy, sdk
+from harness import job, need_fuse, policy
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
@@ -58,28 +59,30 @@ SUITE = """
             with landfall.acting_as("alcie"):
                 pass
         assert landfall.run("load", word="given").log("main") == "given is the log\\n"
+
+    def test_a_child_keeps_its_principal_while_the_fixture_works(landfall):
+        write = f"until [ -e {ORDERS}/stop ]; do echo >{ORDERS}/a; done"
+        with landfall.acting_as("alice"), subprocess.Popen(["sh", "-c", write]):
+            while len(landfall.events()) < 20:
+                pass
+            (ORDERS / "stop").touch()
+        assert {event.principal for event in landfall.events()} == {"alice"}
 """
 
 
 @pytest.fixture(scope="module")
 def python():
-    """That of a virtual environment which has the plugin, and sees pytest and the SDK."""
-    with tempfile.TemporaryDirectory(prefix="landfall-plugin-") as name:
+    """That of a virtual environment which has the plugin, and sees Debian's pytest."""
+    with tempfile.TemporaryDirectory(prefix="landfall-plugin=") as name:
         folder = Path(name)
         folder.chmod(0o755)
         venv.create(folder / "venv", system_site_packages=True, symlinks=True)
         program = folder / "venv/bin/python"
-        # pip builds where the source is.
-        source = shutil.copytree(CHECKOUT / "pytest-landfall", folder / "source")
-        subprocess.run([program, "-m", "pip", "install", "--quiet", "--no-build-isolation",
-                        "--no-index", source], check=True, umask=0o022)
-        shutil.rmtree(source)
+        subprocess.run([program, "-B", "-m", "pip", "install", "--quiet", "--no-build-isolation",
+                        "--no-index", CHECKOUT / "pytest-landfall"], check=True, umask=0o022)
 
         packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder / "venv"}))
         assert (packages / "pytest_landfall/py.typed").exists()
-        # After Debian's packages, which have the compiled ones for this interpreter.
-        (packages / "sdk.pth").write_text(
-            "\n".join([*(p for p in sys.path if p.endswith("dist-packages")), *sdk.folders()]))
         yield program
 
 
@@ -93,7 +96,7 @@ def write_project(sandbox, tests, options="--policy policy.yaml --jobs load.yaml
 
 
 def run_pytest(sandbox, python, *arguments, before=(), **options):
-    return sandbox.run(*before, python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments,
+    return sandbox.run(*before, "nice", python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments,
                        **options)
 
 
@@ -101,25 +104,18 @@ def namespaces_seen(sandbox):
     return {path.read_text() for path in sandbox.path.glob("seen-*")}
 
 
-def test_the_example_passes(sandbox, python):
-    need_fuse()
-    sdk.module()
-    project = shutil.copytree(CHECKOUT / "examples/pipeline", sandbox.path / "pipeline")
-    result = run_pytest(sandbox, python, cwd=project, env={"no_proxy": "127.0.0.1"})
-    assert "5 passed" in result.stdout and result.stderr == ""
-
-
 def test_an_ordinary_user_runs_a_suite_from_any_folder(ordinary, python):
     tests = write_project(ordinary, SUITE, "--policy policy.yaml --jobs load.yaml --as me")
-    assert "5 passed" in run_pytest(ordinary, python, cwd=tests).stdout
+    assert "6 passed" in run_pytest(ordinary, python, cwd=tests).stdout
     assert len(namespaces_seen(ordinary)) == 1
     assert os.listdir(ordinary.env["TMPDIR"]) == []
 
 
 def test_each_xdist_worker_has_volumes_of_its_own(sandbox, python):
     tests = write_project(sandbox, SUITE)
-    assert "5 passed" in run_pytest(sandbox, python, "-n", "2", cwd=tests).stdout
+    assert "6 passed" in run_pytest(sandbox, python, "-n", "2", cwd=tests).stdout
     assert len(namespaces_seen(sandbox)) == 2
+    assert "6 tests collected" in run_pytest(sandbox, python, "-n", "2", "--collect-only").stdout
 
 
 def test_a_failure_shows_why_and_the_logs_of_its_own_test(sandbox, python):
