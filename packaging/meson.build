@@ -24,6 +24,13 @@ configure_file(
 )
 install_data('systemd/sysusers.conf', rename: 'landfall.conf', install_dir: 'lib/sysusers.d')
 
+# For pip, since the tests that use it have an environment of their own.
+install_subdir(
+  '../pytest-landfall',
+  install_dir: data_dir,
+  exclude_directories: ['pytest_landfall/__pycache__', 'pytest_landfall.egg-info'],
+)
+
 doc_dir = get_option('datadir') / 'doc/landfall'
 install_data('../README.md', install_dir: doc_dir)
 install_subdir('../docs', install_dir: doc_dir)

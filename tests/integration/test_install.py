@@ -1,37 +1,28 @@
 """Each way of installing, from a clone that is gone afterwards, on a private machine."""
 
-import fcntl
 import json
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import ORDERS, need_program
+from harness import ORDERS, need_program, sdk
 from harness.machine import CHECKOUT
-from harness.tools import need_tool
+from harness.reused_objects import make_compiler
+from harness.tools import TOOLS, need_tool
 
 pytestmark = [pytest.mark.foreign, pytest.mark.timeout(1200)]
 
 LOADED = f"loaded 2 rows from {ORDERS}/first.csv\n"
 
-# Every build here gets the flags of Debian's, unoptimised, so that all share one compilation.
-SHARE_OBJECTS = """
-export CCACHE_DIR=/var/cache/objects CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 CCACHE_UMASK=0
-export CCACHE_IGNOREOPTIONS='-O* -g* -ffile-prefix-map=*'
-export DEB_BUILD_OPTIONS=noopt DEB_CFLAGS_APPEND=-g1
-eval "$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)"
-"""
-
 
 @pytest.fixture
-def build(machine, sandbox, tmp_path_factory):
+def build(machine, sandbox):
     """Runs a script as the newcomer, in a clone of the checkout as it stands, and removes that."""
-    for program in "git", "ccache", "dpkg-buildflags":
-        need_program(program)
+    need_program("git")
+    compiler = make_compiler(sandbox.path / "objects")
     origin = sandbox.path / "origin"
     shutil.copytree(CHECKOUT, origin, ignore=lambda folder, names: [
         name for name in names
@@ -41,32 +32,20 @@ def build(machine, sandbox, tmp_path_factory):
                      git -c user.name=test -c user.email=test@localhost commit -qm All''',
                   origin, user="newcomer")
 
-    # xdist's workers have their folders side by side.
-    base = tmp_path_factory.getbasetemp()
-    objects = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "objects"
-    objects.mkdir(exist_ok=True)
-
     def run(script):
-        with open(objects.with_suffix(".lock"), "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            subprocess.run(["cp", "-a", objects, machine.path("/var/cache")], check=True)
-            machine.shell("chmod -R a+rwX /var/cache/objects")
-            result = machine.shell(f'''{SHARE_OBJECTS}
-                                       git clone -q "file://$1" landfall
-                                       (cd landfall; {script})
-                                       rm -rf landfall''', origin, user="newcomer")
-            subprocess.run(["cp", "-a", machine.path("/var/cache/objects"), objects.parent],
-                           check=True)
+        result = machine.shell(f'''git clone -q "file://$1" landfall
+                                   (cd landfall; export CC=$2; {script})
+                                   rm -rf landfall''', origin, compiler, user="newcomer")
         shutil.rmtree(origin)
         return result
 
     return run
 
 
-def commands_under(heading):
+def commands_under(heading, page="install"):
     """The first block of commands in that section of the manual."""
-    manual = (CHECKOUT / "docs/install.md").read_text()
-    return re.search(rf"^## {heading}\n.*?```sh\n(.*?)```", manual, re.S | re.M)[1]
+    manual = (CHECKOUT / f"docs/{page}.md").read_text()
+    return re.search(rf"^#+ {heading}\n.*?```sh\n(.*?)```", manual, re.S | re.M)[1]
 
 
 def assert_the_newcomer_gets_a_run(machine, prefix):
@@ -90,6 +69,18 @@ def assert_the_newcomer_gets_a_run(machine, prefix):
         landfall exec --jobs py.yaml -- sh -ec 'landfall run py --wait; landfall logs 1'""")
 
 
+def assert_the_newcomer_passes_the_tests_of_the_example(machine):
+    # With no network, Debian's pytest and the tools' SDK stand in for what pip would fetch.
+    sdk.module()
+    machine.shell('chmod o+x "$@"', *TOOLS.parents)
+    path = ":".join(["/usr/lib/python3/dist-packages", *sdk.folders()])
+    commands = commands_under("Testing with pytest", page="testing")
+    result = machine.shell(
+        "export PYTHONPATH=$1 PIP_NO_INDEX=1 PIP_NO_DEPS=1 PIP_NO_BUILD_ISOLATION=0\n"
+        + commands.replace("-m venv", "-m venv --without-pip"), path, user="newcomer")
+    assert "5 passed" in result.stdout and result.stderr == ""
+
+
 def test_the_debian_package(machine, build):
     for program in "dh", "lintian", "zsh", "man":
         need_program(program)
@@ -103,6 +94,7 @@ def test_the_debian_package(machine, build):
     assert not os.path.lexists(machine.path("/etc/apparmor.d/landfall"))
     assert not list(machine.path("/etc/systemd/system").glob("*/landfall.service"))
     assert_the_newcomer_gets_a_run(machine, "/usr")
+    assert_the_newcomer_passes_the_tests_of_the_example(machine)
     machine.shell("zsh -fc 'autoload compinit; compinit -D; [[ $_comps[landfall] = _landfall ]]'")
 
     machine.boot()
