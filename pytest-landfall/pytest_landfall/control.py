@@ -9,8 +9,8 @@ import subprocess
 from collections.abc import Iterator
 from typing import Any, Optional
 
-# A process is the principal of its ancestors, so a command escapes that of the test as an orphan. It
-# starts when its input ends, and its status follows its output.
+# A process is the principal of its ancestors, so a command escapes that of the test as an orphan.
+# It starts when its input ends, and its status follows its output.
 AS_ORPHAN = 'exec 3<&0; { read -r _ <&3; "$@"; printf " %d" $?; } &'
 
 

@@ -96,8 +96,8 @@ def write_project(sandbox, tests, options="--policy policy.yaml --jobs load.yaml
 
 
 def run_pytest(sandbox, python, *arguments, before=(), **options):
-    return sandbox.run(*before, "nice", python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments,
-                       **options)
+    return sandbox.run(*before, "nice", python, "-m", "pytest", "-q", "-p", "no:cacheprovider",
+                       *arguments, **options)
 
 
 def namespaces_seen(sandbox):
