@@ -5,8 +5,8 @@
 #include <fcntl.h>
 
 #include "call.h"
-#include "control-socket.h"
-#include "files/state.h"
+#include "databricks/files/state.h"
+#include "http/control-socket.h"
 #include "page/passes.h"
 #include "tokens.h"
 

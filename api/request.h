@@ -6,7 +6,7 @@
  */
 
 #include "errors.h"
-#include "http-server.h"
+#include "http/server.h"
 #include "landfall/api.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"

@@ -2,7 +2,7 @@
 
 #include "routes.h"
 
-/* The table NAME_routes of each routes-*.c, one to a line. */
+/* The table NAME_routes of each file of routes, one to a line. */
 #define FOR_EACH_TABLE(DO) \
     DO(alerts)             \
     DO(backfills)          \

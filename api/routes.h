@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * The routes. Each routes-*.c has a table of its own, and router.c lists the tables. By the time a
+ * The routes. Each file of routes has a table, and router.c lists the tables. By the time a
  * route is called, its caller has the role that its row asks for, and every file that was closed
  * before the request is journalled. It either replies and returns 0, or fails with an error that
  * becomes the reply.

@@ -5,8 +5,8 @@
 #include <sys/timerfd.h>
 #include <sys/un.h>
 
-#include "control-socket.h"
-#include "http-server.h"
+#include "http/control-socket.h"
+#include "http/server.h"
 #include "landfall/api.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/http-client.h"

@@ -5,7 +5,7 @@
 #include <microhttpd.h>
 #include <pthread.h>
 
-#include "http-server.h"
+#include "server.h"
 
 struct HttpServer {
     HttpServerConfig config;
@@ -43,7 +43,7 @@ typedef struct {
     uint64_t sent_end;
 } HttpConnection;
 
-/* http-connection.c */
+/* connection.c */
 
 HttpConnection *http_connection_new(HttpServer *server, struct MHD_Connection *library);
 void http_connection_free(HttpConnection *connection);
@@ -64,11 +64,11 @@ void http_connection_watch_file(HttpConnection *connection, int fd, uint64_t end
 /* Cuts off the connections whose time is up. */
 void http_connections_enforce(HttpServer *server);
 
-/* http-server.c */
+/* server.c */
 
 void http_server_count_reply_owed(HttpServer *server, int change);
 
-/* http-exchange.c: libmicrohttpd's callbacks for a request. */
+/* exchange.c: libmicrohttpd's callbacks for a request. */
 
 enum MHD_Result http_exchange_on_part(void *data, struct MHD_Connection *library, const char *path,
                                       const char *method, const char *version, const char *piece,

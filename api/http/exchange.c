@@ -10,8 +10,8 @@
 #include <poll.h>
 #include <string.h>
 
-#include "http-private.h"
 #include "landfall/util/cleanup.h"
+#include "server-private.h"
 
 /* No client that would show the refusal sends more than this. */
 #define MOST_DROPPED_BYTES (INT64_C(8) << 30)

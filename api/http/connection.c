@@ -12,10 +12,10 @@
 #include <sys/stat.h>
 #include <sys/timerfd.h>
 
-#include "http-private.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/clock.h"
 #include "landfall/util/log.h"
+#include "server-private.h"
 
 /* A user may have this many connections beyond the limit that wait to be told so. */
 #define MOST_REFUSED_PER_USER 32

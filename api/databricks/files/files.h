@@ -2,8 +2,8 @@
 
 /* The Files API: what its routes share. They are thin over volume-files.h and multipart.h. */
 
-#include "../routes.h"
 #include "landfall/volume-files.h"
+#include "routes.h"
 
 /* Reads a path that a caller sent, which must be in a volume. */
 int files_parse_path(const char *text, VolumePath *path, GError **error);

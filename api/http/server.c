@@ -5,11 +5,11 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
-#include "http-private.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/clock.h"
 #include "landfall/util/error.h"
 #include "landfall/util/thread.h"
+#include "server-private.h"
 
 #define MOST_CONNECTIONS 8192
 #define FAREWELL_MS 2000
