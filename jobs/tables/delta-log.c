@@ -164,7 +164,9 @@ static int log_read_backward(const LogVisit *visit, const GArray *versions, int6
     if (oldest.exists && (oldest.commit.changes_data ? commit_is_news(&oldest, &known)
                                                      : oldest.version > known.version + 1))
         reading_note_update(reading, &oldest);
-    return 0;
+
+    /* In an external location, the listing lacks the commits that have had no event yet. */
+    return oldest.exists ? log_read_onward(visit, error) : 0;
 }
 
 static int log_read(const LogVisit *visit, GError **error) {
@@ -177,7 +179,9 @@ static int log_read(const LogVisit *visit, GError **error) {
     bool continues = last.exists && last.fingerprint == reading->head.fingerprint;
     if (r >= 0 && continues)
         r = log_read_onward(visit, error);
-    if (r < 0 || (continues && reading->heard_version <= reading->head.version))
+    bool is_all =
+        reading->heard_version <= reading->head.version && reading->torn_version == VERSION_NONE;
+    if (r < 0 || (continues && is_all))
         return r;
 
     g_autoptr(GArray) versions = g_array_new(FALSE, FALSE, sizeof(int64_t));
@@ -186,7 +190,6 @@ static int log_read(const LogVisit *visit, GError **error) {
     if (r < 0)
         return r;
     reading->absent = versions->len == 0;
-    reading->torn_version = VERSION_NONE;
     return log_read_backward(visit, versions, continues ? reading->head.version : VERSION_NONE,
                              error);
 }

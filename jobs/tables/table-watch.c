@@ -140,13 +140,32 @@ static int table_watch_check_count(const TableWatch *watch, const Policy *policy
     return 0;
 }
 
+/* Or a misspelt volume would load, and the job would never run. */
+static int table_watch_check_volumes(const TableWatch *watch, const char *key, const Policy *policy,
+                                     const char *run_as, GError **error) {
+    for (guint i = 0; i < watch->names->len; i++) {
+        const Placement *table = policy_table(policy, watch->names->pdata[i]);
+        const char *volume = table->in_volume.full_name;
+
+        if (!volume || policy_volume_settings(policy, volume))
+            continue;
+        g_auto(Explanation) absence = policy_explain(policy, run_as, ACCESS_READ, volume);
+        return place_error(watch->place, error,
+                           "job '%s' watches %s, whose storage_location is in no volume: %s", key,
+                           table->full_name, absence.reason);
+    }
+    return 0;
+}
+
 int table_watch_check(const TableWatch *watch, const char *key, const Policy *policy,
                       const char *run_as, bool strict, GError **error) {
     const char *table = table_watch_find_unreadable(watch, policy, run_as);
     g_autofree char *denial = table_watch_explain_denial(watch, policy, run_as);
 
-    if (!table)
-        return strict ? table_watch_check_count(watch, policy, error) : 0;
+    if (!table) {
+        int r = table_watch_check_volumes(watch, key, policy, run_as, error);
+        return r >= 0 && strict ? table_watch_check_count(watch, policy, error) : r;
+    }
     if (!policy_table(policy, table))
         return place_error(watch->place, error,
                            "job '%s' watches %s: %s Declare it in the policy, under its schema's "

@@ -33,7 +33,10 @@ bool table_watch_has(const TableWatch *watch, const char *full_name);
 /* Why `run_as` may not read one of the tables, with the fix. NULL if it may read all. */
 char *table_watch_explain_denial(const TableWatch *watch, const Policy *policy, const char *run_as);
 
-/* Refuses the job `key` for that reason, and if `strict` for more tables than Databricks takes. */
+/*
+ * Refuses the job `key` for that reason, for a table in a volume that does not exist, and if
+ * `strict` for more tables than Databricks takes.
+ */
 int table_watch_check(const TableWatch *watch, const char *key, const Policy *policy,
                       const char *run_as, bool strict, GError **error);
 

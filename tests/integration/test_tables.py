@@ -167,6 +167,19 @@ def test_a_table_that_others_write_fires_once_for_each_commit(sandbox, delta, st
     assert versions() == ["1", "3", "5"]
 
 
+def test_commits_that_no_listing_has_announced_yet_are_in_the_baseline(start, sandbox):
+    lake = sandbox.path / "lake"
+    commit(lake / "t", 0)
+    daemon = start(with_tables(lake_policy(lake, poll_seconds=60), t=f"file://{lake}/t"), {})
+    commit(lake / "t", 1)
+    daemon.reload(jobs={"load": table_job("t", command=["echo", VERSION])})
+    daemon.advance("2m")
+    assert outputs(daemon) == []
+    commit(lake / "t", 2)
+    daemon.advance("2m")
+    assert outputs(daemon) == ["2"]
+
+
 def test_a_huge_commit_counts_once_it_is_whole_and_takes_little_memory(start):
     def peak_kib():
         status = Path(f"/proc/{daemon.process.pid}/status").read_text()
@@ -328,6 +341,7 @@ def referring(*tables, to):
     (table_job("a", condition="BOTH"), [], "condition cannot be 'BOTH'"),
     (table_job("a", landfall={"include": ["*"]}), [], "need a trigger.file_arrival"),
     (table_job("c"), [], "Declare it in the policy"),
+    (table_job("lost"), [], "did you mean main.landing.orders"),
     (table_job("a", run_as="bob"), [], "GRANT SELECT ON TABLE main.landing.a TO bob"),
     (referring("a", "b", to="version"), [], "must say which table"),
     (referring("a", to="`main.landing.b`.version"), [], "does not watch main.landing.b"),
@@ -335,7 +349,8 @@ def referring(*tables, to):
     (table_job("a", wait=59), ["--strict"], "Databricks needs 60 or more"),
 ])
 def test_a_faulty_trigger_is_refused_with_its_place(sandbox, settings, options, message):
-    rules = sandbox.write("policy.yaml", with_tables(policy(), a=None, b=None))
+    rules = sandbox.write("policy.yaml", with_tables(policy(), a=None, b=None,
+                                                     lost="/Volumes/main/landing/ordrs/t"))
     result = sandbox.cli("check", "--policy", rules, "--jobs", sandbox.write("j.yaml", settings),
                          *options, status=1)
     assert "j.yaml:" in result.stderr and message in result.stderr

@@ -202,6 +202,12 @@ static void test_a_commit_that_stays_torn_holds_up_no_later_one(void **state) {
     log_commit(log, 4, TORN);
     log_commit(log, 5, ADD);
     assert_int_equal(log_news(log), 5);
+
+    /* Nor after a restart, which forgets what was heard. */
+    log_commit(log, 6, TORN);
+    log_commit(log, 7, ADD);
+    log->heard_version = VERSION_NONE;
+    assert_int_equal(log_news(log), 7);
 }
 
 static void test_a_cleanup_is_news_only_if_it_took_unread_commits(void **state) {
