@@ -13,6 +13,7 @@
 #include "storage.h"
 
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#define LONGEST_LEASE_US (45UL * G_USEC_PER_SEC)
 
 typedef struct {
     Storage storage;
@@ -121,6 +122,20 @@ static int open_despite_mode(const Spot *spot, int flags) {
     return fd;
 }
 
+/*
+ * O_NONBLOCK also refuses a file that someone has a lease on, as file servers do. The refusal asks
+ * for the lease back, and the kernel takes it after fs.lease-break-time at the latest.
+ */
+static int open_despite_lease(const Spot *spot, int flags) {
+    int r = result_of(openat(spot->folder_fd, spot->name, flags));
+
+    for (gulong pause_us = 100; r == -EWOULDBLOCK && pause_us < LONGEST_LEASE_US; pause_us *= 2) {
+        g_usleep(pause_us);
+        r = result_of(openat(spot->folder_fd, spot->name, flags));
+    }
+    return r;
+}
+
 static int directory_open(Storage *storage, const char *path, int access) {
     /* O_NONBLOCK, in case someone has put a FIFO there behind our back. */
     int flags = access | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
@@ -129,7 +144,7 @@ static int directory_open(Storage *storage, const char *path, int access) {
     int r = spot_find(storage, path, &spot);
     if (r < 0)
         return r;
-    r = result_of(openat(spot.folder_fd, spot.name, flags));
+    r = open_despite_lease(&spot, flags);
     return r == -EACCES ? open_despite_mode(&spot, flags) : r;
 }
 

@@ -146,6 +146,19 @@ def test_overwriting_a_file_that_had_no_event_yet_is_its_arrival(start, sandbox)
     assert vendor.changes() == ["created a 2"]
 
 
+def test_an_open_waits_for_a_lease_to_end(start, sandbox):
+    """Samba and the NFS server hold leases, and so for an instant does the daemon."""
+    vendor = Vendor(start, sandbox.path / "lake")
+    (vendor.outside / "a").write_text("1")
+    holder = Actor(vendor.daemon, vendor.outside)
+    holder("f = open('a')")
+    holder("_ = signal.signal(signal.SIGIO, lambda *_: f.close())")
+    holder("fcntl.fcntl(f, fcntl.F_SETLEASE, fcntl.F_RDLCK)")
+    with open(vendor.inside / "a", "a") as file:
+        file.write("2")
+    assert (vendor.outside / "a").read_text() == "12"
+
+
 def test_symlinks_made_outside_lead_nowhere(start, sandbox):
     vendor = Vendor(start, sandbox.path / "lake")
     other = sandbox.write("other/data", "not the volume's").parent
