@@ -8,7 +8,7 @@
 #include "landfall/util/error.h"
 #include "landfall/util/text.h"
 #include "node.h"
-#include "outside/locations.h"
+#include "outside/view.h"
 #include "temporary.h"
 
 /* Files and folders that a walk has found and not yet visited. */

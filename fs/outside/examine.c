@@ -1,69 +1,8 @@
-/*
- * Looking where hints point, and judging whether a file is finished. A close says so. Without one,
- * as for a link or a file that a listing found, the kernel is asked whether the file has a writer.
- * Where it will not say, only time can tell.
- */
+/* Looking where hints point. */
 
 #include <errno.h>
 
 #include "tracker.h"
-
-/* A file exists an instant before its writer has it open. */
-#define NEWBORN_MS 50
-
-#define LONGEST_PAUSE_MS 60000
-
-/* After this, a file whose close was never heard, and that has not changed, counts as finished. */
-#define STALLED_MS (INT64_C(15) * 60000)
-
-static bool hint_put_off(Hint *hint, int64_t delay_ms) {
-    hint->due_ms = monotonic_ms() + delay_ms;
-    return false;
-}
-
-static bool tracker_doubt(Tracker *tracker, Hint *hint, int64_t delay_ms) {
-    hint_put_off(hint, delay_ms);
-    tracker->doubts_end_ms = MAX(tracker->doubts_end_ms, hint->due_ms);
-    return false;
-}
-
-/* Its writer may have gone on, and closed it, between the look and the question. */
-static bool file_is_unchanged(Source *source, const OutsideFile *file) {
-    OutsideFile again;
-
-    return source->ops->stat(source, file->path, &again, NULL) >= 0 &&
-           file_version_equal(&again.version, &file->version);
-}
-
-bool tracker_judge(Tracker *tracker, Hint *hint, const OutsideFile *file) {
-    Source *source = tracker->source;
-    bool empty = file->version.size == 0;
-
-    if (hint->since_ms == 0 || !file_version_equal(&hint->version, &file->version))
-        hint->since_ms = monotonic_ms();
-    hint->version = file->version;
-    int64_t still_ms = monotonic_ms() - hint->since_ms;
-    int64_t age_ms = MAX(still_ms, g_get_real_time() / 1000 - file->changed_ns / 1000000);
-    int64_t pause_ms = CLAMP(still_ms, QUIET_MS, LONGEST_PAUSE_MS);
-
-    if (hint->kind == HINT_WRITTEN && age_ms < QUIET_MS && !tracker->hurried)
-        return hint_put_off(hint, QUIET_MS);
-
-    OutsideWriters writers = source->ops->probe(source, file->path);
-    if (writers == WRITERS_SOME) {
-        hint->kind = HINT_WRITTEN;
-        return hint_put_off(hint, pause_ms);
-    }
-    if (writers == WRITERS_NONE && !(empty && age_ms < NEWBORN_MS && hint->kind != HINT_MOVED_IN))
-        return file_is_unchanged(source, file) || tracker_doubt(tracker, hint, NEWBORN_MS);
-    if (writers == WRITERS_NONE)
-        return tracker_doubt(tracker, hint, NEWBORN_MS);
-
-    if (hint->kind == HINT_WRITTEN || (hint->kind == HINT_CREATED && empty))
-        return still_ms >= STALLED_MS || hint_put_off(hint, pause_ms);
-    return hint->kind == HINT_MOVED_IN || age_ms >= QUIET_MS ||
-           tracker_doubt(tracker, hint, QUIET_MS - age_ms);
-}
 
 static bool only_retimed(const Hint *hint, const FileVersion *known, const FileVersion *now) {
     return hint->retimed && !hint->written && !hint->removed && known->size == now->size &&
@@ -71,10 +10,10 @@ static bool only_retimed(const Hint *hint, const FileVersion *known, const FileV
 }
 
 static bool hint_is_ripe(Tracker *tracker, Hint *hint, const OutsideFile *file) {
-    if (hint->kind == HINT_FINISHED || tracker->source->atomic)
+    if (tracker->source->atomic)
         return true;
     /* Without file events, the listings will tell. */
-    return tracker->notifier && tracker_judge(tracker, hint, file);
+    return (tracker->notifier || hint->kind == HINT_FINISHED) && tracker_judge(tracker, hint, file);
 }
 
 static int hint_examine(Tracker *tracker, Hint *hint, GArray *findings, GError **error) {
@@ -93,24 +32,23 @@ static int hint_examine(Tracker *tracker, Hint *hint, GArray *findings, GError *
     }
     if (r >= 0)
         r = journal_read_known(tracker->volumes->journal, tracker->id, hint->path, &known, error);
-    if (r < 0 || (r > 0 && file_version_equal(&known.version, &file.version)))
+    bool is_known = r > 0;
+    if (r < 0 || (is_known && file_version_equal(&known.version, &file.version)))
         return MIN(r, 0);
 
-    bool retimed = r > 0 && only_retimed(hint, &known.version, &file.version);
-    if (!retimed && !hint_is_ripe(tracker, hint, &file))
+    bool retimed = is_known && only_retimed(hint, &known.version, &file.version);
+    if (!retimed && !hint_is_ripe(tracker, hint, &file)) {
+        /* Or a run that is due for the old file would get half of the new one. */
+        if (is_known && hint->removed)
+            findings_add(findings, FOUND_GONE, &file)->serial = hint->serial;
         return 0;
+    }
 
     Finding *finding = findings_add(findings, retimed ? FOUND_BASELINE : FOUND_FINISHED, &file);
     finding->serial = hint->serial;
     finding->replaces = hint->removed;
     finding->provisional = file.owner_only && hint->kind == HINT_FINISHED;
     return 0;
-}
-
-static int hint_examine_folder(Tracker *tracker, const Hint *hint, GError **error) {
-    g_autofree char *path = g_strndup(hint->path, strlen(hint->path) - 1);
-
-    return tracker_survey(tracker, path, VIA_NOTIFICATION, error);
 }
 
 int tracker_examine(Tracker *tracker, GArray *hints, GError **error) {
@@ -121,7 +59,7 @@ int tracker_examine(Tracker *tracker, GArray *hints, GError **error) {
     for (guint i = 0; r >= 0 && i < hints->len; i++) {
         Hint *hint = &g_array_index(hints, Hint, i);
 
-        r = hint->kind == HINT_FOLDER ? hint_examine_folder(tracker, hint, error)
+        r = hint->kind == HINT_FOLDER ? tracker_survey(tracker, hint, error)
                                       : hint_examine(tracker, hint, findings, error);
     }
     if (r >= 0)

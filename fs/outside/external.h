@@ -34,9 +34,6 @@ void volumes_retire_moved(Volumes *volumes, const Policy *policy);
 /* Makes the missing folders of a location's volumes, and if asked to, the location's own. */
 void location_make_folders(Volumes *volumes, const Location *location, bool with_root);
 
-/* A file in a location, as an EVENT_CREATED at the time of its last change. Free the path. */
-Event location_spell_file(const Policy *policy, const Location *location, const OutsideFile *file);
-
 /* Whether `path` is being edited on the mount, and will have its event at the close. */
 bool volume_owes_event(Volume *volume, const char *path);
 

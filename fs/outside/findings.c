@@ -1,10 +1,10 @@
 /* What a tracker has seen, on its way into the journal as rows and events. */
 
 #include "../change.h"
-#include "../temporary.h"
 #include "external.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/error.h"
+#include "spelling.h"
 #include "tracker.h"
 
 static void finding_clear(gpointer finding) {
@@ -26,52 +26,20 @@ Finding *findings_add(GArray *findings, FindingKind kind, const OutsideFile *fil
     return &g_array_index(findings, Finding, findings->len - 1);
 }
 
-/* The external volume that has a file at `path` in the location, and the path in that. */
-static const Placement *volume_holding(const Policy *policy, const Location *location,
-                                       const char *path, const char **below) {
-    const Url *top = &location->url;
-    g_autofree char *whole = g_strconcat(top->path, *top->path ? "/" : "", path, NULL);
-    g_autofree char *text = url_join(top, path);
-
-    Governor governor = policy_govern(policy, &(Url){top->scheme, top->bucket, whole, text});
-    if (!governor.volume || !*governor.below)
-        return NULL;
-    *below = path + strlen(path) - strlen(governor.below);
-    return governor.volume;
-}
-
 bool tracker_delegates(const Tracker *tracker, const char *path) {
     const char *below;
 
     if (!tracker->source->ops->examine)
         return false;
     g_autoptr(Policy) policy = authority_policy(tracker->volumes->authority);
-    return volume_holding(policy, tracker->location, path, &below) != NULL;
-}
-
-Event location_spell_file(const Policy *policy, const Location *location, const OutsideFile *file) {
-    Event event = {.time_ms = file->changed_ns / 1000000, .size = file->version.size};
-    const char *below = NULL;
-    const Placement *volume = volume_holding(policy, location, file->path, &below);
-
-    if (!volume) {
-        event.path = url_join(&location->url, file->path);
-        event.temporary_at = path_temporary_at(NULL, event.path, strlen(location->url.text) + 1);
-        return event;
-    }
-
-    g_autofree char *names = g_strdelimit(g_strdup(volume->full_name), ".", '/');
-    event.path = g_strjoin("/", VOLUMES_ROOT, names, below, NULL);
-    event.temporary_at = path_temporary_at(policy_volume_settings(policy, volume->full_name),
-                                           event.path, strlen(event.path) - strlen(below));
-    return event;
+    return location_find_volume(policy, tracker->location, path, &below) != NULL;
 }
 
 /* Taking the volume's lock also waits for a change that is made and not yet concluded. */
 static bool finding_is_ours(const Tracker *tracker, const Policy *policy, const Finding *finding) {
     const char *below = NULL;
     const Placement *placement =
-        volume_holding(policy, tracker->location, finding->file.path, &below);
+        location_find_volume(policy, tracker->location, finding->file.path, &below);
     Volume *volume = placement ? volumes_find_in_use(tracker->volumes, placement->full_name) : NULL;
 
     return volume && volume_owes_event(volume, below);

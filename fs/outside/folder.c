@@ -3,12 +3,11 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/vfs.h>
 
 #include "../storage/storage.h"
+#include "filesystem.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 
@@ -29,36 +28,12 @@ typedef struct {
     guint next;
 } Level;
 
-static int64_t filesystem_of(int fd) {
-    struct statfs filesystem;
-
-    return fstatfs(fd, &filesystem) < 0 ? 0 : (uint32_t)filesystem.f_type;
-}
-
-static bool filesystem_is_local(int64_t type) {
-    return type != NFS_SUPER_MAGIC && type != CIFS_SUPER_MAGIC && type != SMB2_SUPER_MAGIC &&
-           type != CEPH_SUPER_MAGIC && type != V9FS_MAGIC && type != AFS_FS_MAGIC &&
-           type != FUSE_SUPER_MAGIC;
-}
-
-/* The others make up a number whenever they are mounted, or a file is looked up. */
-static bool filesystem_keeps_inodes(int64_t type) {
-    return type == NFS_SUPER_MAGIC ||
-           (filesystem_is_local(type) && type != MSDOS_SUPER_MAGIC && type != EXFAT_SUPER_MAGIC);
-}
-
 static int root_open(const char *root, GError **error) {
     int fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
     if (fd < 0)
         return error_set(error, ENOTCONN, "cannot open the folder %s: %s", root, g_strerror(errno));
     return fd;
-}
-
-bool folder_is_local(const char *root) {
-    auto_fd int fd = root_open(root, NULL);
-
-    return filesystem_is_local(filesystem_of(fd));
 }
 
 static int failure_at(const char *root, const char *path, int code, GError **error) {
@@ -112,7 +87,7 @@ int folder_stat(const char *root, const char *path, OutsideFile *file, GError **
     auto_fd int fd = parent_open(root, path, &name, error);
     if (fd < 0)
         return fd;
-    int r = file_describe(fd, name, filesystem_keeps_inodes(filesystem_of(fd)), file);
+    int r = file_describe(fd, name, filesystem_keeps_inodes(fd), file);
     if (r < 0)
         return failure_at(root, path, r, error);
     file->path = path;
@@ -156,7 +131,7 @@ static OutsideWriters source_probe(Source *source, const char *path) {
     auto_fd int fd = source_open(source, path, NULL);
 
     /* A writer who comes in that moment sends a signal: one that is ignored, in place of SIGIO. */
-    if (fd < 0 || !filesystem_is_local(filesystem_of(fd)) || fcntl(fd, F_SETSIG, SIGURG) < 0)
+    if (fd < 0 || !filesystem_is_local(fd) || fcntl(fd, F_SETSIG, SIGURG) < 0)
         return WRITERS_UNKNOWN;
     if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
         return WRITERS_NONE;
@@ -208,7 +183,7 @@ static int level_enter(GPtrArray *levels, const char *root, const char *path,
         return fd;
     visitor->enter(visitor->data, path, fd);
 
-    Level level = {fdopendir(fd), .stable_inodes = filesystem_keeps_inodes(filesystem_of(fd))};
+    Level level = {fdopendir(fd), .stable_inodes = filesystem_keeps_inodes(fd)};
     if (!level.stream)
         return failure_at(root, path, error_from_errno(), error);
     (void)g_steal_fd(&fd);

@@ -15,6 +15,3 @@ int folder_stat(const char *root, const char *path, OutsideFile *file, GError **
 /* Makes `path` below `root` if it is missing, with the folders on the way, for all to read. */
 int folder_make(const char *root, const char *path, GError **error);
 int folder_make_root(const char *root, GError **error);
-
-/* Whether inotify hears of all changes there: not so where other machines write as well. */
-bool folder_is_local(const char *root);

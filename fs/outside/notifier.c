@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "../storage/storage.h"
+#include "filesystem.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 
@@ -67,6 +68,11 @@ int notifier_watch(Notifier *notifier, const char *path, int folder_fd, GError *
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", folder_fd);
     g_autofree char *folder = folder_key(path);
 
+    if (!filesystem_is_local(folder_fd))
+        return error_set(error, EOPNOTSUPP,
+                         "%s/%s is on a network or FUSE filesystem, where inotify misses changes",
+                         notifier->root, folder);
+
     int watch = inotify_add_watch(notifier->fd, link, WATCHED);
     if (watch < 0 && errno == ENOSPC)
         return error_set(error, ENOSPC,
@@ -114,8 +120,10 @@ static void notifier_take_folder(Notifier *notifier, uint32_t mask, const char *
     if ((mask & IN_ATTRIB) && g_tree_lookup(notifier->watches, folder) &&
         notifier_may_read(notifier, path))
         return;
-    if (mask & (IN_MOVED_FROM | IN_DELETE))
+    if (mask & (IN_MOVED_FROM | IN_DELETE)) {
         notifier_unwatch(notifier, path);
+        hints_add(hints, folder, HINT_REMOVED);
+    }
     hints_add(hints, folder, HINT_FOLDER);
 }
 

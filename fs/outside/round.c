@@ -4,7 +4,6 @@
 #include <sys/eventfd.h>
 
 #include "external.h"
-#include "folder.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/log.h"
 #include "tracker.h"
@@ -42,11 +41,8 @@ static void tracker_listen(Tracker *tracker) {
     const char *root = tracker->location->folder;
     g_autoptr(GError) error = NULL;
 
-    if (!root || !tracker->state.file_events || tracker->notifier)
-        return;
-    if (!folder_is_local(root))
-        tracker_give_up_events(tracker, "inotify misses changes on a network or FUSE filesystem");
-    else if (notifier_new(root, &tracker->notifier, &error) < 0)
+    if (root && tracker->state.file_events && !tracker->notifier &&
+        notifier_new(root, &tracker->notifier, &error) < 0)
         tracker_give_up_events(tracker, error->message);
 }
 
@@ -73,6 +69,8 @@ int tracker_verify(Tracker *tracker, GError **error) {
         return r;
     if (r > 0)
         tracker->relist_ms = 0;
+    if (r > 0 && tracker->notifier)
+        tracker->hints_lost = true;
 
     g_autofree char *landmarks = landmarks_save(&tracker->landmarks);
     if (g_strcmp0(landmarks, tracker->record.landmarks) == 0)
@@ -108,17 +106,18 @@ static int tracker_list_all(Tracker *tracker, GError **error) {
     int r = tracker_verify(tracker, error);
     if (r < 0)
         return r;
-    tracker_listen(tracker);
 
-    /* Which files are open is no longer known, and the listing finds out afresh. */
+    /* Which files are open, and which folders have left, is no longer known: so start afresh. */
     tracker_drain(tracker);
     if (atomic_exchange(&tracker->hints_lost, false)) {
         log_info("location %s: listing it, as notifications were lost", tracker->location->name);
+        g_clear_pointer(&tracker->notifier, notifier_free);
         hints_drop_all(&tracker->hints);
     }
+    tracker_listen(tracker);
 
     tracker->relist_ms = INT64_MAX;
-    r = tracker_survey(tracker, "", VIA_LISTING, error);
+    r = tracker_survey(tracker, NULL, error);
     if (r >= 0 && !tracker->record.has_baseline) {
         tracker->record.has_baseline = true;
         r = journal_save_location(tracker->volumes->journal, &tracker->record, error);
@@ -181,8 +180,7 @@ static void tracker_follow_policy(Tracker *tracker) {
     }
 }
 
-/* A hint that cannot be followed is dropped: the listing that comes of it finds out what is wrong.
- */
+/* A hint that cannot be followed is dropped, and a listing finds out what is wrong. */
 static void tracker_follow_hints(Tracker *tracker) {
     uint64_t serial = hints_recall(&tracker->hints, tracker->hurried ? INT64_MAX : monotonic_ms());
 
@@ -200,11 +198,22 @@ static void tracker_follow_hints(Tracker *tracker) {
     }
 }
 
+/* Nothing is heard when a folder above is renamed, a symlink is changed or a disk is mounted. */
+static void tracker_follow_path(Tracker *tracker) {
+    if (!tracker->notifier || (!tracker->hurried && monotonic_ms() < tracker->verify_ms))
+        return;
+
+    tracker->verify_ms = monotonic_ms() + tracker->location->poll_seconds * 1000;
+    if (tracker_verify(tracker, NULL) < 0)
+        tracker->relist_ms = 0;
+}
+
 static void tracker_round(Tracker *tracker) {
     if (tracker->hurried && tracker->state.outage && tracker_retries_early(tracker))
         tracker->relist_ms = 0;
 
     tracker_follow_policy(tracker);
+    tracker_follow_path(tracker);
     tracker_drain(tracker);
     tracker_follow_hints(tracker);
     if (tracker_must_list(tracker))
@@ -220,6 +229,8 @@ static void tracker_sleep(Tracker *tracker, int64_t until_ms) {
     eventfd_t count;
 
     until_ms = MIN(MIN(until_ms, tracker->relist_ms), hints_due_ms(&tracker->hints));
+    if (tracker->notifier)
+        until_ms = MIN(until_ms, tracker->verify_ms);
     if (tracker_must_list(tracker))
         until_ms = 0;
     else if (!clock_is_manual(clock))

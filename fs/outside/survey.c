@@ -21,6 +21,7 @@ typedef struct {
     EventVia via;
     int64_t listing;
     char *folder;
+    bool replaced; /* the folder was removed, and this one has taken its name */
     GArray *findings;
 
     GArray *known; /* a page of OutsideFile */
@@ -91,10 +92,6 @@ static int survey_pass(Survey *survey, const char *path, const OutsideFile **kno
     return r;
 }
 
-static int64_t file_age_ms(const OutsideFile *file) {
-    return g_get_real_time() / 1000 - file->changed_ns / 1000000;
-}
-
 static bool file_has_writer(Source *source, const OutsideFile *file) {
     return source->ops->probe && source->ops->probe(source, file->path) == WRITERS_SOME;
 }
@@ -155,6 +152,9 @@ static int survey_file(void *data, const OutsideFile *file, GError **error) {
 
     bool is_known = known && g_str_equal(known->path, file->path);
     survey->next += is_known;
+    if (is_known && survey->replaced && !g_str_equal(known->version.tag, file->version.tag))
+        findings_add(survey->findings, FOUND_GONE, known);
+
     if ((is_known && file_version_equal(&known->version, &file->version)) ||
         tracker_delegates(survey->tracker, file->path))
         r = 0;
@@ -244,12 +244,14 @@ static int tracker_note_sightings(Tracker *tracker, GError **error) {
     return r;
 }
 
-int tracker_survey(Tracker *tracker, const char *path, EventVia via, GError **error) {
+int tracker_survey(Tracker *tracker, const Hint *hint, GError **error) {
+    g_autofree char *path = hint ? g_strndup(hint->path, strlen(hint->path) - 1) : g_strdup("");
     g_auto(Survey) survey = {
         .tracker = tracker,
-        .via = via,
+        .via = hint ? VIA_NOTIFICATION : VIA_LISTING,
         .listing = g_get_real_time(),
-        .folder = g_strconcat(path, *path ? "/" : "", NULL),
+        .folder = g_strdup(hint ? hint->path : ""),
+        .replaced = hint && hint->removed,
         .findings = findings_new(),
         .known = outside_files_new(),
         .more = true,
@@ -257,12 +259,12 @@ int tracker_survey(Tracker *tracker, const char *path, EventVia via, GError **er
     const SourceVisitor visitor = {survey_file, survey_unreadable, survey_enter, &survey};
     const OutsideFile *known = NULL;
 
-    g_hash_table_foreach_remove(tracker->unreadable, is_within, (gpointer)path);
+    g_hash_table_foreach_remove(tracker->unreadable, is_within, path);
     int r = tracker->source->ops->list(tracker->source, path, &visitor, error);
     if (r >= 0)
         r = survey_pass(&survey, NULL, &known, error);
     if (r >= 0)
-        r = tracker_commit(tracker, survey.findings, via, error);
+        r = tracker_commit(tracker, survey.findings, survey.via, error);
     if (r >= 0)
         r = tracker_verify(tracker, error);
     if (r >= 0)

@@ -64,7 +64,8 @@ typedef struct {
     Notifier *notifier;
     GHashTable *unreadable; /* path → message */
     bool hurried;           /* somebody waits for this round */
-    int64_t relist_ms;      /* by monotonic_ms(), like the next; INT64_MAX if there is no need */
+    int64_t relist_ms;      /* by monotonic_ms(), like the next two; INT64_MAX for no need */
+    int64_t verify_ms;      /* with file events, when to see again that the folder is the same */
     int64_t doubts_end_ms;  /* when the files that are probably finished get their next look */
     int64_t retry_pause_ms;
 } Tracker;
@@ -104,11 +105,12 @@ void tracker_give_up_events(Tracker *tracker, const char *cause);
 /* examine.c: hints. */
 int tracker_examine(Tracker *tracker, GArray *hints, GError **error);
 
-/* With file events: whether the file is finished. If not, `hint` says when to look again. */
+/* judge.c: with file events, whether a file is finished. If not, `hint` says when to look again. */
 bool tracker_judge(Tracker *tracker, Hint *hint, const OutsideFile *file);
+int64_t file_age_ms(const OutsideFile *file);
 
-/* survey.c: lists a folder, or with "" all of it, and announces the differences. */
-int tracker_survey(Tracker *tracker, const char *path, EventVia via, GError **error);
+/* survey.c: lists the folder of a hint, or with NULL everything, and announces the differences. */
+int tracker_survey(Tracker *tracker, const Hint *hint, GError **error);
 
 /* findings.c: what was seen, on its way into the journal. */
 typedef enum {

@@ -3,9 +3,11 @@
  * those that have had their events, and so it never waits for a disk or a bucket.
  */
 
-#include "external.h"
+#include "view.h"
+
 #include "landfall/util/error.h"
 #include "locations.h"
+#include "spelling.h"
 
 #define FILES_PER_PAGE 1000
 

@@ -10,7 +10,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define URL_MOST_BYTES 4096
+/* Room for the longest path, even if all of it has to be escaped. */
+#define URL_MOST_BYTES 8192
 
 typedef enum {
     URL_FILE,

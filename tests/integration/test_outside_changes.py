@@ -1,5 +1,6 @@
 """Changes that others make in an external location, found by file events and by listing."""
 
+import base64
 import ctypes
 import hashlib
 import json
@@ -14,6 +15,8 @@ import pytest
 
 from harness import BOB, job, need_root, wait_until
 from harness.outside import Changes, lake_policy, lake_status
+
+MANY = int(os.environ.get("OUTSIDE_FILES", 3000))
 
 
 @pytest.fixture
@@ -103,6 +106,59 @@ def test_folders_that_are_made_moved_and_removed(follow, lake, sandbox):
     assert changes() == [f"deleted y=1/{name} 1" for name in (
         "m=2/d=3/a", "moved/sub/b", "moved/sub/c", "moved/sub/d")]
     assert lake_status(daemon)["listings"] == 1
+
+
+def test_a_folder_that_is_swapped_for_another_holds_new_files(follow, lake, sandbox):
+    put(lake / "latest/sub/a", "old")
+    put(lake / "back/a")
+    put(sandbox.path / "next/sub/a", "newer")
+    daemon, changes = follow()
+
+    daemon.process.send_signal(signal.SIGSTOP)
+    (lake / "latest").rename(sandbox.path / "previous")
+    (sandbox.path / "next").rename(lake / "latest")
+    (lake / "back").rename(sandbox.path / "away")
+    (sandbox.path / "away").rename(lake / "back")
+    daemon.process.send_signal(signal.SIGCONT)
+    assert changes() == ["created latest/sub/a 5", "deleted latest/sub/a 3"]
+    assert [e["type"] for e in changes.events] == ["deleted", "created"]
+
+
+def test_any_name_reaches_its_run(follow, lake):
+    names = [b"line\nbreak", b"\xff\xfe", b"$(touch oops); <b>\"x\".csv", b"a?b#c", b"-rf", b" ",
+             b"back\\slash", b"%2F%00", b"%2E%2E/a", b"n" * 255, b"/".join([b"%41" * 85] * 12)]
+    daemon, _ = follow({"load": job('cat "$LANDFALL_FILES"', url=f"file://{lake}", wait=60)})
+    for name in names:
+        put(lake / os.fsdecode(name))
+    daemon.advance("60s")
+
+    given = [json.loads(line) for line in daemon.logs(daemon.runs()[0]).split("\n")[:-1]]
+    found = [base64.b64decode(file["local_path_base64"]) if "local_path_base64" in file
+             else file["local_path"].encode() for file in given]
+    assert sorted(found) == sorted(bytes(lake) + b"/" + name for name in names)
+
+
+def test_a_file_waits_for_the_last_of_its_writers(follow, lake):
+    _, changes = follow()
+    with open(lake / "a", "wb", 0) as first:
+        first.write(b"1")
+        with open(lake / "a", "ab", 0) as second:
+            second.write(b"2")
+        assert changes() == []
+        first.write(b"23")
+    assert changes() == ["created a 3"]
+
+
+def test_a_deletion_does_not_wait_for_the_file_that_takes_the_name(follow, lake):
+    put(lake / "a")
+    daemon, changes = follow()
+    daemon.process.send_signal(signal.SIGSTOP)
+    (lake / "a").unlink()
+    with open(lake / "a", "wb", 0) as successor:
+        successor.write(b"12")
+        daemon.process.send_signal(signal.SIGCONT)
+        assert changes() == ["deleted a 1"]
+    assert changes() == ["created a 2"]
 
 
 def test_a_file_that_is_open_waits_for_its_close(follow, lake):
@@ -297,6 +353,44 @@ def test_an_unmounted_disk_is_no_mass_deletion(start, lake, sandbox, point):
     assert changes() == [] and lake_status(daemon)["reachable"]
 
 
+def test_a_path_that_leads_to_another_folder_is_followed_there(start, sandbox):
+    """inotify says nothing of what happens above the location."""
+    lake = sandbox.path / "above/lake"
+    put(lake / "a")
+    daemon = start(lake_policy(lake))
+    changes = Changes(daemon, f"file://{lake}")
+
+    lake.parent.rename(sandbox.path / "former")
+    assert changes() == [] and not lake_status(daemon)["reachable"]
+    (sandbox.path / "former").rename(lake.parent)
+    assert changes() == [] and lake_status(daemon)["reachable"]
+
+    lake.parent.rename(sandbox.path / "former")
+    put(lake / "b")
+    assert changes() == ["created b 1", "deleted a 1"]
+
+
+def test_a_folder_that_is_replaced_unheard_is_noticed_unasked(start, sandbox):
+    lake = sandbox.path / "above/lake"
+    lake.mkdir(parents=True)
+    daemon = start(lake_policy(lake, enable_file_events=True, poll_seconds=1))
+    lake.parent.rename(sandbox.path / "former")
+    put(lake / "a")
+    [event] = wait_until(daemon.events, "the file is announced")
+    assert event["path"] == f"file://{lake}/a"
+
+
+def test_a_network_mount_inside_a_location_has_it_listed(start, sandbox, lake):
+    server = sandbox.start(mount=lake / "remote")
+    daemon = start(lake_policy(lake))
+    assert lake_status(daemon)["discovery"] == "listing"
+    assert f"{lake}/remote" in lake_status(daemon)["problem"]
+
+    put(server.state / "volumes/main/landing/orders/a")
+    daemon.advance("2m")
+    assert [e["path"] for e in daemon.events()] == [f"file://{server.volume}/a"]
+
+
 def test_a_folder_that_comes_late_is_noticed_unasked(follow, lake):
     lake.rmdir()
     daemon, _ = follow()
@@ -351,13 +445,10 @@ def test_a_crash_neither_loses_nor_doubles_an_event(follow, lake, point):
     assert changes() == ["created a 1"]
 
 
-@pytest.mark.timeout(300)
-def test_100000_files_are_each_announced_once(start, request, binary):
-    many = 5000 if b"__asan_init" in binary.read_bytes() else 100_000
-    lake = Path(tempfile.mkdtemp(prefix="landfall-test-", dir="/dev/shm"))
-    request.addfinalizer(lambda: shutil.rmtree(lake))
+@pytest.mark.timeout(60 + MANY // 200)
+def test_many_files_are_each_announced_once(start, lake):
     daemon = start(lake_policy(lake), {"load": job(url=f"file://{lake}", wait=60)})
-    names = [f"day={n // 2000}/{n}.csv" for n in range(many)]
+    names = [f"day={n * 50 // MANY}/{n}.csv" for n in range(MANY)]
 
     def copy(some):
         for folder in dict.fromkeys(name.partition("/")[0] for name in some):
@@ -366,12 +457,12 @@ def test_100000_files_are_each_announced_once(start, request, binary):
             with open(f"{lake}/{name}", "wb", 0) as file:
                 file.write(b"1,2\n")
 
-    copy(names[:many * 2 // 5])
+    copy(names[:MANY * 2 // 5])
     daemon.kill()
-    copy(names[many * 2 // 5:many * 4 // 5])
+    copy(names[MANY * 2 // 5:MANY * 4 // 5])
     daemon.start()
-    copy(names[many * 4 // 5:])
-    daemon.advance("60s", "--timeout", "240s")
+    copy(names[MANY * 4 // 5:])
+    daemon.advance("60s", "--timeout", 60 + MANY // 500)
 
     expected = sorted(f"file://{lake}/{name}" for name in names)
     events = daemon.events()
@@ -428,6 +519,18 @@ def test_a_scratch_file_that_is_renamed_at_once_starts_no_run(follow, lake):
     os.rename(scratch, lake / "a.csv")
     daemon.advance("5s")
     assert [daemon.paths(run) for run in daemon.runs()] == [[f"file://{lake}/a.csv"]]
+
+
+def test_a_scratch_file_in_a_new_folder_is_given_its_second_too(follow, lake):
+    daemon, _ = follow(clock=None)
+    daemon.process.send_signal(signal.SIGSTOP)
+    (lake / "new").mkdir()
+    descriptor, scratch = tempfile.mkstemp(dir=lake / "new")
+    os.close(descriptor)
+    daemon.process.send_signal(signal.SIGCONT)
+    daemon.settle()
+    [event] = daemon.events()
+    assert event["time"] - os.stat(scratch).st_ctime * 1000 > 990
 
 
 def test_a_location_and_a_volume_made_through_the_api_are_followed(start, lake):

@@ -1,0 +1,14 @@
+#pragma once
+
+/* FilesView's three calls, for what is outside: a url, or an external volume that is a folder. */
+
+#include "landfall/files-view.h"
+#include "landfall/volumes.h"
+
+bool volumes_is_outside(Volumes *volumes, const char *path);
+
+int outside_open(Volumes *volumes, const char *principal, const char *path, int *fd,
+                 GError **error);
+int outside_walk(Volumes *volumes, const char *principal, const char *path, FileVisitor visit,
+                 void *data, GError **error);
+void outside_list_unfinished(Volumes *volumes, const char *path, GPtrArray *files);
