@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "landfall/util/path.h"
 #include "landfall/util/spelling.h"
 #include "landfall/util/timestamp.h"
-#include "paths.h"
 
 struct Arguments {
     GHashTable *values; /* an option's name to a GPtrArray of its values, ending in NULL */

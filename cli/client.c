@@ -5,8 +5,8 @@
 #include "landfall/api.h"
 #include "landfall/url.h"
 #include "landfall/util/http-client.h"
+#include "landfall/util/path.h"
 #include "landfall/util/text.h"
-#include "paths.h"
 
 struct Client {
     char *state_dir;

@@ -52,7 +52,6 @@ cli_library = static_library(
     'help.c',
     'leftovers.c',
     'namespace.c',
-    'paths.c',
     'printer.c',
     'run-view.c',
     'trial.c',

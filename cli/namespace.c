@@ -10,9 +10,9 @@
 
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
+#include "landfall/util/path.h"
 #include "landfall/util/text.h"
 #include "landfall/volume-path.h"
-#include "paths.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 

@@ -20,6 +20,7 @@ util_library = static_library(
     'http-client.c',
     'http-poster.c',
     'log.c',
+    'path.c',
     'process.c',
     'secret.c',
     'spelling.c',

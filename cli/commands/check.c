@@ -1,5 +1,5 @@
 #include "daemon/config.h"
-#include "paths.h"
+#include "landfall/util/path.h"
 #include "printer.h"
 
 static void print_summary(const json_t *summary) {

@@ -10,11 +10,11 @@
 #include "child.h"
 #include "daemon/background.h"
 #include "daemon/state-folder.h"
+#include "landfall/util/path.h"
 #include "landfall/util/process.h"
 #include "landfall/util/secret.h"
 #include "leftovers.h"
 #include "namespace.h"
-#include "paths.h"
 
 #define EXIT_OWN_FAILURE 125
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "paths.h"
+#include "landfall/util/path.h"
 #include "printer.h"
 
 #define JOBS_FOLDER "jobs"

@@ -1,5 +1,5 @@
 #include "daemon/launch.h"
-#include "paths.h"
+#include "landfall/util/path.h"
 
 static int run(const Arguments *arguments, GError **error) {
     g_auto(DaemonOptions) options = {0};

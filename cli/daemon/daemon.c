@@ -11,10 +11,10 @@
 #include "landfall/buckets.h"
 #include "landfall/discovery.h"
 #include "landfall/util/log.h"
+#include "landfall/util/path.h"
 #include "landfall/util/text.h"
 #include "local-folders.h"
 #include "metastore-commit.h"
-#include "paths.h"
 #include "service-manager.h"
 #include "state-folder.h"
 

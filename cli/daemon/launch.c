@@ -2,7 +2,7 @@
 
 #include "background.h"
 #include "daemon.h"
-#include "paths.h"
+#include "landfall/util/path.h"
 #include "printer.h"
 #include "state-folder.h"
 

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "landfall/metastore.h"
+#include "landfall/util/path.h"
 #include "landfall/util/text.h"
-#include "paths.h"
 
 static bool paths_overlap(const char *a, const char *b) {
-    return b && (g_str_equal(a, "/") || path_is_within(a, b) || path_is_within(b, a));
+    return b && (path_is_within(a, b) || path_is_within(b, a));
 }
 
 static int refuse_overlap(const Location *location, const char *folder, const char *what,

@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "landfall/util/log.h"
-#include "landfall/util/text.h"
+#include "landfall/util/path.h"
 #include "landfall/util/timestamp.h"
-#include "paths.h"
 #include "task-options.h"
 
 #define DEFAULT_RETENTION "30d"
@@ -236,12 +235,7 @@ void daemon_options_clear(DaemonOptions *options) {
 
 int daemon_options_check_outside_mount(const DaemonOptions *options, const char *what,
                                        const char *path, GError **error) {
-    if (!options->mountpoint)
-        return 0;
-
-    bool inside = path_is_within(path, options->mountpoint);
-    g_autofree char *resolved = inside ? NULL : path_resolve(path);
-    if (inside || path_is_within(resolved, options->mountpoint))
+    if (path_enters(path, options->mountpoint))
         return error_set(error, EINVAL,
                          "the %s %s is inside the mount point %s, which would hide it; keep it "
                          "somewhere else",

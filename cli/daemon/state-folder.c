@@ -7,8 +7,8 @@
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
+#include "landfall/util/path.h"
 #include "landfall/util/tree.h"
-#include "paths.h"
 
 #define NEEDED_MARK "uploads-waiting"
 

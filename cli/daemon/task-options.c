@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "paths.h"
+#include "landfall/util/path.h"
 
 /* Symlinks are kept, since one is how Python knows that it is in a virtual environment. */
 static int read_python(const char *given, TaskOptions *options, GError **error) {

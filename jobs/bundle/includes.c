@@ -6,8 +6,9 @@
 #include "includes.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "landfall/util/path.h"
 
 #define WILDCARDS "*?["
 #define MOST_NAMES 100000
@@ -42,17 +43,10 @@ bool name_is_document(const char *name) {
                          g_ascii_strcasecmp(extension, ".yaml") == 0);
 }
 
-static bool search_may_enter(const Search *search, const char *folder, const char *name) {
-    g_autofree char *real = search->mountpoint ? realpath(folder, NULL) : NULL;
-    g_autofree char *path = real ? g_canonicalize_filename(name, real) : NULL;
-
-    return !path || !g_str_equal(path, search->mountpoint);
-}
-
 static void search_add(Search *search, const char *folder, const char *name, GPtrArray *found) {
     g_autofree char *path = g_canonicalize_filename(name, folder);
 
-    if (search_may_enter(search, folder, name) && g_file_test(path, G_FILE_TEST_EXISTS))
+    if (!path_enters(path, search->mountpoint) && g_file_test(path, G_FILE_TEST_EXISTS))
         g_ptr_array_add(found, g_steal_pointer(&path));
 }
 

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "landfall/util/error.h"
+#include "landfall/util/path.h"
 #include "landfall/volume-path.h"
 
 #define WORKSPACE_ROOT "/Workspace"
-#define MOST_SYMLINKS 40
 
 /* What follows `folder` in `path`, from its slash on, or NULL if `path` is elsewhere. */
 static const char *path_below(const char *path, const char *folder) {
@@ -58,33 +58,8 @@ static const char *mountpoint_of(const TaskOptions *options) {
     return options->mountpoint ?: VOLUMES_ROOT;
 }
 
-/* Takes one name at a time, so that it sees a symlink into the mount and does not follow it. */
-static bool is_on_mount(const TaskOptions *options, const char *path) {
-    g_autofree char *rest = g_strdup(path);
-    size_t end = 0;
-
-    for (unsigned links = 0; rest[end] && links <= MOST_SYMLINKS;) {
-        end += 1 + strcspn(rest + end + 1, "/");
-        g_autofree char *start = g_strndup(rest, end);
-        g_autofree char *reached = path_tidy(start);
-        if (path_below(reached, mountpoint_of(options)))
-            return true;
-
-        g_autofree char *target = g_file_read_link(reached, NULL);
-        if (target) {
-            g_autofree char *parent = g_path_get_dirname(*target == '/' ? "/" : reached);
-            g_autofree char *before = rest;
-
-            rest = g_build_filename(parent, target, before + end, NULL);
-            end = 0;
-            links++;
-        }
-    }
-    return false;
-}
-
 static bool is_out_of_sight(const TaskOptions *options, const char *path) {
-    return options->sources_unseen || is_on_mount(options, path);
+    return options->sources_unseen || path_enters(path, mountpoint_of(options));
 }
 
 static void add_relative_candidates(const TaskOptions *options, const SourceName *name,

@@ -6,6 +6,7 @@ foreach name : [
   'glob',
   'http-poster',
   'log',
+  'path',
   'process',
   'spelling',
   'text',

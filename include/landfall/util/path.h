@@ -13,5 +13,9 @@ char *path_resolve(const char *path);
 /* The same, but it looks at nothing in the folder `avoided`, which may be NULL. */
 char *path_resolve_outside(const char *path, const char *avoided);
 
+/* Whether following `path` would lead into that folder, or through it. It looks at nothing there.
+ */
+bool path_enters(const char *path, const char *avoided);
+
 /* False if it cannot be listed. */
 bool path_is_empty_folder(const char *path);

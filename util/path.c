@@ -1,4 +1,4 @@
-#include "paths.h"
+#include "landfall/util/path.h"
 
 #include <glib.h>
 #include <string.h>
@@ -17,9 +17,16 @@ char *path_absolute(const char *path) {
     return path[0] == '/' ? g_strdup(path) : g_build_filename(current, path, NULL);
 }
 
-/* `resolved` is a resolved path, or "" for the root. */
-static void follow(GString *resolved, const char *path, const char *avoided, unsigned *links_left) {
+typedef struct {
+    GString *resolved; /* "" for the root */
+    const char *avoided;
+    bool entered; /* the avoided folder, at any step */
+    unsigned links;
+} Walk;
+
+static void walk_follow(Walk *walk, const char *path) {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    GString *resolved = walk->resolved;
 
     if (path[0] == '/')
         g_string_truncate(resolved, 0);
@@ -33,14 +40,27 @@ static void follow(GString *resolved, const char *path, const char *avoided, uns
             continue;
 
         g_string_append_printf(resolved, "/%s", *name);
-        bool readable = *links_left > 0 && !(avoided && path_is_within(resolved->str, avoided));
-        g_autofree char *target = readable ? g_file_read_link(resolved->str, NULL) : NULL;
+        if (walk->avoided && path_is_within(resolved->str, walk->avoided)) {
+            walk->entered = true;
+            continue;
+        }
+
+        g_autofree char *target =
+            walk->links < MOST_SYMLINKS ? g_file_read_link(resolved->str, NULL) : NULL;
         if (target) {
-            --*links_left;
+            walk->links++;
             g_string_truncate(resolved, parent_length);
-            follow(resolved, target, avoided, links_left);
+            walk_follow(walk, target);
         }
     }
+}
+
+static Walk walk_path(const char *path, const char *avoided) {
+    g_autofree char *absolute = path_absolute(path);
+    Walk walk = {g_string_new(NULL), avoided};
+
+    walk_follow(&walk, absolute);
+    return walk;
 }
 
 char *path_resolve(const char *path) {
@@ -48,14 +68,18 @@ char *path_resolve(const char *path) {
 }
 
 char *path_resolve_outside(const char *path, const char *avoided) {
-    g_autofree char *absolute = path_absolute(path);
-    GString *resolved = g_string_new(NULL);
-    unsigned links_left = MOST_SYMLINKS;
+    GString *resolved = walk_path(path, avoided).resolved;
 
-    follow(resolved, absolute, avoided, &links_left);
     if (resolved->len == 0)
         g_string_append_c(resolved, '/');
     return g_string_free(resolved, FALSE);
+}
+
+bool path_enters(const char *path, const char *avoided) {
+    Walk walk = walk_path(path, avoided);
+
+    g_string_free(walk.resolved, TRUE);
+    return walk.entered;
 }
 
 bool path_is_empty_folder(const char *path) {

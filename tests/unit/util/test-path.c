@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "landfall/util/path.h"
 #include "landfall/util/text.h"
 #include "landfall/util/tree.h"
-#include "paths.h"
 #include "unit.h"
 
 static int enter_a_folder_with_symlinks(void **state) {
@@ -41,6 +41,17 @@ static void resolving_follows_symlinks_as_the_kernel_does(void **state) {
     assert_string_equal(root, "/");
 }
 
+static void a_path_enters_a_folder_by_any_of_its_steps(void **state) {
+    g_autofree char *avoided = g_build_filename(*state, "a", NULL);
+
+    assert_true(path_enters("a", avoided));
+    assert_true(path_enters("deep/new", avoided));
+    assert_true(path_enters("a/../loop", avoided));
+    assert_false(path_enters("ab", avoided));
+    assert_false(path_enters("loop", avoided));
+    assert_false(path_enters("a", NULL));
+}
+
 static void an_absolute_path_keeps_its_symlinks(void **state) {
     g_autofree char *plain = path_absolute("./deep/x");
     g_autofree char *upwards = path_absolute("deep/../x");
@@ -60,6 +71,7 @@ static void within_goes_by_whole_names(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(resolving_follows_symlinks_as_the_kernel_does),
+        cmocka_unit_test(a_path_enters_a_folder_by_any_of_its_steps),
         cmocka_unit_test(an_absolute_path_keeps_its_symlinks),
         cmocka_unit_test(within_goes_by_whole_names),
     };

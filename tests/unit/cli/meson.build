@@ -1,1 +1,0 @@
-test('paths', executable('test-paths', 'test-paths.c', dependencies: [unit, cli]), suite: 'cli')
