@@ -32,11 +32,10 @@ typedef struct {
     int (*run)(const Arguments *arguments, GError **error);
 } Command;
 
-extern const Command command_init, command_doctor;
-extern const Command command_alerts, command_metrics, command_as, command_audit, command_can,
-    command_check, command_clock, command_deliveries, command_events, command_exec, command_files,
-    command_jobs, command_logs, command_manifest, command_mount, command_pause, command_recovered,
-    command_reload, command_resume, command_run, command_runs, command_settle, command_status,
-    command_stop, command_why, command_task_value, command_cancel, command_repair, command_tasks,
-    command_rerun, command_backfill, command_backfills, command_table_update;
-extern const Command command_reset, command_serve, command_token, command_ui;
+extern const Command command_alerts, command_as, command_audit, command_backfill, command_backfills,
+    command_can, command_cancel, command_check, command_clock, command_deliveries, command_doctor,
+    command_events, command_exec, command_files, command_init, command_jobs, command_logs,
+    command_manifest, command_metrics, command_mount, command_pause, command_recovered,
+    command_reload, command_repair, command_rerun, command_reset, command_resume, command_run,
+    command_runs, command_serve, command_settle, command_status, command_stop, command_table_update,
+    command_task_value, command_tasks, command_token, command_ui, command_why;

@@ -254,7 +254,3 @@ int policy_draft_start(const char *path, const StandIn *stand_ins, size_t count,
         *draft = g_steal_pointer(&made);
     return r;
 }
-
-int policy_draft_load(const char *path, PolicyDraft **draft, GError **error) {
-    return policy_draft_start(path, NULL, 0, draft, error);
-}

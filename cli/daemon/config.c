@@ -168,7 +168,7 @@ int config_load(const DaemonOptions *options, const Config *running, Config *con
 
 void config_clear(Config *config) {
     g_clear_pointer(&config->policy, policy_unref);
-    g_clear_pointer(&config->jobs, job_set_unref);
+    g_clear_pointer(&config->jobs, job_set_free);
 }
 
 json_t *config_describe(const Config *config) {

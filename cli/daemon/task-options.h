@@ -1,6 +1,6 @@
 #pragma once
 
-/* --python, --workspace-path and --mock. */
+/* --python, --spark-*, --workspace-path and --mock. */
 
 #include "arguments.h"
 #include "landfall/task-options.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The jobs that a list of job files defines. Immutable once loaded, and reference-counted. */
+/* The jobs that a list of job files defines. Immutable once loaded. */
 
 #include "landfall/policy.h"
 #include "landfall/task-options.h"
@@ -22,12 +22,9 @@ typedef struct {
 
 /* All or nothing. An error gives file, line and column. */
 int job_set_load(const JobSources *sources, JobSet **result, GError **error);
-JobSet *job_set_ref(JobSet *jobs);
-void job_set_unref(JobSet *jobs);
+void job_set_free(JobSet *jobs);
 
-size_t job_set_count(const JobSet *jobs);
-
-/* An array of {key, name, run_as, url, paused, tasks}, by key; `tasks` has the tasks' keys. */
+/* An array of {key, name, run_as, url, tables, calendar, paused, tasks}, by key. */
 json_t *job_set_describe(const JobSet *jobs, const char *default_run_as);
 
 /* What the user should hear about jobs that load all the same. Ends in NULL. */
@@ -39,8 +36,7 @@ void job_set_declare(const JobSet *jobs, PolicyDraft *draft);
 /* The external locations among them, which must come first. */
 void job_set_declare_locations(const JobSet *jobs, PolicyDraft *draft);
 
-/* For use with no policy file: adds the principals, and unless strict the volumes, and logs each.
- */
+/* With no policy file: adds the principals, and unless strict the volumes, and logs each. */
 void job_set_imply(const JobSet *jobs, PolicyDraft *draft);
 
 /*
@@ -51,4 +47,4 @@ void job_set_imply(const JobSet *jobs, PolicyDraft *draft);
 int job_set_check(const JobSet *jobs, const Policy *policy, const char *default_run_as,
                   const JobSet *running, GError **error);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSet, job_set_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSet, job_set_free)

@@ -96,7 +96,7 @@ int policy_draft_add_location(PolicyDraft *draft, const char *name, const Value 
 int policy_draft_place_volume(PolicyDraft *draft, const char *full_name,
                               const Value *storage_location, GError **error);
 
-/* Like policy_draft_load(), or with no `path` like policy_draft_new_open(). */
+/* Loads `path` for policy_draft_read(), or with none is like policy_draft_new_open(). */
 int policy_draft_start(const char *path, const StandIn *stand_ins, size_t count,
                        PolicyDraft **draft, GError **error);
 

@@ -60,10 +60,7 @@ typedef struct {
     DestinationFormat format;
 } Destination;
 
-/* Starts from a policy file, in which everything must be declared. */
-int policy_draft_load(const char *path, PolicyDraft **draft, GError **error);
-
-/* The same, from a file that is loaded already. */
+/* Starts from a loaded policy file, in which everything must be declared. */
 int policy_draft_read(const Value *root, PolicyDraft **draft, GError **error);
 
 /* Starts with the schema main.default and no file. Its admins have all access. */

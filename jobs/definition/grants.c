@@ -41,7 +41,7 @@ JobLevel grant_level(const json_t *grant) {
     return level;
 }
 
-bool grant_is_for_group(const json_t *grant) {
+static bool grant_is_for_group(const json_t *grant) {
     return json_object_get(grant, "group_name") != NULL;
 }
 

@@ -18,7 +18,6 @@ int grants_read_settings(const Value *settings, json_t *grants, GError **error);
 json_t *grant_new(const char *user_name, JobLevel level);
 const char *grant_name(const json_t *grant);
 JobLevel grant_level(const json_t *grant);
-bool grant_is_for_group(const json_t *grant);
 
 /* Fails if the policy has nobody of that name. */
 int grant_check(const json_t *grant, const Policy *policy, GError **error);

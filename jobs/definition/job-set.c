@@ -12,22 +12,14 @@
 #include "objections.h"
 #include "pause-status.h"
 
-static void job_set_clear(void *data) {
-    JobSet *jobs = data;
-
+void job_set_free(JobSet *jobs) {
+    if (!jobs)
+        return;
     g_hash_table_unref(jobs->by_key);
     g_ptr_array_unref(jobs->jobs);
     g_ptr_array_unref(jobs->warnings);
     g_ptr_array_unref(jobs->securables);
-}
-
-JobSet *job_set_ref(JobSet *jobs) {
-    return g_atomic_rc_box_acquire(jobs);
-}
-
-void job_set_unref(JobSet *jobs) {
-    if (jobs)
-        g_atomic_rc_box_release_full(jobs, job_set_clear);
+    g_free(jobs);
 }
 
 static int job_set_add(JobSet *jobs, Reading *reading, const JobSources *sources, Value *settings,
@@ -52,7 +44,7 @@ static int job_set_add(JobSet *jobs, Reading *reading, const JobSources *sources
 }
 
 int job_set_load(const JobSources *sources, JobSet **result, GError **error) {
-    g_autoptr(JobSet) jobs = g_atomic_rc_box_new0(JobSet);
+    g_autoptr(JobSet) jobs = g_new0(JobSet, 1);
     g_autoptr(GPtrArray) objections = g_ptr_array_new_with_free_func(g_free);
     g_auto(Definitions) definitions = {0};
 
@@ -86,10 +78,6 @@ int job_set_load(const JobSources *sources, JobSet **result, GError **error) {
     g_ptr_array_add(jobs->warnings, NULL);
     *result = g_steal_pointer(&jobs);
     return 0;
-}
-
-size_t job_set_count(const JobSet *jobs) {
-    return jobs->jobs->len;
 }
 
 json_t *job_set_describe(const JobSet *jobs, const char *default_run_as) {

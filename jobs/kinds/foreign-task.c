@@ -69,7 +69,7 @@ static int foreign_read(const TaskSource *source, Task *task, GError **error) {
     const char *kind = source->own->key;
     const char *nearest = spelling_nearest(kind, local);
 
-    if (nearest && !g_str_equal(kind, "spark_submit_task"))
+    if (nearest)
         return place_error(source->own->key_place, error, "unknown key '%s'; did you mean '%s'?",
                            kind, nearest);
 

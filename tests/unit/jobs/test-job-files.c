@@ -155,7 +155,7 @@ static void test_a_later_file_merges_over_an_earlier_one(void **state) {
     const Task *b = job->tasks->pdata[0];
     const CommandTask *a = ((const Task *)job->tasks->pdata[1])->data;
 
-    assert_int_equal(job_set_count(jobs), 1);
+    assert_int_equal(jobs->jobs->len, 1);
     assert_null(job_set_warnings(jobs)[0]);
     assert_string_equal(job->watch->folder, "/Volumes/c/s/v");
     assert_string_equal(json_string_value(json_object_get(job->parameters, "p")), "new");
