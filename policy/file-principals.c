@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "file.h"
-#include "landfall/util/log.h"
 
 #define LONGEST_NAME 255
 #define MOST_PRINCIPALS 100000
@@ -12,7 +11,6 @@
 
 int file_read_principal_name(const Policy *policy, const Value *value, Principal **principal,
                              GError **error) {
-    g_autoptr(GError) cause = NULL;
     const char *name = NULL;
 
     int r = file_read_text(value, "a principal or a group", &name, error);
@@ -21,8 +19,8 @@ int file_read_principal_name(const Policy *policy, const Value *value, Principal
 
     Principal *found = policy_lookup_principal(policy, name);
     if (!found) {
-        (void)policy_refuse_principal(policy, name, true, &cause);
-        return place_error(value->place, error, "%s", cause->message);
+        (void)policy_refuse_principal(policy, name, true, error);
+        return place_prefix_error(value->place, error);
     }
     *principal = found;
     return 0;
@@ -95,10 +93,10 @@ static int read_os_user(Policy *policy, Principal *principal, const Value *value
     int r = read_uid(value, &uid, error);
     if (r == -ENOENT) {
         /* Not an error, since one policy serves several machines. */
-        log_warning("%s:%u:%u: this machine has no user '%s', so that name gives no access as %s; "
-                    "check its spelling, or give the uid",
-                    value->place.file, value->place.line, value->place.column, value->text,
-                    principal->name);
+        place_log_warning(value->place,
+                          "this machine has no user '%s', so that name gives no access as %s; "
+                          "check its spelling, or give the uid",
+                          value->text, principal->name);
         return 0;
     }
     if (r < 0)

@@ -65,15 +65,14 @@ static int read_keys(Securable *securable, const Value *value, GError **error) {
 
 static int read_privilege(Securable *securable, const Principal *grantee, const Value *value,
                           GError **error) {
-    g_autoptr(GError) cause = NULL;
     const char *text = NULL;
     Privilege privilege;
 
     int r = file_read_text(value, "a privilege", &text, error);
     if (r < 0)
         return r;
-    if (privilege_parse(text, securable->kind, &privilege, &cause) < 0)
-        return place_error(value->place, error, "%s", cause->message);
+    if (privilege_parse(text, securable->kind, &privilege, error) < 0)
+        return place_prefix_error(value->place, error);
     securable_grant(securable, grantee, privilege);
     return 0;
 }
@@ -119,7 +118,6 @@ static int read_access(const Policy *policy, Securable *securable, const Value *
 
 static int read_temporary_name(const Value *value, GPtrArray *files, GPtrArray *folders,
                                GError **error) {
-    g_autoptr(GError) cause = NULL;
     const char *text = NULL;
     Glob *glob = NULL;
 
@@ -135,8 +133,8 @@ static int read_temporary_name(const Value *value, GPtrArray *files, GPtrArray *
                            "cannot hold a path; write \"*.part\" for files or \"staging/\" for a "
                            "folder",
                            text);
-    if (glob_new(pattern, &glob, &cause) < 0)
-        return place_error(value->place, error, "%s", cause->message);
+    if (glob_new(pattern, &glob, error) < 0)
+        return place_prefix_error(value->place, error);
     g_ptr_array_add(is_folder ? folders : files, glob);
     return 0;
 }
@@ -178,10 +176,8 @@ static int read_storage(Policy *policy, Securable *securable, const Value *value
 
 static int read_securable(Policy *policy, Securable *parent, SecurableKind kind,
                           const Value *member, GError **error) {
-    g_autoptr(GError) cause = NULL;
-
-    if (securable_name_check(member->key, &cause) < 0)
-        return place_error(member->key_place, error, "%s", cause->message);
+    if (securable_name_check(member->key, error) < 0)
+        return place_prefix_error(member->key_place, error);
 
     g_autofree char *name = securable_name_fold(member->key);
     Securable *securable = policy_ensure(policy, parent, kind, name);

@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 
 #include "document-reading.h"
+#include "landfall/util/log.h"
 #include "landfall/util/spelling.h"
 
 #define DIGITS "0123456789"
@@ -222,6 +223,17 @@ int place_format_error(Place place, GError **error, const char *format, ...) {
     va_end(arguments);
     g_autofree char *where = place_describe(place);
     return error_set(error, EINVAL, "%s: %s", where, message);
+}
+
+void place_log_warning(Place place, const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autofree char *where = place_describe(place);
+    log_warning("%s: %s", where, message);
 }
 
 static char *describe(const Value *value) {

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "landfall/util/cleanup.h"
-#include "landfall/util/log.h"
 #include "landfall/util/spelling.h"
 #include "process/environment.h"
 #include "webhook.h"
@@ -279,11 +278,11 @@ int alert_rules_check(const AlertRules *rules, const Policy *policy, GError **er
             return place_error(*place, error, "there is no destination '%s'; %s", recipient->name,
                                hint);
         }
-        g_autofree char *where = place_describe(*place);
         if (g_hash_table_add(warned, (void *)recipient->name))
-            log_warning("%s: no policy file declares the destination '%s', so its alerts "
-                        "only show in `landfall alerts`",
-                        where, recipient->name);
+            place_log_warning(*place,
+                              "no policy file declares the destination '%s', so its alerts "
+                              "only show in `landfall alerts`",
+                              recipient->name);
     }
     return 0;
 }
@@ -301,8 +300,8 @@ static int destination_check(const Destination *destination, GStrv inherited, GE
                                "another",
                                variables[i]);
     if (endpoint_resolve(destination, &endpoint, &problem) < 0)
-        log_warning("%s:%u:%u: nothing can be sent to '%s': %s", place->file, place->line,
-                    place->column, destination->name, problem->message);
+        place_log_warning(*place, "nothing can be sent to '%s': %s", destination->name,
+                          problem->message);
     return 0;
 }
 

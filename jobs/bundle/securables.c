@@ -142,8 +142,7 @@ static int apply_grant(const Declaration *declaration, const Value *grant, GHash
 
         if (policy_draft_grant(draft, declaration->kind->id, declaration->full_name, principal,
                                item->text ?: "", &cause) < 0)
-            log_warning("%s:%u:%u: %s; it is left out", item->place.file, item->place.line,
-                        item->place.column, cause->message);
+            place_log_warning(item->place, "%s; it is left out", cause->message);
     }
     return 0;
 }
@@ -152,10 +151,11 @@ static void apply_grants(const Declaration *declaration, GHashTable *governed, P
     const Value *grants = declaration->grants;
 
     if (!policy_draft_is_open(draft)) {
-        log_warning("%s:%u:%u: the grants on %s are ignored, since the policy file alone decides "
-                    "access; put them there",
-                    grants->place.file, grants->place.line, grants->place.column,
-                    declaration->full_name);
+        place_log_warning(grants->place,
+                          "the grants on %s are ignored, since the policy file alone decides "
+                          "access; put them there",
+
+                          declaration->full_name);
         return;
     }
     if (grants->unresolved)

@@ -22,13 +22,6 @@ char *reading_folder(const Reading *reading, const Value *value) {
     return g_path_get_dirname(file);
 }
 
-int place_prefix_error(Place place, GError **error) {
-    g_autofree char *where = place_describe(place);
-
-    g_prefix_error(error, "%s: ", where);
-    return -EINVAL;
-}
-
 int setting_read_choice(const Value *value, const char *const *choices, unsigned *index,
                         GError **error) {
     const char *text = NULL;

@@ -18,9 +18,6 @@ void reading_warn(Reading *reading, Place place, const char *format, ...) G_GNUC
 /* The folder in which a command, or a relative path, that is written at `value` starts. */
 char *reading_folder(const Reading *reading, const Value *value);
 
-/* Puts `place` before an error that is set already, and returns -EINVAL. */
-int place_prefix_error(Place place, GError **error);
-
 /* The index of the value in `choices`, which ends in NULL. Case does not matter. */
 int setting_read_choice(const Value *value, const char *const *choices, unsigned *index,
                         GError **error);

@@ -91,6 +91,19 @@ char *place_describe(Place place);
 #define place_error(place, error, ...) error_code(place_format_error((place), (error), __VA_ARGS__))
 int place_format_error(Place place, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* Makes such an error of one that is set already. */
+static inline int place_prefix_error(Place place, GError **error) {
+    g_autofree char *where = place_describe(place);
+
+    g_prefix_error(error, "%s: ", where);
+    if (error && *error)
+        (*error)->code = EINVAL;
+    return -EINVAL;
+}
+
+/* Logs a warning that starts the same way. */
+void place_log_warning(Place place, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /*
  * Readers. Each succeeds and leaves its result alone when `value` is NULL or null, so a default is
  * whatever the result held before. Numbers and booleans may be quoted, and any scalar is a string.
