@@ -45,6 +45,7 @@ cli_library = static_library(
     'daemon/local-folders.c',
     'daemon/metastore-commit.c',
     'daemon/options.c',
+    'daemon/reload.c',
     'daemon/reset.c',
     'daemon/service-manager.c',
     'daemon/state-folder.c',

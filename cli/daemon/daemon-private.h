@@ -1,6 +1,6 @@
 #pragma once
 
-/* The inside of a Daemon, for the steps that its start and a reset share. */
+/* The inside of a Daemon, for the steps that its start, a reload and a reset share. */
 
 #include <signal.h>
 
@@ -8,6 +8,7 @@
 #include "daemon.h"
 #include "landfall/api.h"
 #include "landfall/mount.h"
+#include "service-manager.h"
 
 struct Daemon {
     const DaemonOptions *options;
@@ -42,6 +43,11 @@ int daemon_resume_state(Daemon *daemon, GError **error);
 int daemon_start_scheduler(Daemon *daemon, GError **error);
 int daemon_start_jobs(Daemon *daemon, GError **error);
 
+void daemon_notify(const Daemon *daemon, ServiceState state);
+
 /* Callbacks of an ApiConfig. */
+int daemon_reload(void *data, const Caller *caller, json_t **summary, GError **error);
+int daemon_change_metastore(void *data, const Caller *caller, const MetastoreRequest *request,
+                            MetastoreEdit *edit, GError **error);
 void daemon_request_stop(void *data);
 int daemon_reset(void *data, GError **error);

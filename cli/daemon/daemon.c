@@ -1,3 +1,5 @@
+/* Starts the parts in order, waits to be told to stop, and stops them in order. */
+
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -7,19 +9,16 @@
 #include <sys/stat.h>
 
 #include "daemon-private.h"
-#include "landfall/audit.h"
 #include "landfall/buckets.h"
 #include "landfall/discovery.h"
 #include "landfall/util/log.h"
 #include "landfall/util/path.h"
 #include "landfall/util/text.h"
-#include "local-folders.h"
-#include "metastore-commit.h"
-#include "service-manager.h"
 #include "state-folder.h"
 
-/* The journal's number that says which kind of clock a state was begun with. */
 #define LAST_UPLOADS_MS 2000
+
+/* The journal's number that says which kind of clock a state was begun with. */
 #define CLOCK_KIND_NUMBER "clock_is_manual"
 
 static void take_signals(Daemon *daemon) {
@@ -35,7 +34,7 @@ static void take_signals(Daemon *daemon) {
 }
 
 /* The daemon below `landfall exec` is not the service, even if its caller is one. */
-static void notify(const Daemon *daemon, ServiceState state) {
+void daemon_notify(const Daemon *daemon, ServiceState state) {
     if (!daemon->options->private_mount)
         service_manager_notify(state);
 }
@@ -231,109 +230,6 @@ int daemon_start_scheduler(Daemon *daemon, GError **error) {
     return scheduler_new(&config, &daemon->scheduler, error);
 }
 
-/* `caller` is NULL for the daemon's own start, or a signal. */
-static AuditRecord audit_actor(Daemon *daemon, const Caller *caller) {
-    return (AuditRecord){
-        .time_ms = clock_now_ms(daemon->clock),
-        .principal = caller ? caller->principal : daemon->config.default_run_as,
-        .uid = caller ? caller->uid : geteuid(),
-    };
-}
-
-/* The policy holds even if this fails. */
-static void audit_policy(Daemon *daemon, const Caller *caller) {
-    g_auto(GStrv) facts = policy_list_facts(daemon->config.policy);
-    g_autoptr(GError) error = NULL;
-    AuditRecord actor = audit_actor(daemon, caller);
-
-    if (journal_audit_policy(daemon->journal, &actor, (const char *const *)facts, &error) < 0)
-        log_error("changes of the policy are missing from the audit until the next reload: %s",
-                  error->message);
-}
-
-int daemon_start_jobs(Daemon *daemon, GError **error) {
-    const Config *config = &daemon->config;
-
-    int r = scheduler_set_jobs(daemon->scheduler, config->jobs, config->default_run_as, error);
-    if (r >= 0)
-        audit_policy(daemon, NULL);
-    return r;
-}
-
-/* Tells the parts that the authority has a new policy, from a reload or through the API. */
-static void announce_policy(Daemon *daemon) {
-    volumes_follow_locations(daemon->volumes);
-    scheduler_policy_changed(daemon->scheduler);
-}
-
-static int replace_config(Daemon *daemon, GError **error) {
-    g_auto(Config) config = {0};
-
-    int r = config_load(daemon->options, &daemon->config, &config, error);
-    if (r < 0)
-        return r;
-
-    /* The policy goes first, since the new jobs are judged by it. Only the journal can fail now. */
-    authority_set_policy(daemon->authority, config.policy);
-    volumes_follow_locations(daemon->volumes);
-    r = scheduler_set_jobs(daemon->scheduler, config.jobs, config.default_run_as, error);
-    if (r < 0)
-        authority_set_policy(daemon->authority, daemon->config.policy);
-    announce_policy(daemon);
-    if (r < 0)
-        return r;
-
-    Config replaced = daemon->config;
-    daemon->config = config;
-    config = replaced;
-    return 0;
-}
-
-static int reload(void *data, const Caller *caller, json_t **summary, GError **error) {
-    Daemon *daemon = data;
-    MUTEX_GUARD(&daemon->reload_mutex);
-    g_autoptr(GError) cause = NULL;
-
-    if (!daemon->scheduler)
-        return error_set(error, ECANCELED, "the daemon is stopping, since a reset failed");
-
-    notify(daemon, SERVICE_RELOADING);
-    int r = replace_config(daemon, &cause);
-    notify(daemon, SERVICE_READY);
-    if (r < 0) {
-        log_error("the reload was refused, and nothing has changed: %s", cause->message);
-        g_propagate_error(error, g_steal_pointer(&cause));
-        return r;
-    }
-    audit_policy(daemon, caller);
-    log_info("reloaded the policy and the jobs");
-    if (summary)
-        *summary = config_describe(&daemon->config);
-    return 0;
-}
-
-static int change_metastore(void *data, const Caller *caller, const MetastoreRequest *request,
-                            MetastoreEdit *edit, GError **error) {
-    Daemon *daemon = data;
-    MUTEX_GUARD(&daemon->reload_mutex);
-    MetastoreCommit commit = {daemon->journal, daemon->volumes, daemon->authority,
-                              audit_actor(daemon, caller)};
-
-    int r = metastore_plan(daemon->config.policy, request, edit, error);
-    if (r >= 0 && request->query.kind == SECURABLE_LOCATION &&
-        (request->verb == METASTORE_CREATE || request->verb == METASTORE_UPDATE))
-        r = local_folders_check(daemon->options, edit->policy, error);
-    if (r >= 0)
-        r = metastore_commit(&commit, request, edit, error);
-    if (r < 0)
-        return r;
-
-    policy_unref(daemon->config.policy);
-    daemon->config.policy = policy_ref(edit->policy);
-    announce_policy(daemon);
-    return 0;
-}
-
 static int open_api(Daemon *daemon, GError **error) {
     ApiConfig config = {
         .state_dir = daemon->options->state_dir,
@@ -346,8 +242,8 @@ static int open_api(Daemon *daemon, GError **error) {
         .scheduler = daemon->scheduler,
         .clock = daemon->clock,
         .barrier = await_closed_files,
-        .reload = reload,
-        .change_metastore = change_metastore,
+        .reload = daemon_reload,
+        .change_metastore = daemon_change_metastore,
         .reset = daemon_reset,
         .stop = daemon_request_stop,
         .data = daemon,
@@ -404,7 +300,7 @@ void daemon_serve(Daemon *daemon) {
         {.fd = daemon->signal_fd, .events = POLLIN},
     };
 
-    notify(daemon, SERVICE_READY);
+    daemon_notify(daemon, SERVICE_READY);
     while (!watched[0].revents) {
         struct signalfd_siginfo taken;
 
@@ -412,7 +308,7 @@ void daemon_serve(Daemon *daemon) {
             read(daemon->signal_fd, &taken, sizeof(taken)) != sizeof(taken))
             continue;
         if (taken.ssi_signo == SIGHUP) {
-            (void)reload(daemon, NULL, NULL, NULL);
+            (void)daemon_reload(daemon, NULL, NULL, NULL);
             continue;
         }
 
@@ -421,7 +317,7 @@ void daemon_serve(Daemon *daemon) {
         daemon->stop_mode = daemon->options->private_mount ? STOP_CANCEL : STOP_INTERRUPT;
         break;
     }
-    notify(daemon, SERVICE_STOPPING);
+    daemon_notify(daemon, SERVICE_STOPPING);
 }
 
 /* `landfall exec` has no next start to leave the uploads to. */
