@@ -6,11 +6,11 @@
 #include "leftovers.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 
 #include "landfall/util/clock.h"
 #include "landfall/util/log.h"
+#include "landfall/util/process.h"
 
 /* A shell does not wait for `>(tee log)`, which needs a moment after the command to finish. */
 #define LINGER_MS 1000
@@ -20,16 +20,14 @@
 
 static GArray *list_children(pid_t spared) {
     GArray *children = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
-    const char *name;
+    g_autoptr(GArray) all = process_list();
 
-    while (processes && (name = g_dir_read_name(processes))) {
-        pid_t pid = (pid_t)strtol(name, NULL, 10);
+    for (guint i = 0; i < all->len; i++) {
+        pid_t pid = g_array_index(all, pid_t, i);
         siginfo_t state;
 
         /* This fails for any process that is not a child, and costs less than reading /proc. */
-        if (pid > 0 && pid != spared &&
-            waitid(P_PID, pid, &state, WEXITED | WNOHANG | WNOWAIT) == 0)
+        if (pid != spared && waitid(P_PID, pid, &state, WEXITED | WNOHANG | WNOWAIT) == 0)
             g_array_append_val(children, pid);
     }
     return children;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "file.h"
-#include "landfall/util/http-poster.h"
+#include "landfall/util/http-url.h"
 #include "placement.h"
 
 #define MOST_POLL_SECONDS 604800

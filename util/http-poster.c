@@ -15,16 +15,6 @@ struct HttpPoster {
     GHashTable *transfers; /* from a CURL to its Transfer */
 };
 
-bool http_url_is_valid(const char *url) {
-    CURLU *parsed = curl_url();
-    bool valid = (g_ascii_strncasecmp(url, "http://", 7) == 0 ||
-                  g_ascii_strncasecmp(url, "https://", 8) == 0) &&
-                 curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
-
-    curl_url_cleanup(parsed);
-    return valid;
-}
-
 static void transfer_free(Transfer *transfer) {
     (void)curl_multi_remove_handle(transfer->multi, transfer->curl);
     curl_easy_cleanup(transfer->curl);

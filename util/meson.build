@@ -19,6 +19,7 @@ util_library = static_library(
     'http-call.c',
     'http-client.c',
     'http-poster.c',
+    'http-url.c',
     'log.c',
     'path.c',
     'process.c',

@@ -25,6 +25,19 @@ enum {
 
 #define STATUS_BYTES 2048
 
+GArray *process_list(void) {
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+
+    for (const char *name; proc && (name = g_dir_read_name(proc));) {
+        pid_t id = (pid_t)strtol(name, NULL, 10);
+
+        if (id > 0)
+            g_array_append_val(ids, id);
+    }
+    return ids;
+}
+
 static int open_proc_file(pid_t id, const char *name) {
     char path[64];
 

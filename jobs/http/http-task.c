@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "landfall/util/cleanup.h"
-#include "landfall/util/http-poster.h"
+#include "landfall/util/http-url.h"
 #include "landfall/util/text.h"
 #include "process/environment.h"
 #include "runs/references.h"

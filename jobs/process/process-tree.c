@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/pidfd.h>
 
@@ -20,13 +19,11 @@ typedef struct {
 /* An array of Sighting: every process but this one. */
 static GArray *processes_list(void) {
     GArray *processes = g_array_new(FALSE, FALSE, sizeof(Sighting));
-    g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
-    const char *name;
+    g_autoptr(GArray) all = process_list();
 
-    while (proc && (name = g_dir_read_name(proc))) {
-        Sighting seen = {.pid = (pid_t)strtol(name, NULL, 10)};
-        if (seen.pid > 0 && seen.pid != getpid() &&
-            process_read_status(seen.pid, &seen.status) >= 0)
+    for (guint i = 0; i < all->len; i++) {
+        Sighting seen = {.pid = g_array_index(all, pid_t, i)};
+        if (seen.pid != getpid() && process_read_status(seen.pid, &seen.status) >= 0)
             g_array_append_val(processes, seen);
     }
     return processes;

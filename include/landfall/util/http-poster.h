@@ -26,9 +26,6 @@ typedef struct {
     int64_t retry_after_ms; /* 0 unless the server asked for a pause */
 } HttpOutcome;
 
-/* Whether it is a whole http:// or https:// url. */
-bool http_url_is_valid(const char *url);
-
 int http_poster_new(HttpPoster **poster, GError **error);
 
 /* Abandons the requests that are under way. */

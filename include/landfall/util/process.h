@@ -2,10 +2,14 @@
 
 /* What /proc tells about other processes. Every id is one of this process's pid namespace. */
 
+#include <glib.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+/* An array of pid_t: every process that can be seen. */
+GArray *process_list(void);
 
 typedef struct {
     pid_t parent;
