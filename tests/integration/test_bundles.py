@@ -205,6 +205,7 @@ def test_an_include_never_looks_into_the_mount(start, sandbox, shop):
     sandbox.write("shop/databricks.yml", ROOT.replace("*.yml]", "*.yml, '*/*/*/*/*.yml']"))
     daemon = start(options=shop, mount=sandbox.path / "shop/mnt")
     (daemon.volume / "delivered.yml").write_text("resources: {jobs: {intruder: {}}}")
+    (sandbox.path / "shop/resources/link.yml").symlink_to(daemon.volume / "delivered.yml")
     daemon.reload()
     assert [item["key"] for item in daemon.json("jobs")] == ["load"]
 
