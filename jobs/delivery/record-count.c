@@ -7,6 +7,8 @@
 
 #include "landfall/util/error.h"
 
+#define BYTE_ORDER_MARK 0xfeff
+
 typedef enum {
     FORMAT_UNKNOWN,
     FORMAT_TEXT,
@@ -21,9 +23,18 @@ typedef enum {
     IN_QUOTES,
 } Position;
 
+typedef enum {
+    ENCODING_BYTES, /* UTF-8, or any other in which ASCII's bytes mean nothing else */
+    ENCODING_UTF16_LE,
+    ENCODING_UTF16_BE,
+} Encoding;
+
 struct RecordCounter {
     Format format;
     bool is_csv;
+    Encoding encoding;
+    uint64_t offset; /* in the text */
+    uint8_t previous;
     Position position;
     bool line_has_text;
     int64_t lines;
@@ -52,6 +63,7 @@ static Format format_detect(const uint8_t *bytes, size_t size) {
     } formats[] = {
         {"\x1f\x8b", FORMAT_GZIP},    {"PAR1", FORMAT_PARQUET},  {"\x28\xb5\x2f\xfd", FORMAT_OTHER},
         {"PK\x03\x04", FORMAT_OTHER}, {"Obj\x01", FORMAT_OTHER}, {"BZh9", FORMAT_OTHER},
+        {"\xfd\x37zX", FORMAT_OTHER},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
@@ -62,26 +74,54 @@ static Format format_detect(const uint8_t *bytes, size_t size) {
 }
 
 /* A quote opens only at the start of a field, or straight after one has closed, as in "a""b". */
+static void count_character(RecordCounter *counter, gunichar character) {
+    if (character == '\0' || character == BYTE_ORDER_MARK) /* UTF-32 passes for UTF-16 with zeros */
+        return;
+    if (counter->position == IN_QUOTES) {
+        counter->position = character == '"' ? AT_FIELD_START : IN_QUOTES;
+    } else if (character == '\n' || character == '\r') {
+        counter->lines += counter->line_has_text;
+        counter->line_has_text = false;
+        counter->position = AT_FIELD_START;
+    } else {
+        bool opens = counter->is_csv && character == '"' && counter->position == AT_FIELD_START;
+        bool separates =
+            character == ',' || character == ';' || character == '\t' || character == '|';
+
+        counter->line_has_text = true;
+        counter->position = opens ? IN_QUOTES : separates ? AT_FIELD_START : IN_FIELD;
+    }
+}
+
+/* By the byte order mark or, without one, by the zero of a first character that is ASCII. */
+static Encoding encoding_detect(uint8_t first, uint8_t second) {
+    if (first == 0 || (first == 0xfe && second == 0xff))
+        return ENCODING_UTF16_BE;
+    return second == 0 || (first == 0xff && second == 0xfe) ? ENCODING_UTF16_LE : ENCODING_BYTES;
+}
+
+/* In UTF-16, either half of a letter may look like a line break, as in U+010D. */
 static void count_lines(RecordCounter *counter, const uint8_t *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++) {
-        uint8_t byte = bytes[i];
+    static const uint8_t utf8_mark[] = {0xef, 0xbb, 0xbf};
 
-        if (byte == '\0') /* half of a character in UTF-16 */
-            continue;
-        if (counter->position == IN_QUOTES) {
-            counter->position = byte == '"' ? AT_FIELD_START : IN_QUOTES;
-        } else if (byte == '\n' || byte == '\r') {
-            counter->lines += counter->line_has_text;
-            counter->line_has_text = false;
+    for (size_t i = 0; i < size; counter->previous = bytes[i++]) {
+        uint64_t at = counter->offset++;
+
+        if (at == 1)
+            counter->encoding = encoding_detect(counter->previous, bytes[i]);
+        if (at == 1 && counter->encoding != ENCODING_BYTES) {
+            /* The first byte has been taken for a whole character. */
             counter->position = AT_FIELD_START;
-        } else {
-            bool opens = counter->is_csv && byte == '"' && counter->position == AT_FIELD_START;
-            bool separates = byte == ',' || byte == ';' || byte == '\t' || byte == '|';
+            counter->line_has_text = false;
+        }
 
-            counter->line_has_text = true;
-            counter->position = separates ? AT_FIELD_START : IN_FIELD;
-            if (opens)
-                counter->position = IN_QUOTES;
+        if (counter->encoding == ENCODING_BYTES) {
+            if (at >= sizeof(utf8_mark) || bytes[i] != utf8_mark[at])
+                count_character(counter, bytes[i]);
+        } else if (at % 2 == 1) {
+            count_character(counter, counter->encoding == ENCODING_UTF16_LE
+                                         ? bytes[i] << 8 | counter->previous
+                                         : counter->previous << 8 | bytes[i]);
         }
     }
 }

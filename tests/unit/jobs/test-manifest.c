@@ -170,6 +170,22 @@ static void test_records_are_lines_that_are_not_empty(void **state) {
     assert_int_equal(COUNT("a.CSV", "1,\"x\n\"\"\ny\"\n2;\"\n\""), 2);
     assert_int_equal(COUNT("a.csv", "1,5\" disk\n2,3\" disk\n"), 2);
     assert_int_equal(COUNT("a", "PK\x03\x04\n"), -ENOTSUP);
+    assert_int_equal(COUNT("a", "\xfd\x37zXZ\0\n"), -ENOTSUP);
+}
+
+static void test_records_are_the_same_in_every_encoding(void **state) {
+    static const char *const encodings[] = {"UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE",
+                                            "UTF-32BE"};
+    static const char marked[] =
+        "\ufeff\"a\nb\",c\r\n\u010desky,\u4e0a\u4e0d\u0a05x\r\n\u2200,\u222c\n3,4\n";
+
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(encodings); i++) {
+        gsize size = 0;
+        g_autofree char *bytes = g_convert(marked + i % 2 * strlen("\ufeff"), -1, encodings[i / 2],
+                                           "UTF-8", NULL, &size, NULL);
+
+        assert_int_equal(count("a.csv", bytes, size), 4);
+    }
 }
 
 #define GZIPPED_LINE "\x1f\x8b\x08\0\0\0\0\0\0\x03\x4b\xe4\x02\0\x07\xa1\xea\xdd\x02\0\0\0"
@@ -197,6 +213,7 @@ int main(void) {
         cmocka_unit_test(test_a_fault_is_named_with_its_line),
         cmocka_unit_test(test_the_limits_are_exact),
         cmocka_unit_test(test_records_are_lines_that_are_not_empty),
+        cmocka_unit_test(test_records_are_the_same_in_every_encoding),
         cmocka_unit_test(test_gzip_is_counted_to_its_last_member),
         cmocka_unit_test(test_a_parquet_footer_gives_its_rows_unless_it_is_cut_short),
     };
