@@ -7,6 +7,7 @@
 
 #include "bundle-private.h"
 #include "definition/pause-status.h"
+#include "interpolate.h"
 
 #define DEVELOPMENT_CONCURRENT_RUNS "4"
 #define MOST_PRESET_BYTES 8192
@@ -56,6 +57,18 @@ static size_t value_size(const Value *value) {
 static int check_size(const Value *preset, GError **error) {
     if (preset && value_size(preset) > MOST_PRESET_BYTES)
         return place_error(preset->place, error, "'%s' is far too long; shorten it", preset->key);
+    return 0;
+}
+
+/* These may well name hundreds of people, so only what they come to in all is bounded. */
+static int check_permissions_size(const Bundle *bundle, GError **error) {
+    const Value *permissions = value_get(bundle->root, "permissions");
+    size_t jobs = value_count(bundle_resources(bundle, "jobs"));
+
+    if (permissions && value_size(permissions) * jobs > INTERPOLATE_MOST_BYTES)
+        return place_error(permissions->key_place, error,
+                           "these permissions are too many to give to each of %zu jobs; use groups",
+                           jobs);
     return 0;
 }
 
@@ -268,7 +281,7 @@ int bundle_apply_presets(Bundle *bundle, GError **error) {
     if (r >= 0)
         r = check_size(value_get(bundle->root, "run_as"), error);
     if (r >= 0)
-        r = check_size(value_get(bundle->root, "permissions"), error);
+        r = check_permissions_size(bundle, error);
     if (r >= 0 && !bundle->is_rendered)
         r = apply_prefix(bundle, value_get(presets, "name_prefix"), error);
     if (r >= 0)

@@ -210,6 +210,18 @@ def test_an_include_never_looks_into_the_mount(start, sandbox, shop):
     assert [item["key"] for item in daemon.json("jobs")] == ["load"]
 
 
+def test_a_bundles_permissions_may_name_a_whole_team(sandbox):
+    team = [{"user_name": f"user{n}@example.com", "level": "CAN_VIEW"} for n in range(400)]
+
+    def bundle(jobs):
+        return sandbox.write("team/databricks.yml", {
+            "bundle": {"name": "team"}, "permissions": team,
+            "resources": {"jobs": {f"job{n}": {"name": "x"} for n in range(jobs)}}})
+
+    assert "job job1 runs as" in sandbox.cli("check", "--jobs", bundle(2)).stdout
+    assert "too many to give to each of 1000 jobs" in refusal(sandbox, "--jobs", bundle(1000))
+
+
 def test_two_bundles_keep_their_own_variables_and_presets(sandbox, shop):
     other = sandbox.write("other/databricks.yml", {
         "bundle": {"name": "other"},
