@@ -2,10 +2,9 @@
 
 #include <string.h>
 
+#include "delivery/deliveries.h"
 #include "inquiry.h"
 #include "landfall/control-table.h"
-#include "landfall/deliveries.h"
-#include "landfall/delivery-records.h"
 #include "landfall/util/text.h"
 
 #define DELIVERIES_PER_PAGE 100
@@ -44,6 +43,16 @@ static void explain_delivery(Inquiry *inquiry, const JobCopy *job, const json_t 
                 g_str_has_suffix(message, ".") ? "" : ".");
 }
 
+static int inquiry_list_deliveries(Inquiry *inquiry, const JobCopy *job, int64_t after_id,
+                                   json_t **page, GError **error) {
+    Scheduler *scheduler = inquiry->scheduler;
+    MUTEX_GUARD(&scheduler->lock);
+
+    if (!inquiry->hurried && after_id == 0)
+        verification_await(scheduler);
+    return deliveries_list(scheduler, job->record.id, after_id, DELIVERIES_PER_PAGE, page, error);
+}
+
 int inquiry_explain_deliveries(Inquiry *inquiry, const JobCopy *job, const char *path,
                                unsigned *count, GError **error) {
     int64_t naming_id = 0;
@@ -56,8 +65,7 @@ int inquiry_explain_deliveries(Inquiry *inquiry, const JobCopy *job, const char 
         const json_t *delivery;
         size_t i;
 
-        r = scheduler_list_deliveries(inquiry->scheduler, job->record.id, after_id,
-                                      DELIVERIES_PER_PAGE, &page, error);
+        r = inquiry_list_deliveries(inquiry, job, after_id, &page, error);
         more = json_array_size(page) == DELIVERIES_PER_PAGE;
         json_array_foreach(page, i, delivery) {
             after_id = json_integer_value(json_object_get(delivery, "delivery_id"));

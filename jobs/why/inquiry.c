@@ -9,6 +9,7 @@
 #include "landfall/util/process.h"
 #include "landfall/util/text.h"
 #include "landfall/util/timestamp.h"
+#include "runs/run-json.h"
 
 #define MOST_UNFINISHED_NAMED 5
 
@@ -66,25 +67,20 @@ int inquiry_say(Inquiry *inquiry, const JobCopy *job, const char *reason, const 
 }
 
 int inquiry_describe_run(Inquiry *inquiry, int64_t run_id, char **text, GError **error) {
-    g_autoptr(json_t) run = NULL;
+    g_auto(RunRecord) run = {0};
+    const RunState *state = &run.state;
 
-    int r = scheduler_get_run(inquiry->scheduler, run_id, &run, error);
+    int r = journal_read_run(inquiry->journal, run_id, &run, error);
     if (r < 0)
         return r;
 
-    const json_t *state = json_object_get(run, "state");
-    const char *life_cycle = json_string_value(json_object_get(state, "life_cycle_state"));
-    const char *result = json_string_value(json_object_get(state, "result_state"));
-    const char *message = json_string_value(json_object_get(state, "state_message")) ?: "";
-    bool cut_off = g_strcmp0(life_cycle, "INTERNAL_ERROR") == 0;
-
-    if (!result)
-        *text = g_strdup_printf("run %" PRId64 ", which is %s", run_id, life_cycle);
+    if (!run_state_ended(state))
+        *text = g_strdup_printf("run %" PRId64 ", which is %s", run_id, run_state_name(state));
     else
-        *text = g_strdup_printf(
-            "run %" PRId64 ", which ended as %s at %s%s%s%s", run_id, cut_off ? life_cycle : result,
-            timestamp_text(json_integer_value(json_object_get(run, "end_time"))).text,
-            *message ? " (" : "", message, *message ? ")" : "");
+        *text = g_strdup_printf("run %" PRId64 ", which ended as %s at %s%s%s%s", run_id,
+                                run_state_name(state), timestamp_text(state->end_ms).text,
+                                *state->message ? " (" : "", state->message,
+                                *state->message ? ")" : "");
     return 0;
 }
 
@@ -154,8 +150,7 @@ bool inquiry_explain_ignored(Inquiry *inquiry, const JobCopy *job, const Event *
     else if (event->type == EVENT_MODIFIED && !watch->rules.fire_on_overwrite)
         inquiry_say(inquiry, job, "overwrite",
                     "The overwrite of %s at %s was ignored by the trigger: as on Databricks, only "
-                    "a new name "
-                    "fires. Use a new name, or set landfall.fire_on_overwrite.",
+                    "a new name fires. Use a new name, or set landfall.fire_on_overwrite.",
                     event->path, timestamp_text(event->time_ms).text);
     else
         return false;

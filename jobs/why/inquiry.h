@@ -22,6 +22,7 @@ typedef struct {
     Scheduler *scheduler;
     Journal *journal;
     json_t *reasons;
+    bool hurried; /* it does not wait for deliveries to be verified */
 } Inquiry;
 
 Inquiry inquiry_new(Scheduler *scheduler);
@@ -83,8 +84,8 @@ int inquiry_explain_discard(Inquiry *inquiry, const JobCopy *job, const Event *e
 /* Says so, and returns true, if the job's rules leave the event out. */
 bool inquiry_explain_ignored(Inquiry *inquiry, const JobCopy *job, const Event *event);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobCopy, job_copy_free)
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inquiry, inquiry_clear)
-
 /* Says so if `path` is in an external location that is only listed, or has a problem. */
 void inquiry_explain_location(Inquiry *inquiry, const JobCopy *job, const char *path);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobCopy, job_copy_free)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inquiry, inquiry_clear)

@@ -129,6 +129,7 @@ int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, json_t **result
     const TableWatch *tables = job->job->tables;
     const TriggerRules *rules = job->watch ? &job->watch->rules : tables ? &tables->rules : NULL;
     Timeline timeline = {inquiry.journal, rules, runs, windows};
+    inquiry.hurried = true;
     r = inquiry_explain_standing(&inquiry, job, error);
     if (r >= 0)
         r = timeline_add_runs(&timeline, job_id, error);
