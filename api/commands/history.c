@@ -93,23 +93,15 @@ static int route_why(Request *request, GError **error) {
     return r < 0 ? r : request_reply(request, json_pack("{so}", "reasons", reasons));
 }
 
-/* A job's earlier runs may have had another run-as, and so another audience. */
 static int route_get_timeline(Request *request, GError **error) {
     json_t *timeline = NULL;
     int64_t job_id = 0;
 
     int r = access_find_job(request, USE_VIEW, &job_id, error);
     if (r >= 0)
-        r = scheduler_get_timeline(request->daemon->scheduler, job_id, &timeline, error);
-    if (r < 0)
-        return r;
-
-    json_object_set_new(
-        timeline, "runs",
-        access_filter_by_job(request, json_object_get(timeline, "runs"), "run_as_user_name"));
-    if (!access_may_use(request, job_id, NULL, USE_FILES))
-        json_object_set_new(timeline, "reasons", json_array());
-    return request_reply(request, timeline);
+        r = scheduler_get_timeline(request->daemon->scheduler, job_id, access_viewer(request),
+                                   &timeline, error);
+    return r < 0 ? r : request_reply(request, timeline);
 }
 
 const Route history_routes[] = {

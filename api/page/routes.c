@@ -5,10 +5,9 @@
 #include "passes.h"
 
 /* Even if text did become markup, it could load nothing and run nothing. */
-#define CONTENT_POLICY                                                                      \
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src " \
-    "'self'; "                                                                              \
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "                         \
+#define CONTENT_POLICY                                                                  \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "         \
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " \
     "require-trusted-types-for 'script'"
 
 extern const EmbeddedFile page_files[];

@@ -18,8 +18,8 @@ const Command command_ui = {
     .description =
         "The page shows each job's arrivals, waits and runs as they happen, and can change "
         "nothing. It shows what you may see; the daemon's own user may name a PRINCIPAL to see "
-        "what that one does. The link works once, within ten minutes. The daemon must have been "
-        "started with --listen.\n\n"
+        "what that one does. The link works once, within ten minutes. The daemon must be that of "
+        "`exec` or `serve`, or have been started with --listen.\n\n"
         "  xdg-open \"$(landfall ui)\"",
     .prints_results = true,
     .run = run,

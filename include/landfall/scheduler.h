@@ -188,7 +188,8 @@ int scheduler_explain_path(Scheduler *scheduler, const char *path, const char *v
                            json_t **reasons, GError **error);
 
 /* A job's latest runs, their arrivals and its waits, as docs/status-page.md describes them. */
-int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, json_t **timeline, GError **error);
+int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, const char *viewer,
+                           json_t **timeline, GError **error);
 
 /* A page of the outbox, oldest first. Each alert has a `seq`, a `job_id` and a `run_as`. */
 int scheduler_list_alerts(Scheduler *scheduler, int64_t after_seq, unsigned limit, json_t **alerts,

@@ -11,7 +11,10 @@
 #define MOST_TIMES 60
 
 typedef struct {
+    Scheduler *scheduler;
     Journal *journal;
+    JobUser viewer;
+    bool sees_files;           /* and so when they arrived */
     const TriggerRules *rules; /* NULL if nothing arrives for the job */
     json_t *runs;
     json_t *windows;
@@ -58,8 +61,13 @@ static int timeline_add_run(Timeline *timeline, const RunRecord *run, GError **e
     const TriggerRules *rules = timeline->rules;
     const RunState *state = &run->state;
 
+    /* An earlier run may have had another run-as, and so another audience. */
+    if (scheduler_job_rights(timeline->scheduler, timeline->viewer, run->job_id, run->run_as)
+            .level < JOB_CAN_VIEW)
+        return 0;
+
     /* The files of a rerun or a backfill arrived at another time, and for another run. */
-    if (rules && run->cause == CAUSE_FILE_ARRIVAL) {
+    if (rules && timeline->sees_files && run->cause == CAUSE_FILE_ARRIVAL) {
         int r = journal_sample_claims(timeline->journal, run->id, MOST_TIMES, times, error);
         if (r < 0)
             return r;
@@ -97,6 +105,11 @@ static int timeline_read_pending(Timeline *timeline, const JobCopy *job, json_t 
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
     const TriggerState *trigger = &job->record.trigger;
 
+    if (!timeline->sees_files) {
+        *pending = arrivals_to_json(times, trigger->pending);
+        return 0;
+    }
+
     int r = journal_sample_pending(timeline->journal, job->record.id, MOST_TIMES, times, error);
     if (r < 0)
         return r;
@@ -115,7 +128,8 @@ static int timeline_read_pending(Timeline *timeline, const JobCopy *job, json_t 
     return 0;
 }
 
-int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, json_t **result, GError **error) {
+int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, const char *viewer,
+                           json_t **result, GError **error) {
     g_auto(Inquiry) inquiry = inquiry_new(scheduler);
     g_autoptr(json_t) windows = json_array();
     g_autoptr(json_t) runs = json_array();
@@ -128,9 +142,16 @@ int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, json_t **result
 
     const TableWatch *tables = job->job->tables;
     const TriggerRules *rules = job->watch ? &job->watch->rules : tables ? &tables->rules : NULL;
-    Timeline timeline = {inquiry.journal, rules, runs, windows};
+    const JobUser user = {viewer, !viewer};
+    bool sees_files = scheduler_job_rights(scheduler, user, job_id, NULL).sees_files;
+    Timeline timeline = {scheduler, inquiry.journal, user, sees_files, rules, runs, windows};
+
     inquiry.hurried = true;
-    r = inquiry_explain_standing(&inquiry, job, error);
+    r = sees_files
+            ? inquiry_explain_standing(&inquiry, job, error)
+            : inquiry_say(
+                  &inquiry, job, "hidden",
+                  "You may not read the files that it watches, so their arrivals are not shown.");
     if (r >= 0)
         r = timeline_add_runs(&timeline, job_id, error);
     if (r >= 0)

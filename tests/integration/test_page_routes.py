@@ -1,6 +1,6 @@
 """What the status page stands on: passes and timelines."""
 
-from harness import ALICE, ORDERS, START_MS, job, policy
+from harness import ALICE, BOB, ORDERS, START_MS, STRANGER, job, policy
 
 OWN = "/api/landfall/1/"
 
@@ -11,7 +11,9 @@ def sign_in(daemon, *arguments, **options):
     return daemon.http("POST", f"{OWN}page/sign-in", {"code": code}, token=False).json["pass"]
 
 
-def timeline(daemon, key):
+def timeline(daemon, key, held=None):
+    if held:
+        return daemon.http("GET", f"{OWN}jobs/timeline?job={key}", token=held).json
     status, reply = daemon.request("GET", f"{OWN}jobs/timeline?job={key}")
     assert status == 200, reply
     return reply
@@ -42,6 +44,7 @@ def test_a_pass_sees_no_more_than_whoever_asked_for_it(start):
         assert (status["principal"], status["admin"]) == (principal, False)
 
     assert "only the daemon's own user" in daemon.cli("ui", "me", uid=ALICE, status=1).stderr
+    assert "no principal's OS user" in daemon.cli("ui", uid=STRANGER, status=1).stderr
     assert "only an OS user" in daemon.cli("ui", principal="etl", status=1).stderr
     assert daemon.http("POST", f"{OWN}page/link").status == 403
 
@@ -93,3 +96,24 @@ def test_a_timeline_samples_many_arrivals_from_the_first_to_the_last(start):
     assert done["runs"][0]["arrivals"] == pending and windows(done) == [("debounce", 0, 90)]
     assert (pending["count"], len(pending["times"])) == (300, 60)
     assert sorted(set(pending["times"])) == [START_MS + n * 10_000 for n in range(4)]
+
+
+def test_a_timeline_tells_nothing_of_files_or_runs_that_its_viewer_may_not_see(start):
+    def load(run_as):
+        return {"load": job(wait=60, cooldown=100, run_as=run_as,
+                            permissions=[{"user_name": "bob", "level": "CAN_VIEW"}])}
+
+    readers = {"alice": ["READ VOLUME"], "etl": ["READ VOLUME"]}
+    daemon = start(policy(orders=readers), load("etl"), listen=True)
+    (daemon.volume / "a").touch()
+    daemon.advance("70s")
+    (daemon.volume / "b").touch()
+    daemon.reload(jobs=load("alice"))
+
+    outsider = timeline(daemon, "load", sign_in(daemon, uid=BOB))
+    assert [reason["reason"] for reason in outsider["reasons"]] == ["hidden"]
+    assert (outsider["pending"]["times"], outsider["runs"][0]["arrivals"]["times"]) == ([], [])
+    assert windows(outsider) == [("cooldown", 60, 160)]
+
+    successor = timeline(daemon, "load", sign_in(daemon, uid=ALICE))
+    assert (successor["runs"], windows(successor)) == ([], [("debounce", 70, 130)])
