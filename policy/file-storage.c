@@ -131,6 +131,10 @@ static int read_path_in_volume(Securable *table, const Value *value, GError **er
     return 0;
 }
 
+static bool names_a_log(const char *text) {
+    return g_str_has_suffix(text, "/_delta_log") || g_str_has_suffix(text, "/_delta_log/");
+}
+
 int file_read_storage_location(Policy *policy, Securable *securable, const Value *value,
                                GError **error) {
     g_autoptr(GError) cause = NULL;
@@ -138,7 +142,11 @@ int file_read_storage_location(Policy *policy, Securable *securable, const Value
 
     if (!value)
         return 0;
-    if (securable->kind == SECURABLE_TABLE && value->text && !text_is_url(value->text))
+    bool of_table = securable->kind == SECURABLE_TABLE && value->text;
+    if (of_table && names_a_log(value->text))
+        return place_error(value->place, error,
+                           "that is the table's log; name the folder that holds _delta_log");
+    if (of_table && !text_is_url(value->text))
         return read_path_in_volume(securable, value, error);
 
     int r = read_url(value, &url, error);

@@ -111,6 +111,7 @@ static void mistakes_and_overlaps_are_refused(void **state) {
          "LOCATION_OVERLAP"},
         {IN_SCHEMA("tables: {t: " AT("/Volumes/c/s") "}"), "above a volume"},
         {IN_SCHEMA("tables: {t: " AT("/srv/t") "}"), "or as a url"},
+        {IN_SCHEMA("tables: {t: " AT("s3://b/t/_delta_log/") "}"), "the folder that holds"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
