@@ -11,7 +11,7 @@
 typedef struct Notifier Notifier;
 
 /* The errors of both say why there can be no file events, and name any limit to raise. */
-int notifier_new(const char *root, Notifier **notifier, GError **error);
+int notifier_new(const char *root, Notifier **result, GError **error);
 int notifier_watch(Notifier *notifier, const char *path, int folder_fd, GError **error);
 
 /* Ends the watches at and below `path`. */

@@ -72,7 +72,7 @@ typedef struct {
 
 /* tracker.c: its life, and what other threads ask of it. Consumes `source`. */
 int tracker_start(Volumes *volumes, Policy *policy, const Location *location, Source *source,
-                  Tracker **tracker, GError **error);
+                  Tracker **result, GError **error);
 
 /* It writes nothing after this, and its thread ends once the source lets it. */
 void tracker_stop(Tracker *tracker);
@@ -89,8 +89,8 @@ bool tracker_await(Tracker *tracker, uint64_t ticket, int64_t deadline_ms);
 /* -ENOTCONN while the known files may be far from the truth. */
 int tracker_check_reach(Tracker *tracker, GError **error);
 
-/* round.c: the thread. */
-void *tracker_run(void *tracker);
+/* round.c: the thread, whose `data` is the Tracker. */
+void *tracker_run(void *data);
 
 /* Takes in the notifications that have come. */
 void tracker_drain(Tracker *tracker);

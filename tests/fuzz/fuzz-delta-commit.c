@@ -18,9 +18,10 @@ static bool action_changes_data(const json_t *line, const char *action) {
 
 /* Where the input is one action, a full parser must agree. No writer escapes a key's letters. */
 static void compare_with_parser(const uint8_t *data, size_t size, Commit commit) {
-    g_autoptr(json_t) line = json_loadb((const char *)data, size, JSON_REJECT_DUPLICATES, NULL);
+    g_autofree char *text = g_strndup((const char *)data, size);
+    g_autoptr(json_t) line = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
 
-    if (!json_is_object(line) || memmem(data, size, "\\u", 2) || memchr(data, '\0', size))
+    if (!json_is_object(line) || strlen(text) < size || g_strrstr(text, "\\u"))
         return;
     g_assert_true(commit.whole);
     g_assert_true(commit.changes_data ==

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 from harness import ALICE, START_MS, STRANGER, job
+from harness.outside import lake_policy
+from harness.tables import table_job, with_tables
 from harness.tools import need_tool
 
 
@@ -55,6 +57,10 @@ def test_the_metrics_tell_what_happened_and_last_across_a_restart(start, dead_re
 def test_promtool_accepts_every_metric_whatever_a_job_is_called(start, dead_receiver):
     promtool = need_tool("promtool")
     daemon = busy_daemon(start, dead_receiver, key='a"} 1\nforged{x="\\')
+    lake = daemon.sandbox.write("lake/a", "1").parent
+    daemon.sandbox.write(daemon.jobs_folder / "report.yaml", table_job("t", wait=60))
+    daemon.reload(dead_receiver.policy(with_tables(lake_policy(lake), t=None)))
+    daemon.cli("table-update", "main.landing.t")
     text = scrape(daemon)
     daemon.run(promtool, "check", "metrics", input=text)
     assert samples(text)['job_paused{job_key="a\\"} 1\\nforged{x=\\"\\\\"}'] == 0

@@ -1,10 +1,12 @@
 """Changes that others make in an external location, found by file events and by listing."""
 
 import base64
+import contextlib
 import ctypes
 import hashlib
 import json
 import os
+import random
 import select
 import shutil
 import signal
@@ -471,6 +473,40 @@ def test_many_files_are_each_announced_once(start, lake):
     assert {e["via"] for e in events} == {"notification", "listing"}
     [run] = daemon.runs()
     assert sorted(daemon.paths(run)) == expected
+
+
+@pytest.mark.threads
+def test_file_events_alone_keep_up_with_random_changes(follow, lake, sandbox):
+    """Each version has a size of its own. Folders move while they are being looked at."""
+    daemon, changes = follow()
+    dice = random.Random(MANY)
+    told = {}
+
+    def anywhere():
+        return dice.choice([lake] * 5 + [sandbox.path / "out"]).joinpath(
+            *dice.choices("abc", k=dice.randint(1, 3)))
+
+    def write(path, size):
+        put(path, "x" * size)
+
+    steps = [write] * 4 + [lambda path, _: os.renames(path, anywhere())] * 3 + [
+        lambda path, _: path.unlink(), lambda path, _: shutil.rmtree(path)]
+    put(lake / "keep")
+    for size in range(1, MANY // 3 + 1):
+        with contextlib.suppress(OSError):
+            dice.choice(steps)(anywhere(), size % 4096)
+        if size % 500:
+            continue
+
+        changes()
+        for event in changes.events:
+            assert (event["type"] == "created") == (event["path"] not in told), event
+            told[event["path"]] = event["size"]
+            if event["type"] == "deleted":
+                del told[event["path"]]
+        assert told == {f"file://{path}": path.stat().st_size
+                        for path in lake.rglob("*") if path.is_file()}
+    assert lake_status(daemon)["listings"] == 1
 
 
 # Triggers.

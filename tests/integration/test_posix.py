@@ -202,7 +202,7 @@ def test_a_stage_whose_folder_is_replaced_in_the_state_is_recovered(daemon, acto
     assert actor.errno("files[1].write(b'2')") == errno.ENOENT
     actor("files[0].close()")
     [kept] = daemon.json("recovered")
-    assert (kept["size"], kept["reason"]) == (1, "its folder was replaced in the state folder")
+    assert (kept["size"], kept["reason"]) == (1, "its folder was replaced behind the mount")
 
 
 def test_fallocate_reserves_and_grows(actor):
