@@ -1,6 +1,8 @@
 /*
  * An entry is its kind and then its fields. A number takes eight bytes, in the machine's order. A
  * string is a byte that says whether there is one, and then its own bytes with their NUL.
+ *
+ * A daemon may crash and be upgraded before its next start, so a new form needs a new kind.
  */
 
 #include "backlog-entry.h"

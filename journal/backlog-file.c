@@ -21,32 +21,32 @@ static uint32_t frame_checksum(const uint8_t *frame, uint32_t size) {
     return crc32(0, frame + sizeof(uint32_t), size - sizeof(uint32_t));
 }
 
-/* Takes in the frame at the file's end. False if there is none that continues the story. */
-static bool backlog_file_replay(BacklogFile *file, const uint8_t *frame, size_t room,
-                                int64_t absorbed, GPtrArray *entries) {
+/* Takes in the frame at the file's end. Returns 1, or 0 if none continues the story. */
+static int backlog_file_replay(BacklogFile *file, const uint8_t *frame, size_t room,
+                               int64_t absorbed, GPtrArray *entries) {
     FrameHeader header;
 
     if (room < sizeof(header))
-        return false;
+        return 0;
     memcpy(&header, frame, sizeof(header));
     if (header.size < sizeof(header) || header.size > room ||
         header.checksum != frame_checksum(frame, header.size))
-        return false;
+        return 0;
 
     /* A gap means that the database has lost commits, to a power loss or an older backup. */
     if (header.first_number <= file->last_number ||
         header.first_number > MAX(file->last_number, absorbed) + 1)
-        return false;
+        return 0;
 
     g_autoptr(GPtrArray) found =
         backlog_entries_decode(frame + sizeof(header), header.size - sizeof(header));
     if (!found)
-        return false;
+        return -EPROTO;
     file->end += header.size;
     file->last_number = header.first_number + found->len - 1;
     g_ptr_array_remove_range(found, 0, CLAMP(absorbed + 1 - header.first_number, 0, found->len));
     g_ptr_array_extend_and_steal(entries, g_steal_pointer(&found));
-    return true;
+    return 1;
 }
 
 int backlog_file_open(BacklogFile *file, const char *path, int64_t absorbed, GPtrArray *entries) {
@@ -58,8 +58,14 @@ int backlog_file_open(BacklogFile *file, const char *path, int64_t absorbed, GPt
         return error_from_errno();
 
     *file = (BacklogFile){g_strdup(path), g_steal_fd(&fd), .frame = g_byte_array_new()};
-    while (backlog_file_replay(file, bytes + file->end, size - file->end, absorbed, entries))
-        continue;
+    int r;
+    do
+        r = backlog_file_replay(file, bytes + file->end, size - file->end, absorbed, entries);
+    while (r > 0);
+    if (r < 0) {
+        backlog_file_clear(file, true);
+        return r;
+    }
 
     /* What was refused for a gap could come to look like a continuation. */
     return file->end < size && ftruncate(file->fd, file->end) < 0 ? error_from_errno() : 0;

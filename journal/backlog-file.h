@@ -20,12 +20,14 @@ typedef struct {
     GByteArray *frame;
 } BacklogFile;
 
-/* Opens or makes it, and adds to `entries` those that come after number `absorbed`. */
+/*
+ * Opens or makes it, and adds to `entries` those that come after number `absorbed`. -EPROTO if a
+ * frame is whole but its entries have a form that this version does not know.
+ */
 int backlog_file_open(BacklogFile *file, const char *path, int64_t absorbed, GPtrArray *entries);
 
 /* Removes it too, unless it has entries that are still `needed`. */
 void backlog_file_clear(BacklogFile *file, bool needed);
 
-/* Writes those of `entries`, which follow number `absorbed`, that it lacks. -EFBIG if it is full.
- */
+/* Writes what it lacks of `entries`, which follow number `absorbed`. -EFBIG if it is full. */
 int backlog_file_extend(BacklogFile *file, const GPtrArray *entries, int64_t absorbed);

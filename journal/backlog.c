@@ -4,8 +4,6 @@
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 
-#define ABSORBED_NUMBER "backlog_absorbed"
-
 void backlog_init(Backlog *backlog) {
     *backlog = (Backlog){
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -33,6 +31,13 @@ int backlog_load(Journal *journal, const char *state_dir, GError **error) {
     if (r < 0)
         return r;
     r = backlog_file_open(&backlog->file, path, backlog->absorbed, backlog->entries);
+    if (r == -EPROTO) {
+        g_ptr_array_set_size(backlog->entries, 0);
+        return error_set(error, EINVAL,
+                         "%s holds changes from a crash of another version of Landfall; start that "
+                         "version once on this state, and stop it",
+                         path);
+    }
     if (r < 0)
         return error_set_errno(error, r, "cannot open %s", path);
 

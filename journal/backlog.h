@@ -9,6 +9,8 @@
 
 #include "backlog-file.h"
 
+#define ABSORBED_NUMBER "backlog_absorbed"
+
 typedef struct {
     void (*wake)(void *data);
     void *data;
@@ -21,11 +23,10 @@ typedef struct {
     BacklogFile file;
     int64_t last_intent_id;
 
-    unsigned events; /* the entries that are ENTRY_HAPPENED */
-    bool
-        events_accepted; /* the database has committed one, and has not refused the backlog since */
-    unsigned fresh_rows; /* of the audit, since a transaction last took the entries */
-    GArray *watchers;    /* Watcher */
+    unsigned events;      /* the entries that are ENTRY_HAPPENED */
+    bool events_accepted; /* the database has committed one, and has refused nothing since */
+    unsigned fresh_rows;  /* of the audit, since a transaction last took the entries */
+    GArray *watchers;     /* Watcher */
 
     GPtrArray *taken; /* by the transaction that is under way; the journal's lock guards this */
 } Backlog;

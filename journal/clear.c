@@ -27,7 +27,17 @@ static int remake_tables(Journal *journal, GError **error) {
 }
 
 int journal_clear(Journal *journal, GError **error) {
-    int r = journal_begin(journal, error);
+    int64_t absorbed = 0;
 
-    return r < 0 ? r : journal_end(journal, remake_tables(journal, error), error);
+    int r = journal_begin(journal, error);
+    if (r < 0)
+        return r;
+
+    /* Without it, a restart would take the backlog's old entries for new, or its new for a gap. */
+    r = journal_get_number(journal, ABSORBED_NUMBER, &absorbed, error);
+    if (r >= 0)
+        r = remake_tables(journal, error);
+    if (r >= 0)
+        r = journal_set_number(journal, ABSORBED_NUMBER, absorbed, error);
+    return journal_end(journal, r, error);
 }

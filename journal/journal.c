@@ -39,6 +39,9 @@ static int journal_connect(Journal *journal, GError **error) {
 
     int status = sqlite3_open_v2(journal->path, &journal->db,
                                  SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    /* Or a statement whose plan could depend on a value is parsed anew for each value. */
+    if (status == SQLITE_OK)
+        status = sqlite3_db_config(journal->db, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
     if (status == SQLITE_OK)
         status = sqlite3_exec(journal->db, settings, NULL, NULL, NULL);
     return status == SQLITE_OK ? schema_migrate(journal, error)

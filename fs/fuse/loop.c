@@ -14,8 +14,7 @@
 
 #define WORKERS 12
 
-/* More than the kernel can have queued: its limit on background requests, and one for each thread.
- */
+/* More than the kernel can have queued: its limit on background requests, and one a thread. */
 #define LONGEST_QUEUE (1 << 18)
 
 #define PAGE_BYTES 4096

@@ -2,6 +2,7 @@
 #include <sqlite3.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "connection.h"
 #include "scratch.h"
@@ -178,6 +179,40 @@ static void test_the_backlog_of_a_database_that_was_lost_is_ignored(void **state
     assert_intents(journal, "");
 }
 
+static void clear_and_go_on(Journal *journal) {
+    arrive(journal, "/old");
+    assert_int_equal(journal_clear(journal, NULL), 0);
+    intent_free(intend(journal, "/new", 0));
+}
+
+static void test_the_backlog_is_replayed_after_a_clearing_too(void **state) {
+    crash_after(clear_and_go_on, *state);
+
+    g_autoptr(Journal) journal = open_journal(*state);
+    assert_events(journal, "");
+    assert_intents(journal, "/new");
+}
+
+static void test_a_backlog_in_an_unknown_form_is_refused_and_kept(void **state) {
+    g_autofree char *path = g_build_filename(*state, "journal.backlog", NULL);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *kept = NULL;
+    Journal *journal = NULL;
+    gsize size = 0;
+    struct {
+        uint32_t checksum, size;
+        int64_t first_number, kind;
+    } frame = {0, sizeof(frame), 1, 99};
+
+    frame.checksum = crc32(0, (const uint8_t *)&frame + sizeof(frame.checksum),
+                           sizeof(frame) - sizeof(frame.checksum));
+    assert_true(g_file_set_contents(path, (const char *)&frame, sizeof(frame), NULL));
+    assert_int_equal(journal_open(*state, &journal, &error), -EINVAL);
+    assert_non_null(strstr(error->message, "another version"));
+    assert_true(g_file_get_contents(path, &kept, &size, NULL));
+    assert_int_equal(size, sizeof(frame));
+}
+
 #define FLOOD 20000
 
 static void flood(Journal *journal) {
@@ -295,6 +330,8 @@ int main(void) {
         TEST(test_a_restart_replays_once_what_the_database_had_not_absorbed),
         TEST(test_a_torn_frame_counts_for_nothing),
         TEST(test_the_backlog_of_a_database_that_was_lost_is_ignored),
+        TEST(test_the_backlog_is_replayed_after_a_clearing_too),
+        TEST(test_a_backlog_in_an_unknown_form_is_refused_and_kept),
         TEST(test_the_backlog_stays_small_though_nobody_reads_events),
         TEST(test_a_rollback_undoes_its_own_work_and_no_conclusion),
         TEST(test_pruning_keeps_the_young_and_the_unread_and_seq_still_grows),
