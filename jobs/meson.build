@@ -62,6 +62,8 @@ jobs_library = static_library(
     'kinds/flow-tasks.c',
     'kinds/foreign-task.c',
     'kinds/mock-task.c',
+    'process/command.c',
+    'process/descriptors.c',
     'process/environment.c',
     'process/process-launcher.c',
     'process/process-tree.c',

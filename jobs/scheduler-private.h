@@ -120,6 +120,7 @@ struct Scheduler {
     GHashTable *by_key;   /* the same */
     GHashTable *by_id;    /* all of them, which it owns */
     GHashTable *watchers; /* from a folder to a GPtrArray of the JobStates that watch it */
+    GPtrArray *receivers; /* of JobState: those that take deliveries */
     GSequence *timers;    /* of JobState, by the time of firing */
     GPtrArray *touched;   /* of JobState, in the open change */
     int64_t cursor;       /* the last event that has been taken in */

@@ -138,7 +138,7 @@ typedef struct {
     unsigned wakes;
 } BurstWindow;
 
-static void scheduler_sleep(Scheduler *scheduler, BurstWindow *window, bool failing) {
+static void scheduler_sleep(Scheduler *scheduler, BurstWindow *window, int idle_ms) {
     int64_t left_ms = window->end_ms - monotonic_ms();
     bool napping = left_ms > 0 && window->wakes >= WAKES_PER_WINDOW;
     struct pollfd watched[] = {
@@ -146,7 +146,6 @@ static void scheduler_sleep(Scheduler *scheduler, BurstWindow *window, bool fail
         {scheduler->timer_fd, POLLIN},
         {scheduler->tasks_fd, POLLIN},
     };
-    int idle_ms = failing ? RETRY_MS : -1;
     eventfd_t count;
 
     (void)poll(watched, G_N_ELEMENTS(watched), napping ? (int)left_ms : idle_ms);
@@ -157,6 +156,13 @@ static void scheduler_sleep(Scheduler *scheduler, BurstWindow *window, bool fail
     window->wakes++;
 }
 
+/* Only an arrival's run is in a hurry. Returns how long to sleep at most, or -1. */
+static int scheduler_expect_arrival(Scheduler *scheduler) {
+    if (scheduler->stopping || g_hash_table_size(scheduler->watchers) == 0)
+        return -1;
+    return scheduler->launcher->prepare(scheduler->launcher);
+}
+
 static void *scheduler_thread(void *data) {
     Scheduler *scheduler = data;
     BurstWindow window = {0};
@@ -165,11 +171,12 @@ static void *scheduler_thread(void *data) {
         pthread_mutex_lock(&scheduler->lock);
         bool failing = scheduler_pass(scheduler, NULL) < 0;
         bool done = scheduler->stopping && g_hash_table_size(scheduler->launched) == 0;
+        int idle_ms = failing ? RETRY_MS : scheduler_expect_arrival(scheduler);
         pthread_mutex_unlock(&scheduler->lock);
 
         if (done)
             return NULL;
-        scheduler_sleep(scheduler, &window, failing);
+        scheduler_sleep(scheduler, &window, idle_ms);
     }
 }
 
@@ -187,6 +194,7 @@ static Scheduler *scheduler_allocate(const SchedulerConfig *config) {
                                        (GDestroyNotify)job_state_free),
         .watchers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                           (GDestroyNotify)g_ptr_array_unref),
+        .receivers = g_ptr_array_new(),
         .timers = g_sequence_new(NULL),
         .touched = g_ptr_array_new(),
         .pruned_ms = TIME_NONE,
@@ -283,6 +291,7 @@ void scheduler_free(Scheduler *scheduler) {
     g_sequence_free(scheduler->alarms);
     g_ptr_array_unref(scheduler->touched);
     g_sequence_free(scheduler->timers);
+    g_ptr_array_unref(scheduler->receivers);
     g_hash_table_unref(scheduler->watchers);
     g_hash_table_unref(scheduler->by_id);
     g_hash_table_unref(scheduler->by_key);

@@ -112,8 +112,8 @@ static int job_release(Scheduler *scheduler, JobState *state, GError **error) {
 int deliveries_release(Scheduler *scheduler, GError **error) {
     int r = 0;
 
-    for (guint i = 0; r >= 0 && i < scheduler->jobs->len && !scheduler->stopping; i++) {
-        JobState *state = scheduler->jobs->pdata[i];
+    for (guint i = 0; r >= 0 && i < scheduler->receivers->len && !scheduler->stopping; i++) {
+        JobState *state = scheduler->receivers->pdata[i];
 
         if (state->job && state->record.deliveries.unfinished)
             r = job_release(scheduler, state, error);

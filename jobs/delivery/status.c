@@ -107,8 +107,8 @@ static int64_t job_next_alarm_ms(const JobState *state) {
 int64_t deliveries_next_alarm_ms(const Scheduler *scheduler) {
     int64_t next_ms = TIME_NONE;
 
-    for (guint i = 0; i < scheduler->jobs->len; i++)
-        next_ms = time_earlier(next_ms, job_next_alarm_ms(scheduler->jobs->pdata[i]));
+    for (guint i = 0; i < scheduler->receivers->len; i++)
+        next_ms = time_earlier(next_ms, job_next_alarm_ms(scheduler->receivers->pdata[i]));
     return next_ms;
 }
 
@@ -154,8 +154,8 @@ int deliveries_raise_alarms(Scheduler *scheduler, GError **error) {
     int64_t now_ms = scheduler_now_ms(scheduler);
     int r = 0;
 
-    for (guint i = 0; i < scheduler->jobs->len && !scheduler->stopping; i++) {
-        JobState *state = scheduler->jobs->pdata[i];
+    for (guint i = 0; i < scheduler->receivers->len && !scheduler->stopping; i++) {
+        JobState *state = scheduler->receivers->pdata[i];
 
         while (r >= 0 && job_next_alarm_ms(state) != TIME_NONE &&
                job_next_alarm_ms(state) <= now_ms)

@@ -216,7 +216,7 @@ bool verification_is_busy(const Scheduler *scheduler) {
 }
 
 int verification_dispatch(Scheduler *scheduler, GError **error) {
-    const GPtrArray *jobs = scheduler->jobs;
+    const GPtrArray *jobs = scheduler->receivers;
     Lane *lane;
 
     if (scheduler->stopping)

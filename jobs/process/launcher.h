@@ -41,6 +41,11 @@ typedef struct {
 } Launched;
 
 struct Launcher {
+    /*
+     * Does ahead of time what it can for the next start, which works without it too. Returns in how
+     * many milliseconds to call it again, or -1.
+     */
+    int (*prepare)(Launcher *launcher);
     int (*start)(Launcher *launcher, const Launch *launch, Launched **task, GError **error);
     /* Asks for the end, and does not wait for it. */
     void (*stop)(Launched *task);

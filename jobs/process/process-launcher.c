@@ -1,13 +1,16 @@
 /* Starts each task below a supervisor of its own: see supervisor.c. */
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "command.h"
+#include "descriptors.h"
 #include "environment.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/crash-point.h"
@@ -18,17 +21,23 @@
 #define LOCK_PATIENCE_MS 30000
 #define LOCK_RETRY_US 5000
 
-typedef struct {
-    Launcher base;
-    Authority *authority;
-    int lock_fd; /* locked, and shared with every supervisor */
-} ProcessLauncher;
+/* For so long after a task's start, no spare competes with it for a processor. */
+#define HEAD_START_MS 4
 
 typedef struct {
     Launched base; /* its descriptor is the socket */
     Authority *authority;
     GStrv marks;
 } Supervised;
+
+typedef struct {
+    Launcher base;
+    Authority *authority;
+    int lock_fd; /* locked, and shared with every supervisor */
+    /* Waits for a request, and is bound to no principal yet; or NULL. */
+    Supervised *spare;
+    int64_t started_ms; /* the latest task, by monotonic_ms() */
+} ProcessLauncher;
 
 /* Moves a descriptor above those that a supervisor is given, so that no dup2() overwrites it. */
 static int fd_lift(int fd) {
@@ -107,21 +116,7 @@ static int request_send(int socket_fd, const Launch *launch) {
         return file;
 
     const int fds[] = {[REQUEST_FILE] = file, [REQUEST_LOG] = launch->log_fd};
-    RequestControl control = {.space = {0}};
-    char byte = 0;
-    struct iovec part = {&byte, 1};
-    const struct msghdr message = {
-        .msg_iov = &part,
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = sizeof(control),
-    };
-
-    control.header.cmsg_len = CMSG_LEN(sizeof(fds));
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&control.header), fds, sizeof(fds));
-    return sendmsg(socket_fd, &message, MSG_NOSIGNAL) < 0 ? error_from_errno() : 0;
+    return descriptors_send(socket_fd, fds, REQUEST_FD_COUNT);
 }
 
 static void supervised_free(Supervised *task) {
@@ -136,19 +131,49 @@ static void supervised_free(Supervised *task) {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Supervised, supervised_free)
 
-static int launcher_start(Launcher *base, const Launch *launch, Launched **result, GError **error) {
-    const ProcessLauncher *launcher = (ProcessLauncher *)base;
+static int supervised_new(const ProcessLauncher *launcher, Supervised **result) {
     g_autoptr(Supervised) task = g_new0(Supervised, 1);
 
     task->base.done_fd = -1;
     task->authority = launcher->authority;
-    task->marks = g_strdupv((char **)launch->marks);
 
     int r = supervisor_spawn(launcher, task);
+    if (r >= 0)
+        *result = g_steal_pointer(&task);
+    return r;
+}
+
+/* Loading the program and its libraries takes longer than all the rest of a start. */
+static int launcher_prepare(Launcher *base) {
+    ProcessLauncher *launcher = (ProcessLauncher *)base;
+    int64_t left_ms = launcher->started_ms + HEAD_START_MS - monotonic_ms();
+
+    if (left_ms > 0)
+        return (int)left_ms;
+    if (!launcher->spare)
+        (void)supervised_new(launcher, &launcher->spare);
+    return -1;
+}
+
+/* A spare has nothing to say, so if its socket is readable, it has failed or been killed. */
+static Supervised *launcher_take_spare(ProcessLauncher *launcher) {
+    g_autoptr(Supervised) spare = g_steal_pointer(&launcher->spare);
+
+    if (spare && poll(&(struct pollfd){spare->base.done_fd, POLLIN}, 1, 0) == 0)
+        return g_steal_pointer(&spare);
+    return NULL;
+}
+
+static int launcher_start(Launcher *base, const Launch *launch, Launched **result, GError **error) {
+    ProcessLauncher *launcher = (ProcessLauncher *)base;
+    g_autoptr(Supervised) task = launcher_take_spare(launcher);
+
+    int r = task ? 0 : supervised_new(launcher, &task);
     if (r < 0)
         return error_set_errno(error, r, "cannot start a supervisor");
     crash_point("supervisor-started");
 
+    task->marks = g_strdupv((char **)launch->marks);
     r = authority_bind(launcher->authority, task->base.process, launch->principal, launch->token);
     if (r < 0)
         return error_set_errno(error, r, "cannot make the task act as %s", launch->principal);
@@ -156,6 +181,7 @@ static int launcher_start(Launcher *base, const Launch *launch, Launched **resul
     if (r < 0)
         return error_set_errno(error, r, "cannot give the supervisor its command");
 
+    launcher->started_ms = monotonic_ms();
     *result = (Launched *)g_steal_pointer(&task);
     return 0;
 }
@@ -187,6 +213,7 @@ static void launcher_sweep(Launcher *launcher, const char *const *marks) {
 static void launcher_free(Launcher *base) {
     ProcessLauncher *launcher = (ProcessLauncher *)base;
 
+    g_clear_pointer(&launcher->spare, supervised_free);
     fd_clear(&launcher->lock_fd);
     g_free(launcher);
 }
@@ -213,7 +240,8 @@ int process_launcher_new(const char *state_dir, Authority *authority, Launcher *
 
     ProcessLauncher *launcher = g_new(ProcessLauncher, 1);
     *launcher = (ProcessLauncher){
-        .base = {launcher_start, launcher_stop, launcher_finish, launcher_sweep, launcher_free},
+        .base = {launcher_prepare, launcher_start, launcher_stop, launcher_finish, launcher_sweep,
+                 launcher_free},
         .authority = authority,
         .lock_fd = g_steal_fd(&fd),
     };

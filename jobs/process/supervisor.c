@@ -5,23 +5,24 @@
  *
  * It keeps the daemon's user, so a task that runs as another cannot signal it or reach its log.
  * Only its child touches the task's folder and program, which may be on the mount.
+ *
+ * It may be started long before its task, so it forks that child first and asks for the task last.
  */
 
 #include "supervisor.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "landfall/util/capability.h"
+#include "command.h"
+#include "descriptors.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "process-tree.h"
@@ -35,16 +36,6 @@
 #define LINGER_MS 2000
 #define KILL_INTERVAL_MS 20
 
-typedef struct {
-    gboolean switch_user;
-    guint32 uid;
-    guint32 gid;
-    GVariant *groups;
-    char *directory;
-    GStrv argv;
-    GStrv environment;
-} Request;
-
 enum {
     WATCH_DAEMON,
     WATCH_SIGNALS,
@@ -56,120 +47,12 @@ typedef struct {
     struct pollfd watched[WATCH_COUNT];
     TaskLog log;
     pid_t command;
+    int command_fd;    /* see command_await() */
     bool ending;       /* the outcome is settled */
     bool signalled;    /* and the tree has been sent TERM */
     int64_t signal_ms; /* when, once it is ending, the tree gets its next signal */
     Outcome outcome;
 } Supervisor;
-
-static void request_clear(Request *request) {
-    g_clear_pointer(&request->groups, g_variant_unref);
-    g_free(request->directory);
-    g_strfreev(request->argv);
-    g_strfreev(request->environment);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
-
-static int request_receive(Request *request, int *log_fd) {
-    RequestControl control = {.space = {0}};
-    int fds[REQUEST_FD_COUNT];
-    char byte;
-    struct iovec part = {&byte, 1};
-    struct msghdr message = {
-        .msg_iov = &part,
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = sizeof(control),
-    };
-
-    if (recvmsg(SUPERVISOR_SOCKET_FD, &message, MSG_CMSG_CLOEXEC) < 0)
-        return error_from_errno();
-    if (control.header.cmsg_len != CMSG_LEN(sizeof(fds)))
-        return -EBADMSG;
-    memcpy(fds, CMSG_DATA(&control.header), sizeof(fds));
-    *log_fd = fds[REQUEST_LOG];
-
-    auto_fd int file = fds[REQUEST_FILE];
-    g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(file, FALSE, NULL);
-    if (!mapped)
-        return -ENOMEM;
-    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(mapped);
-    g_autoptr(GVariant) variant =
-        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(REQUEST_TYPE), bytes, FALSE));
-    g_variant_get(variant, REQUEST_FORMAT, &request->switch_user, &request->uid, &request->gid,
-                  &request->groups, &request->directory, &request->argv, &request->environment);
-    return 0;
-}
-
-static bool user_switch(const Request *request) {
-    gsize count;
-    const gid_t *groups = g_variant_get_fixed_array(request->groups, &count, sizeof(gid_t));
-
-    return setgroups(count, groups) == 0 && setgid(request->gid) == 0 && setuid(request->uid) == 0;
-}
-
-/* Takes back what the daemon and the supervisor have changed for themselves. */
-static void command_reset_process(void) {
-    struct rlimit files;
-    sigset_t none;
-
-    sigemptyset(&none);
-    (void)sigprocmask(SIG_SETMASK, &none, NULL);
-    (void)prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
-    /* A change between two users that are not root keeps them, and they would open any folder. */
-    if (geteuid() != 0)
-        capabilities_drop();
-    umask(022);
-
-    /* Programs that use select() break above this; others can raise it again. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > FD_SETSIZE) {
-        files.rlim_cur = FD_SETSIZE;
-        (void)setrlimit(RLIMIT_NOFILE, &files);
-    }
-}
-
-/* Runs in the child, and returns only on failure, with errno set. */
-static OutcomeKind command_execute(const Request *request, int output_fd) {
-    /* A group of its own, so that a script's `kill 0` spares the supervisor. */
-    if (setpgid(0, 0) < 0 || dup2(output_fd, STDOUT_FILENO) < 0 ||
-        dup2(output_fd, STDERR_FILENO) < 0)
-        return OUTCOME_NO_RESOURCE;
-    if (request->switch_user && !user_switch(request))
-        return OUTCOME_NO_USER;
-
-    /* After the switch, which would clear it. */
-    (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
-    command_reset_process();
-    if (chdir(request->directory) < 0)
-        return OUTCOME_NO_FOLDER;
-
-    environ = request->environment;
-    execvp(request->argv[0], request->argv);
-    return OUTCOME_NO_PROGRAM;
-}
-
-/* `failure_fd` gives an Outcome if the command could not be started. */
-static int supervisor_start(Supervisor *supervisor, const Request *request, int *failure_fd) {
-    int output[2], failure[2];
-
-    if (pipe2(output, O_CLOEXEC) < 0)
-        return error_from_errno();
-    supervisor->watched[WATCH_OUTPUT].fd = output[0];
-    auto_fd int output_end = output[1];
-    if (fcntl(output[0], F_SETFL, O_NONBLOCK) < 0 || pipe2(failure, O_CLOEXEC | O_NONBLOCK) < 0)
-        return error_from_errno();
-    *failure_fd = failure[0];
-    auto_fd int failure_end = failure[1];
-
-    supervisor->command = fork();
-    if (supervisor->command == 0) {
-        Outcome outcome = {.kind = command_execute(request, output_end)};
-        outcome.status = errno;
-        _exit(write(failure_end, &outcome, sizeof(outcome)) < 0 ? 126 : 127);
-    }
-    return supervisor->command < 0 ? error_from_errno() : 0;
-}
 
 static void supervisor_settle(Supervisor *supervisor, Outcome outcome) {
     if (supervisor->ending)
@@ -281,44 +164,96 @@ static int supervisor_prepare_process(void) {
     return fd < 0 ? error_from_errno() : fd;
 }
 
-static Outcome supervise(const Request *request, int log_fd) {
+/* Forks the child that is to become the command. */
+static int supervisor_fork(Supervisor *supervisor) {
+    int output[2], ends[2];
+
+    if (pipe2(output, O_CLOEXEC) < 0)
+        return error_from_errno();
+    supervisor->watched[WATCH_OUTPUT].fd = output[0];
+    auto_fd int output_end = output[1];
+    if (fcntl(output[0], F_SETFL, O_NONBLOCK) < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_from_errno();
+    supervisor->command_fd = ends[0];
+    auto_fd int command_end = ends[1];
+
+    supervisor->command = fork();
+    if (supervisor->command == 0) {
+        /* Whoever is at their other ends must see it if the supervisor dies. */
+        (void)close(SUPERVISOR_SOCKET_FD);
+        (void)close(supervisor->command_fd);
+        command_await(command_end, output_end);
+    }
+    return supervisor->command < 0 ? error_from_errno() : 0;
+}
+
+/* Waits for the daemon's request, and passes it on. A signal, or its child's death, ends the wait.
+ */
+static int supervisor_start(Supervisor *supervisor) {
+    struct pollfd *watched = supervisor->watched;
+    int fds[REQUEST_FD_COUNT];
+
+    if (TEMP_FAILURE_RETRY(poll(watched, WATCH_COUNT, -1)) < 0)
+        return error_from_errno();
+    if (!watched[WATCH_DAEMON].revents)
+        return -ECANCELED;
+
+    int r = descriptors_receive(SUPERVISOR_SOCKET_FD, fds, REQUEST_FD_COUNT);
+    if (r < 0)
+        return r;
+    supervisor->log.fd = fds[REQUEST_LOG];
+    auto_fd int file = fds[REQUEST_FILE];
+    return descriptors_send(supervisor->command_fd, &file, 1);
+}
+
+static Outcome supervisor_see_through(Supervisor *supervisor) {
+    Outcome failure;
+
+    while (supervisor_reap(supervisor))
+        supervisor_wait(supervisor);
+
+    /* Bounded, since the task may have handed its output to a process that is not below us. */
+    int64_t deadline_ms = monotonic_ms() + SHORT_GRACE_MS;
+    while (supervisor_copy_output(supervisor) && monotonic_ms() < deadline_ms)
+        continue;
+    task_log_finish(&supervisor->log);
+
+    return recv(supervisor->command_fd, &failure, sizeof(failure), MSG_DONTWAIT) > 0
+               ? failure
+               : supervisor->outcome;
+}
+
+static Outcome supervise(void) {
     auto_fd int signal_fd = supervisor_prepare_process();
-    auto_fd int failure_fd = -1;
     Supervisor supervisor = {
         .watched[WATCH_DAEMON] = {SUPERVISOR_SOCKET_FD, POLLIN},
         .watched[WATCH_SIGNALS] = {signal_fd, POLLIN},
         .watched[WATCH_OUTPUT] = {-1, POLLIN},
-        .log.fd = log_fd,
     };
 
-    int r = signal_fd < 0 ? signal_fd : supervisor_start(&supervisor, request, &failure_fd);
+    int r = signal_fd < 0 ? signal_fd : supervisor_fork(&supervisor);
     if (r < 0)
         return (Outcome){OUTCOME_NO_RESOURCE, -r};
 
-    while (supervisor_reap(&supervisor))
-        supervisor_wait(&supervisor);
+    r = supervisor_start(&supervisor);
+    if (r >= 0)
+        return supervisor_see_through(&supervisor);
 
-    /* Bounded, since the task may have handed its output to a process that is not below us. */
-    int64_t deadline_ms = monotonic_ms() + SHORT_GRACE_MS;
-    while (supervisor_copy_output(&supervisor) && monotonic_ms() < deadline_ms)
-        continue;
-    task_log_finish(&supervisor.log);
-
-    Outcome failure;
-    return read(failure_fd, &failure, sizeof(failure)) > 0 ? failure : supervisor.outcome;
+    (void)kill(supervisor.command, SIGKILL);
+    (void)waitpid(supervisor.command, NULL, 0);
+    return (Outcome){OUTCOME_NO_RESOURCE, -r};
 }
 
 int supervisor_main(void) {
-    g_auto(Request) request = {0};
-    auto_fd int log_fd = -1;
+    struct stat status;
 
-    int r = request_receive(&request, &log_fd);
-    if (r == -EBADF || r == -ENOTSOCK) {
+    if (fstat(SUPERVISOR_SOCKET_FD, &status) < 0 || !S_ISSOCK(status.st_mode)) {
         (void)fputs("landfall: " SUPERVISOR_COMMAND " is for the daemon's own use\n", stderr);
         return 2;
     }
 
-    Outcome outcome = r < 0 ? (Outcome){OUTCOME_NO_RESOURCE, -r} : supervise(&request, log_fd);
+    Outcome outcome = supervise();
     (void)send(SUPERVISOR_SOCKET_FD, &outcome, sizeof(outcome), MSG_NOSIGNAL);
     return 0;
 }

@@ -3,12 +3,10 @@
 /*
  * What the daemon and a supervisor say to each other, over a SOCK_SEQPACKET socket:
  *
- *   daemon       one byte, with two descriptors: a file that holds the request, and the log
+ *   daemon       one byte, with two descriptors: a file with the request of command.h, and the log
  *   daemon       another byte to stop the task; closing the socket means that the daemon is dead
  *   supervisor   an Outcome, once every process below it is gone
  */
-
-#include <sys/socket.h>
 
 #include "launcher.h"
 
@@ -17,17 +15,8 @@ enum {
     SUPERVISOR_LOCK_FD = 4, /* it only holds this open, so that the next daemon can wait for it */
 };
 
-/* A GVariant: switch_user, uid, gid, groups, directory, argv, environment. */
-#define REQUEST_TYPE "(buuauayaayaay)"
-#define REQUEST_FORMAT "(buu@au^ay^aay^aay)"
-
 enum {
     REQUEST_FILE,
     REQUEST_LOG,
     REQUEST_FD_COUNT,
 };
-
-typedef union {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(REQUEST_FD_COUNT * sizeof(int))];
-} RequestControl;

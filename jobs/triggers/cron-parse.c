@@ -108,7 +108,7 @@ static void item_add(const Item *item, int from, int to, int step) {
 
         if (item->field != CRON_YEAR)
             item->cron->values[item->field] |= UINT64_C(1) << value;
-        else if (value <= CRON_LAST_YEAR)
+        else if (value >= CRON_FIRST_YEAR && value <= CRON_LAST_YEAR)
             item->cron->years[value - CRON_FIRST_YEAR] = true;
     }
 }

@@ -18,8 +18,13 @@
 void intake_set_watch(Scheduler *scheduler, JobState *state, Watch *watch) {
     GHashTable *watchers = scheduler->watchers;
     g_autoptr(Watch) old = state->watch;
+    bool took_deliveries = job_takes_deliveries(state);
 
     state->watch = watch_ref(watch);
+    if (job_takes_deliveries(state) && !took_deliveries)
+        g_ptr_array_add(scheduler->receivers, state);
+    if (!job_takes_deliveries(state) && took_deliveries)
+        g_ptr_array_remove(scheduler->receivers, state);
     if (old && watch && g_str_equal(old->folder, watch->folder))
         return;
 

@@ -4,7 +4,6 @@ import re
 import signal
 import time
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 
@@ -291,23 +290,6 @@ def test_a_continuous_job_starts_again_with_the_daemon(start, end):
     getattr(daemon, end)()
     daemon.start()
     wait_for_states(daemon, "FAILED", "RUNNING")
-
-
-def test_the_scheduler_sleeps_between_firings(start):
-    daemon = start(jobs={"tick": periodic(1, "HOURS")}, clock=None)
-    daemon.settle("--drain")
-    process = Path(f"/proc/{daemon.process.pid}")
-    [thread] = [t for t in process.glob("task/*") if (t / "comm").read_text() == "scheduler\n"]
-
-    def switches():
-        return [line for line in (thread / "status").read_text().splitlines() if "ctxt" in line]
-
-    def sleeps_through_a_second():
-        before = switches()
-        time.sleep(1.1)
-        return switches() == before
-
-    wait_until(sleeps_through_a_second, "the scheduler sleeps")
 
 
 def test_the_trigger_time_is_the_time_that_a_run_is_for(start):

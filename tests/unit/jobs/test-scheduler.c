@@ -38,6 +38,10 @@ static void fixture_end_task(Fixture *fixture, OutcomeKind outcome) {
     (void)eventfd_write(fixture->task.done_fd, 1);
 }
 
+static int fake_prepare(Launcher *launcher) {
+    return -1;
+}
+
 static int fake_start(Launcher *launcher, const Launch *launch, Launched **task, GError **error) {
     Fixture *fixture = (Fixture *)launcher;
 
@@ -84,7 +88,7 @@ static int set_up(void **state) {
     policy_draft_add_principal(draft, "me");
     g_autoptr(Policy) policy = policy_draft_finish(draft);
 
-    fixture->launcher = (Launcher){fake_start, fake_stop, fake_finish, fake_sweep};
+    fixture->launcher = (Launcher){fake_prepare, fake_start, fake_stop, fake_finish, fake_sweep};
     fixture->task.done_fd = eventfd(0, EFD_CLOEXEC);
     fixture->folder = scratch_new();
     fixture->config = (SchedulerConfig){
