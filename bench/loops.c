@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    int open_flags; /* -1 if the path is a folder */
+    int open_flags; /* -1 if the steps open what they need */
     void (*step)(const Target *target, long number);
 } Loop;
 
@@ -94,6 +94,16 @@ static void step_create(const Target *target, long number) {
     expect(close(start_small_file(path)), 0, path);
 }
 
+static void step_touch(const Target *target, long number) {
+    const char *path = numbered(target->path, number);
+
+    expect(close(open_or_exit(path, O_WRONLY | O_CREAT | O_TRUNC)), 0, path);
+}
+
+static void step_open(const Target *target, long number) {
+    expect(close(open_or_exit(target->path, O_RDONLY)), 0, target->path);
+}
+
 static void step_stat(const Target *target, long number) {
     const char *path = numbered(target->path, number);
     struct stat status;
@@ -106,6 +116,8 @@ static const Loop loops[] = {
     {"read", O_RDONLY, step_read},
     {"random", O_RDONLY, step_random},
     {"create", -1, step_create},
+    {"touch", -1, step_touch},
+    {"open", -1, step_open},
     {"stat", -1, step_stat},
 };
 
@@ -163,5 +175,5 @@ int main(int argc, char **argv) {
             loop_run(&loops[i], argv[2], strtol(argv[3], NULL, 10), strtod(argv[4], NULL));
             return 0;
         }
-    errx(2, "usage: loops write|read|random|create|stat PATH COUNT SECONDS");
+    errx(2, "usage: loops write|read|random|create|touch|open|stat PATH COUNT SECONDS");
 }

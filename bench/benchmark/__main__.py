@@ -36,7 +36,7 @@ def parse_arguments():
     parser.add_argument("--size", type=float, default=1, metavar="FRACTION",
                         help="of each row's files and bytes, such as 0.1 for a quick look")
     parser.add_argument("--folder", default="/var/tmp",
-                        help="on the disk to measure, with 6 GiB free; default: /var/tmp")
+                        help="on the disk to measure, with 14 GiB free; default: /var/tmp")
     arguments = parser.parse_args()
 
     for name in set(arguments.names) - {*SUITES, *(row.key for row in ROWS)}:

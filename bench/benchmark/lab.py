@@ -22,7 +22,13 @@ def wait_until(condition, what):
     while not condition():
         if time.monotonic() > deadline:
             raise Failure(f"waited in vain until {what}")
-        time.sleep(0.005)
+        time.sleep(0.001)
+
+
+def _filled(lab, make):
+    folder = lab.folder()
+    make(lab, folder)
+    return folder
 
 
 class Lab:
@@ -32,7 +38,7 @@ class Lab:
         self.loops = Path(os.environ["LANDFALL_LOOPS"]).resolve()
         self._size = size
         self._numbers = itertools.count()
-        self._fixtures = {}
+        self._made = {}
 
     def scaled(self, amount):
         """A full run's `amount`, cut down by --size."""
@@ -46,10 +52,13 @@ class Lab:
 
     def fixture(self, make):
         """A folder that `make(lab, folder)` fills the first time that it is asked for."""
-        if make not in self._fixtures:
-            self._fixtures[make] = self.folder()
-            make(self, self._fixtures[make])
-        return self._fixtures[make]
+        return self.once(_filled, make)
+
+    def once(self, make, *arguments):
+        """What `make(lab, *arguments)` returned the first time that it was asked for."""
+        if (make, arguments) not in self._made:
+            self._made[make, arguments] = make(self, *arguments)
+        return self._made[make, arguments]
 
     def expect(self, what, found, expected):
         """Makes sure that the work which was timed was done."""

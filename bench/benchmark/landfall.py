@@ -4,7 +4,10 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import socket
+import time
+from pathlib import Path
 
 from .lab import Failure
 
@@ -36,7 +39,8 @@ def job(command=("true",), wait=3600, url=VOLUME):
 class Landfall:
     """`volume` is the volume on the mount, and `store` the folder that holds its files.
 
-    Change `policy`, `jobs`, `options` and `env`, or fill `store`, before running().
+    Change `policy`, `jobs`, `options` and `env`, or fill `store`, before running(). It may be run
+    again on the same state, and `start_seconds` is how long it last took to answer.
     """
 
     def __init__(self, lab):
@@ -51,6 +55,7 @@ class Landfall:
         self.options = []
         self.env = {}
         self.pid = None
+        self.start_seconds = None
         self.store.mkdir(parents=True)
 
     def arguments(self):
@@ -62,11 +67,13 @@ class Landfall:
 
     @contextlib.contextmanager
     def running(self):
-        with self.lab.server(self.lab.binary, "mount", self.mount, "--state", self.state,
-                             *self.arguments(), env={**os.environ, **self.env},
+        command = [self.lab.binary, "mount", self.mount, "--state", self.state, *self.arguments()]
+        start = time.perf_counter()
+        with self.lab.server(*command, env={**os.environ, **self.env},
                              ready=self._answers) as process:
             self.pid = process.pid
             self.settle()
+            self.start_seconds = time.perf_counter() - start
             yield self
 
     def _answers(self):
@@ -96,6 +103,31 @@ class Landfall:
         return self.lab.run(self.lab.binary, *arguments, "--state", self.state)
 
     def expect_pending(self, count):
-        jobs = map(json.loads, self.cli("jobs", "--json").splitlines())
+        self.lab.expect("pending arrivals", self.pending(), count)
+
+    def pending(self):
+        jobs = self.request("GET", "jobs")["jobs"]
         [pending] = [job["pending"] for job in jobs if job["key"] == "load"]
-        self.lab.expect("pending arrivals", pending, count)
+        return pending
+
+    def time_arrivals(self, folder, count):
+        """The seconds for each new file in `folder`, with the work that the daemon puts off."""
+        before = self.pending()
+        step = self.lab.loop("create", folder, count)
+        start = time.perf_counter()
+        self.settle()
+        step += (time.perf_counter() - start) / count
+        self.expect_pending(before + count)
+        return step
+
+    def peak_resident_bytes(self):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) << 10
+
+    def context_switches(self):
+        """Of all its threads. One that ends meanwhile changes the sum as well."""
+        total = 0
+        for status in Path(f"/proc/{self.pid}/task").glob("*/status"):
+            with contextlib.suppress(OSError):
+                total += sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", status.read_text())))
+        return total

@@ -21,7 +21,7 @@ class Target:
 
 @dataclass
 class Row:
-    """`measure(lab, subject)` returns one figure. Ratios are to the first of the subjects."""
+    """`measure(lab, subject)` returns one figure. If `compared`, ratios are to the first."""
 
     key: str
     title: str
@@ -29,6 +29,7 @@ class Row:
     measure: Callable[[Lab, str], float]
     targets: Sequence[Target] = ()
     units: Sequence[tuple[float, str]] = SECONDS
+    compared: bool = True
 
 
 @dataclass

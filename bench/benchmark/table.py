@@ -21,7 +21,7 @@ def cell(row, medians, subject):
     if subject not in medians:
         return ""
     text, baseline = amount(medians[subject], row.units), row.subjects[0]
-    if subject != baseline and medians.get(baseline):
+    if row.compared and subject != baseline and medians.get(baseline):
         text += f" ({number(medians[subject] / medians[baseline])}×)"
     return text
 

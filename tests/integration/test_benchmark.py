@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import need_fuse, need_program, need_root
-from harness.tools import need_tool
+from harness.tools import TOOLS, need_tool
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
@@ -21,6 +21,7 @@ def benchmark(sandbox):
     build = Path(os.environ.get("LANDFALL_BINARY", CHECKOUT / "build/cli/landfall")).parents[1]
     env = {"PYTHONPATH": CHECKOUT / "bench", "LANDFALL_BINARY": sandbox.binary,
            "LANDFALL_LOOPS": build / "bench/loops",
+           "LANDFALL_SDK_PYTHON": TOOLS / "bin/python",
            "PATH": f"{sandbox.env['PATH']}:{Path(need_tool('rclone')).parent}"}
 
     def run(*arguments, **options):
@@ -33,10 +34,11 @@ def benchmark(sandbox):
 @pytest.mark.foreign
 @pytest.mark.timeout(180)
 def test_every_row_gets_its_figures_and_a_verdict_and_nothing_is_left(benchmark, sandbox):
-    output = benchmark("--repeats", "1", "--size", "0.002").stdout
+    output = benchmark("--repeats", "1", "--size", "0.001").stdout
 
-    rows = [line for line in output.splitlines() if re.search(r"\d [µm]?s\b", line)]
-    assert len(rows) >= 11, output
+    rows = [line for line in output.splitlines() if re.search(r"\| [\d.,]+ ", line)
+            and "Target" not in line]
+    assert len(rows) >= 23, output
     assert [row for row in rows if not re.search(r"≤.* (met|\*\*missed\*\*) +\|$", row)] == []
     assert re.search(r"native .*Landfall .*mergerfs .*bindfs .*rclone", output)
     assert list(sandbox.path.iterdir()) == []

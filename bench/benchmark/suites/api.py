@@ -6,16 +6,30 @@ import json
 import os
 import time
 import urllib.parse
+from pathlib import Path
 
 from ..filesystems import LANDFALL
 from ..landfall import VOLUME, Landfall
-from ..rows import Row, Suite, Target
+from ..rows import BYTES, Row, Suite, Target
 from .files import MEBIBYTES, cached, large_file, touch_memory
 
 CP = "cp"
 CURL = "Landfall, by curl"
+SDK = "Landfall, by the SDK"
 MIB = 1 << 20
+LARGEST_PUT_MEBIBYTES = 5 << 10
 TARGET = f"/api/2.0/fs/files{VOLUME}/file"
+
+ROUND_TRIP = """
+import sys
+from databricks.sdk import WorkspaceClient
+
+files = WorkspaceClient().files
+with open(sys.argv[1], "rb") as source:
+    files.upload(sys.argv[2], source)
+with files.download(sys.argv[2]).contents as contents:
+    print(sum(map(len, iter(lambda: contents.read(1 << 20), b""))))
+"""
 
 
 class Client:
@@ -40,11 +54,18 @@ class Client:
             connection.getresponse().read()
 
     def get(self, copy):
-        block = memoryview(bytearray(MIB))
+        block, total = memoryview(bytearray(MIB)), 0
         with self._ask("GET", 0) as connection, copy.open("wb", 0) as file:
             reply = connection.getresponse()
             while size := reply.readinto(block):
-                file.write(block[:size])
+                total += file.write(block[:size])
+        return total
+
+    def round_trip_by_sdk(self, source):
+        env = {"PATH": os.environ["PATH"], "DATABRICKS_HOST": self.url,
+               "DATABRICKS_TOKEN": self.token, "DATABRICKS_CONFIG_FILE": os.devnull}
+        return int(self.lab.run(os.environ["LANDFALL_SDK_PYTHON"], "-c", ROUND_TRIP, source,
+                                f"{VOLUME}/file", env=env))
 
 
 def timed_copy(lab, source, copy, make):
@@ -74,9 +95,33 @@ def transfer(lab, subject, up):
             client.curl("-o", copy) if subject == CURL else client.get(copy)))
 
 
+def move_largest(lab, subject):
+    """Up and down again. The source is one hole, so only the daemon's copy takes room."""
+    size = lab.scaled(LARGEST_PUT_MEBIBYTES) * MIB
+    source = lab.folder() / "largest"
+    with source.open("wb") as file:
+        file.truncate(size)
+
+    landfall = Landfall(lab)
+    landfall.options = ["--listen", "127.0.0.1:0"]
+    with landfall.running():
+        client = Client(landfall)
+        if subject == SDK:
+            received = client.round_trip_by_sdk(source)
+        else:
+            client.put(source)
+            received = client.get(Path(os.devnull))
+        lab.expect("bytes downloaded", received, size)
+        (landfall.volume / "file").unlink()
+        return landfall.peak_resident_bytes()
+
+
 SUITE = Suite("The Files API", [
     Row("upload", "Upload 1 GiB", [CP, LANDFALL, CURL], lambda *how: transfer(*how, up=True),
         [Target(LANDFALL, 1.5, CP)]),
     Row("download", "Download 1 GiB", [CP, LANDFALL, CURL], lambda *how: transfer(*how, up=False),
         [Target(LANDFALL, 1.5, CP)]),
+    Row("largest", "Peak memory, 5 GiB up and down", [LANDFALL, SDK],
+        lambda lab, subject: lab.once(move_largest, subject),
+        [Target(LANDFALL, 100 * MIB), Target(SDK, 100 * MIB)], BYTES, compared=False),
 ])

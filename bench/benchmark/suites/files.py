@@ -1,7 +1,6 @@
 """The mount beside ext4 and the FUSE filesystems that govern nothing."""
 
 import subprocess
-import time
 
 from ..filesystems import BINDFS, LANDFALL, MERGERFS, NATIVE, NO_PASSTHROUGH, RCLONE, mounted
 from ..rows import Row, Suite, Target
@@ -63,14 +62,9 @@ def write(lab, subject):
 def create(lab, subject):
     count = lab.scaled(FILES)
     with mounted(lab, subject) as mount:
-        step = lab.loop("create", mount.path, count, mount.patience)
         if mount.landfall:
-            # Work that the daemon has put off counts too.
-            start = time.perf_counter()
-            mount.landfall.settle()
-            step += (time.perf_counter() - start) / count
-            mount.landfall.expect_pending(count)
-    return step
+            return mount.landfall.time_arrivals(mount.path, count)
+        return lab.loop("create", mount.path, count, mount.patience)
 
 
 def list_from_inside(lab, subject):

@@ -38,16 +38,26 @@ def watched(lab, subject, fifo):
         yield folder
 
 
-def close_to_start(lab, subject):
+def new_fifo(lab):
     fifo = lab.folder() / "stamps"
     os.mkfifo(fifo)
+    return fifo
+
+
+def median_delay(lab, folder, fifo):
+    """From closing a new file in `folder` to the stamp in `fifo`."""
     delays = []
-    with watched(lab, subject, fifo) as folder:
-        for number in range(lab.scaled(ARRIVALS)):
-            time.sleep(PAUSE)
-            output = lab.run(lab.loops, "arrive", folder / f"{number}.csv", fifo)
-            delays.append(float(output.split()[1]))
+    for number in range(lab.scaled(ARRIVALS)):
+        time.sleep(PAUSE)
+        output = lab.run(lab.loops, "arrive", folder / f"{number}.csv", fifo)
+        delays.append(float(output.split()[1]))
     return statistics.median(delays)
+
+
+def close_to_start(lab, subject):
+    fifo = new_fifo(lab)
+    with watched(lab, subject, fifo) as folder:
+        return median_delay(lab, folder, fifo)
 
 
 def execute(lab, subject):

@@ -1,0 +1,35 @@
+"""What the status page asks each time that it refreshes a view: see api/page/assets/view-*.js."""
+
+import statistics
+import time
+
+REFRESHES = 9
+JOBS_PER_PAGE = 10
+FILES_PER_PAGE = 100
+
+
+def view_jobs(landfall):
+    for job in landfall.request("GET", "jobs")["jobs"][:JOBS_PER_PAGE]:
+        landfall.request("GET", f"jobs/timeline?job={job['key']}")
+
+
+def view_job(landfall, key):
+    for route in "jobs", f"jobs/timeline?job={key}", f"why?job={key}":
+        landfall.request("GET", route)
+
+
+def view_run(landfall, run_id):
+    [task] = landfall.request("GET", f"runs/get?run_id={run_id}")["tasks"]
+    landfall.request("GET", f"runs/files?run_id={run_id}&limit={FILES_PER_PAGE}")
+    landfall.request("GET", f"runs/output?run_id={run_id}&task_run_id={task['run_id']}")
+
+
+def refresh_seconds(landfall, view, *arguments):
+    """The requests go one after another, and the time includes parsing their JSON."""
+    def refresh():
+        start = time.perf_counter()
+        landfall.request("GET", "status")
+        view(landfall, *arguments)
+        return time.perf_counter() - start
+
+    return statistics.median(refresh() for _ in range(REFRESHES))
