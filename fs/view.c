@@ -10,6 +10,7 @@
 #include "node.h"
 #include "outside/view.h"
 #include "temporary.h"
+#include "view-file.h"
 
 /* Files and folders that a walk has found and not yet visited. */
 typedef struct {
@@ -42,19 +43,17 @@ static int view_enter(Volumes *volumes, const char *principal, const char *text,
     return volumes_get(volumes, path, volume, error);
 }
 
-static int view_open(void *volumes, const char *principal, const char *text, int *fd,
+static int view_open(void *volumes, const char *principal, const char *text, ViewFile **file,
                      GError **error) {
     g_auto(VolumePath) path = {0};
     Volume *volume = NULL;
     struct stat status;
 
     if (volumes_is_outside(volumes, text))
-        return outside_open(volumes, principal, text, fd, error);
+        return outside_open(volumes, principal, text, file, error);
     int r = view_enter(volumes, principal, text, &path, &volume, error);
     if (r < 0)
         return r;
-    if (volume->bucket)
-        return bucket_open_whole(volume->bucket, path.below, fd, error);
 
     VOLUME_GUARD(volume);
     r = volume_storage(volume, stat, path.below, &status);
@@ -62,10 +61,10 @@ static int view_open(void *volumes, const char *principal, const char *text, int
         r = -ENOENT;
     if (r >= 0)
         r = volume_storage(volume, open, path.below, O_RDONLY);
-    if (r < 0)
-        return error_set_errno(error, r, "cannot open %s", text);
-    *fd = r;
-    return 0;
+    if (r >= 0)
+        r = volume->bucket ? bucket_view_file(volume->bucket, path.below, r, file)
+                           : view_file_of_fd(r, NULL, file);
+    return r < 0 ? error_set_errno(error, r, "cannot open %s", text) : 0;
 }
 
 /* Leaves out what is not there, is a symlink, or is a file that has not had its event. */
@@ -80,6 +79,9 @@ static int walk_add(GArray *ahead, Volume *volume, const char *path) {
         !(S_ISREG(found.status.st_mode) &&
           name_is_announced(name_being_written(volume, path, found.status.st_ino))))
         return 0;
+    r = volume->bucket ? bucket_awaits_upload(volume->bucket, path) : 0;
+    if (r != 0 && !S_ISDIR(found.status.st_mode))
+        return MIN(r, 0);
 
     found.path = g_strdup(path);
     found.temporary_at = volume_temporary_at(volume, path);

@@ -48,7 +48,8 @@ typedef struct {
     TriggerPlan plan;
     GSequenceIter *timer; /* its place in `timers`, while the plan has a time */
     Announcement announced;
-    int64_t verified_id; /* the delivery that last had its turn with a verifier */
+    int64_t verified_id;     /* the delivery that last had its turn with a verifier */
+    int64_t verify_again_ms; /* after its location was out of reach; otherwise 0 */
 } JobState;
 
 typedef struct Alerts Alerts;

@@ -69,6 +69,7 @@ int64_t scheduler_next_time_ms(const Scheduler *scheduler, const JobState *next)
     int64_t time_ms = time_earlier(next ? next->plan.fire_ms : TIME_NONE, alerts_due_ms(scheduler));
 
     time_ms = time_earlier(time_ms, deliveries_next_alarm_ms(scheduler));
+    time_ms = time_earlier(time_ms, verification_next_try_ms(scheduler));
     return time_earlier(time_ms, alarmed ? alarmed->alarm_ms : TIME_NONE);
 }
 

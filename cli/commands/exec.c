@@ -15,6 +15,7 @@
 #include "landfall/util/secret.h"
 #include "leftovers.h"
 #include "namespace.h"
+#include "printer.h"
 
 #define EXIT_OWN_FAILURE 125
 
@@ -111,8 +112,13 @@ static int run_in_namespace(const Arguments *arguments, DaemonOptions *options, 
     if (r < 0)
         return r;
     r = run_with_daemon(arguments, options, &relay, error);
-    int removed = state_folder_remove(options->state_dir, r < 0 ? NULL : error);
-    return r < 0 || removed >= 0 ? r : removed;
+
+    g_autoptr(GError) kept = NULL;
+    if (state_folder_remove(options->state_dir, &kept) >= 0)
+        return r;
+    if (r < 0)
+        print_notice("%s", kept->message);
+    return r < 0 ? r : error_set(error, kept->code, "%s", kept->message);
 }
 
 static int run(const Arguments *arguments, GError **error) {

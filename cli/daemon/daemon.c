@@ -339,7 +339,6 @@ static void finish_uploads(Daemon *daemon) {
             json_string_value(json_object_get(volume, "first")),
             json_string_value(json_object_get(volume, "url")));
     }
-    state_folder_mark_needed(daemon->options->state_dir, json_array_size(left) > 0);
 }
 
 void daemon_free(Daemon *daemon) {

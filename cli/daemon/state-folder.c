@@ -4,13 +4,12 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "landfall/buckets.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
 #include "landfall/util/log.h"
 #include "landfall/util/path.h"
 #include "landfall/util/tree.h"
-
-#define NEEDED_MARK "uploads-waiting"
 
 #define STATE_MODE 0711
 #define LOCK_NAME "daemon.lock"
@@ -77,22 +76,12 @@ int state_folder_make_temporary(char **state_dir, GError **error) {
     return 0;
 }
 
-void state_folder_mark_needed(const char *state_dir, bool needed) {
-    g_autofree char *mark = g_build_filename(state_dir, NEEDED_MARK, NULL);
-
-    if (needed)
-        (void)mknod(mark, S_IFREG | 0600, 0);
-    else
-        (void)unlink(mark);
-}
-
 int state_folder_remove(const char *state_dir, GError **error) {
-    g_autofree char *mark = g_build_filename(state_dir, NEEDED_MARK, NULL);
-
-    if (access(mark, F_OK) == 0)
+    if (state_has_unsent_files(state_dir))
         return error_set(error, EBUSY,
-                         "some files have not reached their bucket, so the state is kept; to "
-                         "upload them, run again with --state %s",
+                         "some files may not have reached their bucket, so the state is kept; to "
+                         "upload them, or to find them with `landfall recovered`, run again with "
+                         "--state %s",
                          state_dir);
 
     int r = tree_remove(AT_FDCWD, state_dir);

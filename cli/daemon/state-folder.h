@@ -6,7 +6,6 @@
  */
 
 #include <glib.h>
-#include <stdbool.h>
 
 #define STATE_LOG_NAME "daemon.log"
 
@@ -16,8 +15,5 @@ int state_folder_claim(const char *state_dir, int *lock_fd, GError **error);
 /* A new state folder among the temporary files, by its resolved path. */
 int state_folder_make_temporary(char **state_dir, GError **error);
 
-/* Removes such a folder with all that is in it, or logs why it could not. */
+/* Removes such a folder, or logs why not. Fails, and keeps it, if a bucket lacks its files. */
 int state_folder_remove(const char *state_dir, GError **error);
-
-/* One that holds the only copy of a file is needed, and is not removed. */
-void state_folder_mark_needed(const char *state_dir, bool needed);

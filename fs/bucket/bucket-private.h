@@ -6,6 +6,9 @@
 #include "landfall/bucket-records.h"
 #include "readers.h"
 
+/* Among the managed volumes, where no catalog's name has a dot. */
+#define BUCKETS_FOLDER ".buckets"
+
 struct Bucket {
     Storage storage; /* the index, as the volume uses it */
     Storage *files;  /* the tree behind that */
@@ -17,7 +20,8 @@ struct Bucket {
     Journal *journal;
     int64_t id;
     int64_t first_seen_ms;
-    atomic_bool listed;
+    atomic_bool listed;   /* ever */
+    atomic_bool followed; /* listed since this daemon's policy has had it */
     atomic_bool told_of_left_out;
     char *url;
     char *key_prefix; /* "", or ends in a slash */
@@ -28,6 +32,10 @@ struct Bucket {
     GPtrArray *looks;      /* for each look at the bucket under way, the paths changed meanwhile */
     GHashTable *lingering; /* a set of the inodes that are uploaded and still local */
     bool swept;
+
+    /* The uploader's own. */
+    int64_t tried_id; /* of the one upload that may have reached the bucket unnoticed */
+    int64_t tidied_ms;
 
     pthread_mutex_t lock; /* guards all below; nothing is locked after it */
     pthread_cond_t changed;
@@ -75,7 +83,12 @@ void bucket_release_lingering(Bucket *bucket);
 /* The same for all that an earlier daemon left. */
 void bucket_sweep_copies(Bucket *bucket);
 
-/* compare.c. These ask the bucket, so hold no lock. */
+/* marks.c */
+void bucket_mark_unsettled(const Bucket *bucket);
+void bucket_mark_if_settled(const Bucket *bucket);
+void bucket_mark_refused(const Bucket *bucket);
+
+/* listing.c, look.c and doubts.c. The first three ask the bucket, so hold no lock. */
 int bucket_reconcile(Bucket *bucket, S3Client *client, GError **error);
 int bucket_examine(Bucket *bucket, S3Client *client, const char *path, EventVia via,
                    GError **error);
@@ -84,7 +97,7 @@ int bucket_resolve_doubts(Bucket *bucket, GError **error);
 /* Not so for a key with "//" or "..", or with a name that is too long. */
 bool key_path_can_be_file(const char *path);
 
-/* Has the uploader examine a path, once it has nothing left to upload. */
+/* Has the uploader examine a path, once this host is not changing it. */
 void bucket_doubt(Bucket *bucket, const char *path);
 
 /* Under the volume's lock: what the looks under way find at `path` may be out of date. */
@@ -93,17 +106,22 @@ void bucket_touch(Bucket *bucket, const char *path);
 /* Under the volume's lock: an event whose path is relative, stamped and ready for the journal. */
 Intent *bucket_event(Bucket *bucket, const Event *event);
 
-/* transfer.c. Makes the change in the bucket, and marks the upload as stored, or else finishes it.
- */
+/* transfer.c. Makes the change in the bucket and marks the upload as stored, or finishes it. */
 int upload_transfer(Bucket *bucket, Upload *upload, GError **error);
 
 /* uploader.c */
 int uploader_start(Bucket *bucket, GError **error);
 
+/* False if it is still busy at the deadline. */
+bool uploader_await(Bucket *bucket, UploadsAwaited which, int64_t deadline_ms);
+
+/* Why its last try failed, or NULL. */
+char *uploader_problem(Bucket *bucket);
+
 /* Removes an upload, with `event` unless that is NULL. Takes the volume's lock. */
 int upload_finish(Bucket *bucket, const Upload *upload, const Event *event, const char *reason,
                   GError **error);
 
-/* bucket.c. The bucket of a volume in S3. */
+/* buckets.c. The bucket of a volume in S3. */
 int volumes_find_bucket(Volumes *volumes, const Placement *placement, Bucket **bucket,
                         GError **error);

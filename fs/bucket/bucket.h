@@ -17,6 +17,7 @@
  */
 
 #include "landfall/buckets.h"
+#include "landfall/files-view.h"
 #include "landfall/locations.h"
 #include "node.h"
 
@@ -46,6 +47,12 @@ void bucket_wake(Bucket *bucket);
 /* Gives the contents of the file at `path` their `remote`, if it is a placeholder. */
 int bucket_connect(Bucket *bucket, const char *path, Contents *contents);
 
+/* 1 if the file at `path` has yet to reach the bucket, and so to have its event. */
+int bucket_awaits_upload(Bucket *bucket, const char *path);
+
+/* As FilesView's open(), for the file at `path`. Takes `fd`, which is that file in the index. */
+int bucket_view_file(Bucket *bucket, const char *path, int fd, ViewFile **file);
+
 /* Hides the second link, and the hole, which `tar --sparse` would take for the contents. */
 void bucket_disguise(struct stat *status);
 
@@ -56,6 +63,5 @@ int bucket_refuse_name(const Bucket *bucket);
 /* Logs that a closed file cannot be written again, and what to do. Returns the errno. */
 int bucket_refuse_edit(const Node *node);
 
-/* These two need no lock, and the first must have none: it may download the file. */
-int bucket_open_whole(Bucket *bucket, const char *path, int *fd, GError **error);
+/* Needs no lock. */
 int bucket_sync(Bucket *bucket);

@@ -9,6 +9,7 @@
 #include "landfall/util/cleanup.h"
 #include "landfall/util/crash-point.h"
 #include "landfall/util/error.h"
+#include "view-file.h"
 
 CopyName copy_name(uint64_t inode) {
     CopyName name;
@@ -18,7 +19,11 @@ CopyName copy_name(uint64_t inode) {
 }
 
 bool bucket_has_copy(const Bucket *bucket, uint64_t inode) {
-    return faccessat(bucket->copies_fd, copy_name(inode).text, F_OK, 0) == 0;
+    struct stat status;
+
+    /* In a state folder that was restored, the name may be that of another file's old number. */
+    return fstatat(bucket->copies_fd, copy_name(inode).text, &status, 0) == 0 &&
+           status.st_ino == inode;
 }
 
 /* The lock is against bucket_close(). */
@@ -36,8 +41,8 @@ int bucket_sync(Bucket *bucket) {
     return fsync(fd) < 0 ? error_from_errno() : 0;
 }
 
-/* Leaves `object` empty if the file is local. */
-static int file_find_object(Bucket *bucket, const char *path, int fd, S3Object *object) {
+/* Leaves `remote` alone if the file is local. */
+static int file_connect(Bucket *bucket, const char *path, int fd, Remote **remote) {
     g_auto(KnownObject) known = {0};
     struct stat status;
 
@@ -49,59 +54,44 @@ static int file_find_object(Bucket *bucket, const char *path, int fd, S3Object *
     int r = journal_trace_object(bucket->journal, bucket->id, path, &known, NULL);
     if (r < 0)
         return r;
-    if (known.id == 0 || known.size != status.st_size) {
+    if (known.inode != status.st_ino || known.size != status.st_size) {
         bucket_doubt(bucket, path);
         return -ESTALE;
     }
-    *object = bucket_object(bucket, &known);
+    g_auto(S3Object) object = bucket_object(bucket, &known);
+    *remote = remote_open(bucket->readers, &object);
     return 0;
 }
 
 int bucket_connect(Bucket *bucket, const char *path, Contents *contents) {
-    g_auto(S3Object) object = {0};
-
-    int r = file_find_object(bucket, path, contents->fd, &object);
-    if (object.key)
-        contents->remote = remote_open(bucket->readers, &object);
-    return r;
+    return file_connect(bucket, path, contents->fd, &contents->remote);
 }
 
-static int index_open_regular(Bucket *bucket, const char *path, S3Object *object) {
-    VOLUME_GUARD(bucket->volume);
-    struct stat status;
+int bucket_awaits_upload(Bucket *bucket, const char *path) {
+    bool waits = false;
 
-    int r = volume_storage(bucket->volume, stat, path, &status);
-    if (r < 0 || !S_ISREG(status.st_mode))
-        return -ENOENT;
-    auto_fd int fd = volume_storage(bucket->volume, open, path, O_RDONLY);
-    if (fd < 0)
-        return fd;
+    int r = journal_path_has_upload(bucket->journal, bucket->id, path, &waits, NULL);
+    return r < 0 ? r : waits;
+}
 
-    /* No node tells of this descriptor, so a lock keeps the contents for it. */
+int bucket_view_file(Bucket *bucket, const char *path, int fd, ViewFile **file) {
+    auto_fd int own_fd = fd;
+    Remote *remote = NULL;
+
+    int r = bucket_awaits_upload(bucket, path);
+    if (r != 0)
+        return r < 0 ? r : -ENOENT;
+
+    /* No node tells of this descriptor, so a lock keeps the local contents for it. */
     if (flock(fd, LOCK_SH | LOCK_NB) < 0)
         return error_from_errno();
-    r = file_find_object(bucket, path, fd, object);
-    return r < 0 ? r : g_steal_fd(&fd);
-}
-
-int bucket_open_whole(Bucket *bucket, const char *path, int *fd, GError **error) {
-    g_auto(S3Object) object = {0};
-
-    int r = index_open_regular(bucket, path, &object);
+    r = file_connect(bucket, path, fd, &remote);
     if (r < 0)
-        return error_set_errno(error, r, "cannot open %s%s", bucket->volume->prefix, path);
-    if (object.key) {
-        fd_clear(&r);
-        r = s3_download(bucket->client, &object, bucket->folder_fd, error);
-    }
-    if (r == -ESTALE || r == -ENOENT)
-        bucket_doubt(bucket, path);
-    if (r < 0) {
-        g_prefix_error(error, "cannot read %s%s: ", bucket->volume->prefix, path);
-        return r;
-    }
-    *fd = r;
-    return 0;
+        return r == -ESTALE ? -ENOTCONN : r;
+    r = view_file_of_fd(g_steal_fd(&own_fd), remote, file);
+    if (r >= 0 && !remote)
+        view_file_hold(*file, bucket, (GDestroyNotify)bucket_wake);
+    return r;
 }
 
 /* In place, so that the file keeps its inode number. False if it is being read. */
@@ -111,10 +101,12 @@ static bool copy_hollow_out(Bucket *bucket, const char *name, const struct stat 
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || unlinkat(bucket->copies_fd, name, 0) < 0)
         return false;
     crash_point("copy-unlinked");
-    if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                  status->st_size + status->st_blksize) < 0 &&
-        ftruncate(fd, 0) == 0)
+
+    /* To punch a hole would first write out what is about to be dropped. */
+    if (ftruncate(fd, 0) == 0) {
+        crash_point("copy-emptied");
         (void)!ftruncate(fd, status->st_size);
+    }
     (void)futimens(fd, (struct timespec[]){status->st_atim, status->st_mtim});
     return true;
 }
@@ -134,6 +126,8 @@ static CopyFate copy_try_release(Bucket *bucket, uint64_t inode) {
 
     if (fstatat(bucket->copies_fd, name.text, &status, 0) < 0)
         return COPY_SETTLED;
+    if (node && node->contents && status.st_nlink > 1)
+        return COPY_IN_USE;
     if (journal_inode_has_upload(bucket->journal, bucket->id, inode, &needed, NULL) < 0)
         return COPY_IN_USE;
     if (needed)
@@ -141,8 +135,7 @@ static CopyFate copy_try_release(Bucket *bucket, uint64_t inode) {
     if (status.st_nlink == 1)
         return unlinkat(bucket->copies_fd, name.text, 0) < 0 ? COPY_IN_USE : COPY_SETTLED;
 
-    if ((node && node->contents) ||
-        journal_find_object_of_inode(bucket->journal, bucket->id, inode, &known, NULL) < 0)
+    if (journal_find_object_of_inode(bucket->journal, bucket->id, inode, &known, NULL) < 0)
         return COPY_IN_USE;
     if (known.id == 0)
         return COPY_UNACCOUNTED;
@@ -163,17 +156,52 @@ void bucket_release_lingering(Bucket *bucket) {
 }
 
 /* A power loss can take a file's upload from the journal, and leave the file. */
-static void copy_rescue(Bucket *bucket, const char *name) {
-    Staging *staging = &bucket->volume->volumes->staging;
-    g_autofree char *file =
-        g_strdup_printf("%" PRId64 "-%" PRId64 "-%s", staging->epoch, bucket->id, name);
+static void copy_rescue(Bucket *bucket, const char *path, const struct stat *status) {
+    Volumes *volumes = bucket->volume->volumes;
+    g_autofree char *whole_path = g_strconcat(bucket->volume->prefix, path, NULL);
+    CopyName name = copy_name(status->st_ino);
+    g_autofree char *file = g_strdup_printf("%" PRId64 "-%" PRId64 "-%s", volumes->staging.epoch,
+                                            bucket->id, name.text);
+    Event event = {.time_ms = clock_now_ms(volumes->clock),
+                   .type = EVENT_DISCARDED,
+                   .path = whole_path,
+                   .size = status->st_size};
 
-    if (renameat(bucket->copies_fd, name, staging->fd, file) == 0)
-        staging_keep(staging, bucket->journal, file, NULL, "the daemon stopped before its upload");
+    if (renameat(bucket->copies_fd, name.text, volumes->staging.fd, file) == 0)
+        staging_keep(&volumes->staging, bucket->journal, file, &event,
+                     "the machine stopped before its upload");
+    bucket_doubt(bucket, path);
+}
+
+/* Only a walk tells their names. */
+static void copies_rescue(Bucket *bucket, GHashTable *inodes) {
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    Storage *files = bucket->files;
+
+    g_ptr_array_add(folders, g_strdup(""));
+    while (folders->len > 0) {
+        g_autofree char *folder = g_ptr_array_steal_index(folders, folders->len - 1);
+        g_autoptr(GArray) listing = listing_new();
+
+        (void)files->ops->list(files, folder, listing);
+        for (guint i = 0; i < listing->len; i++) {
+            g_autofree char *path = g_strconcat(folder, *folder ? "/" : "",
+                                                g_array_index(listing, ListedName, i).name, NULL);
+            struct stat status = {0};
+
+            (void)files->ops->stat(files, path, &status);
+            if (S_ISDIR(status.st_mode))
+                g_ptr_array_add(folders, g_steal_pointer(&path));
+            else if (g_hash_table_contains(inodes, &(uint64_t){status.st_ino}))
+                copy_rescue(bucket, path, &status);
+        }
+    }
 }
 
 void bucket_sweep_copies(Bucket *bucket) {
     g_autoptr(GArray) listing = listing_new();
+    g_autoptr(GHashTable) unaccounted =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 
     (void)bucket->copies->ops->list(bucket->copies, "", listing);
     for (guint i = 0; i < listing->len; i++) {
@@ -181,8 +209,10 @@ void bucket_sweep_copies(Bucket *bucket) {
         uint64_t inode = g_ascii_strtoull(name, NULL, 10);
 
         if (copy_try_release(bucket, inode) == COPY_UNACCOUNTED)
-            copy_rescue(bucket, name);
+            g_hash_table_add(unaccounted, g_memdup2(&inode, sizeof(inode)));
         else
             bucket_release_copy(bucket, inode);
     }
+    if (g_hash_table_size(unaccounted) > 0)
+        copies_rescue(bucket, unaccounted);
 }

@@ -95,6 +95,8 @@ static int index_adopt(Storage *storage, int folder_fd, const char *name, const 
     bool linked = linkat(folder_fd, name, bucket->copies_fd, copy.text, 0) == 0;
     if (!linked && errno != EEXIST)
         return error_from_errno();
+    if (!linked && !bucket_has_copy(bucket, status.st_ino))
+        return -EEXIST;
 
     int r = in_tree(storage, adopt, folder_fd, name, path);
     if (r < 0 && linked)
@@ -135,9 +137,8 @@ int index_open(Bucket *bucket, GError **error) {
         .remove = index_remove_name,
         .free = index_free,
     };
-    /* No catalog's name has a dot. */
-    g_autofree char *folder =
-        g_strdup_printf("%s/.buckets/%" PRId64, bucket->volume->volumes->folder, bucket->id);
+    g_autofree char *folder = g_strdup_printf("%s/" BUCKETS_FOLDER "/%" PRId64,
+                                              bucket->volume->volumes->folder, bucket->id);
     g_autofree char *files = g_build_filename(folder, "index", NULL);
     g_autofree char *copies = g_build_filename(folder, "local", NULL);
 

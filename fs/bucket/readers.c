@@ -6,6 +6,7 @@
 
 #include "readers.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -20,6 +21,8 @@
 
 /* A chunk that has been left alone for this long makes room for others. */
 #define FORSAKEN_MS 2000
+
+#define NO_DEADLINE INT64_MAX
 
 typedef enum {
     CHUNK_QUEUED,
@@ -87,6 +90,7 @@ static void chunk_free(Chunk *chunk) {
 static void chunk_drop(Chunk *chunk) {
     Readers *readers = chunk->readers;
 
+    assert(chunk->remote);
     g_ptr_array_remove_fast(chunk->remote->chunks, chunk);
     chunk->remote = NULL;
     if (chunk->state == CHUNK_FETCHING)
@@ -164,7 +168,7 @@ static void remote_follow_run(Remote *remote, int64_t run_start, int64_t start, 
         if (chunk->run_start == run_start && chunk->end < start && chunk->read_to_end)
             chunk_drop(chunk);
     }
-    for (const Chunk *next; end < horizon; end = next->end)
+    for (const Chunk *next; end < horizon && !remote->readers->stopped; end = next->end)
         if (!(next = remote_chunk_at(remote, end) ?: remote_add_chunk(remote, end, false)))
             break;
 }
@@ -384,12 +388,41 @@ static void waiter_answer(void *data, ssize_t result) {
     pthread_cond_signal(&waiter->changed);
 }
 
-ssize_t remote_read(Remote *remote, void *buffer, size_t size, off_t offset) {
+static bool waiter_wait(Waiter *waiter, int64_t deadline_ms) {
+    MUTEX_GUARD(&waiter->lock);
+
+    while (!waiter->answered)
+        if (deadline_ms == NO_DEADLINE)
+            pthread_cond_wait(&waiter->changed, &waiter->lock);
+        else if (!condition_wait_until(&waiter->changed, &waiter->lock, deadline_ms))
+            break;
+    return waiter->answered;
+}
+
+/* False if its answer is on its way already. */
+static bool remote_withdraw_read(Remote *remote) {
+    MUTEX_GUARD(&remote->readers->lock);
+    g_autofree Read *read = g_queue_pop_head(&remote->waiting);
+
+    return read;
+}
+
+static ssize_t remote_read_until(Remote *remote, void *buffer, size_t size, off_t offset,
+                                 int64_t deadline_ms) {
     Waiter waiter = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
     remote_read_later(remote, buffer, size, offset, waiter_answer, &waiter);
-    MUTEX_GUARD(&waiter.lock);
-    while (!waiter.answered)
-        pthread_cond_wait(&waiter.changed, &waiter.lock);
+    if (!waiter_wait(&waiter, deadline_ms) && remote_withdraw_read(remote))
+        return -EAGAIN;
+    (void)waiter_wait(&waiter, NO_DEADLINE);
     return waiter.result;
+}
+
+ssize_t remote_read(Remote *remote, void *buffer, size_t size, off_t offset) {
+    return remote_read_until(remote, buffer, size, offset, NO_DEADLINE);
+}
+
+ssize_t remote_read_within(Remote *remote, void *buffer, size_t size, off_t offset,
+                           int64_t patience_ms) {
+    return remote_read_until(remote, buffer, size, offset, monotonic_ms() + patience_ms);
 }

@@ -38,3 +38,7 @@ void remote_close(Remote *remote);
 void remote_read_later(Remote *remote, void *buffer, size_t size, off_t offset, ReadDone done,
                        void *data);
 ssize_t remote_read(Remote *remote, void *buffer, size_t size, off_t offset);
+
+/* For a Remote with one reader. -EAGAIN if the bytes take longer; they are still fetched. */
+ssize_t remote_read_within(Remote *remote, void *buffer, size_t size, off_t offset,
+                           int64_t patience_ms);

@@ -2,6 +2,7 @@
 
 #include "bucket-private.h"
 #include "landfall/util/error.h"
+#include "view-file.h"
 
 /* A page: after so many keys of one volume, it pays to list again from beyond it. */
 #define MOST_KEYS_PASSED 1000
@@ -13,6 +14,7 @@ typedef struct {
     Url url;
     char *key_prefix;
     S3Client *client;
+    Readers *readers;
 } BucketSource;
 
 typedef struct {
@@ -52,12 +54,26 @@ static int source_stat(Source *source, const char *path, OutsideFile *file, GErr
     return r;
 }
 
-static int source_open(Source *source, const char *path, GError **error) {
+static int source_open(Source *source, const char *path, ViewFile **file, GError **error) {
     BucketSource *place = (BucketSource *)source;
+    g_autoptr(GError) failure = NULL;
     g_auto(S3Object) object = {0};
 
-    int r = source_find(place, path, &object, error);
-    return r < 0 ? r : s3_download(place->client, &object, place->volumes->staging.fd, error);
+    int r = source_find(place, path, &object, &failure);
+    if (r < 0)
+        return error_set(error, r == -ENOENT ? ENOENT : ENOTCONN, "%s", failure->message);
+
+    FileVersion version = object_as_file(&object, path).version;
+    version.modified_ns = object.modified_ms * 1000000;
+    *file = view_file_of_remote(remote_open(place->readers, &object), &version);
+    return 0;
+}
+
+static void on_read_failure(void *data, const char *key, const GError *error) {
+    const BucketSource *place = data;
+
+    volumes_log_refusal(place->volumes, "error: cannot read s3://%s/%s: %s", place->url.bucket, key,
+                        error->message);
 }
 
 /* The volumes in this location, as Placements of `policy`. */
@@ -128,15 +144,33 @@ static int source_reconcile(Source *source, GError **error) {
     int result = 0;
 
     for (guint i = 0; i < placements->len && result != -ECANCELED; i++) {
-        GError **first_error = result < 0 ? NULL : error;
+        g_autoptr(GError) failure = NULL;
         Bucket *bucket = NULL;
 
-        int r = volumes_find_bucket(place->volumes, placements->pdata[i], &bucket, first_error);
+        int r = volumes_find_bucket(place->volumes, placements->pdata[i], &bucket, &failure);
         if (r >= 0)
-            r = bucket_reconcile(bucket, place->client, first_error);
-        result = result ?: r;
+            r = bucket_reconcile(bucket, place->client, &failure);
+
+        /* One that has just moved is listed when the new policy is followed. */
+        if (r < 0 && r != -ESTALE && result == 0)
+            result = error_set(error, r, "%s", failure->message);
     }
     return result;
+}
+
+static bool source_has_new_volume(Source *source) {
+    BucketSource *place = (BucketSource *)source;
+    g_autoptr(Policy) policy = authority_policy(place->volumes->authority);
+    g_autoptr(GPtrArray) placements = source_volumes(place, policy);
+
+    for (guint i = 0; i < placements->len; i++) {
+        Bucket *bucket = NULL;
+
+        if (volumes_find_bucket(place->volumes, placements->pdata[i], &bucket, NULL) >= 0 &&
+            !bucket->followed)
+            return true;
+    }
+    return false;
 }
 
 static int source_examine(Source *source, const char *path, GError **error) {
@@ -163,6 +197,9 @@ static void source_cancel(Source *source) {
 static void source_release(Source *source) {
     BucketSource *place = (BucketSource *)source;
 
+    s3_client_cancel(place->client);
+    readers_stop(place->readers);
+    readers_free(place->readers);
     s3_client_free(place->client);
     url_clear(&place->url);
     g_free(place->key_prefix);
@@ -177,6 +214,7 @@ Source *bucket_source_new(Volumes *volumes, const Location *location) {
         .cancel = source_cancel,
         .reconcile = source_reconcile,
         .examine = source_examine,
+        .is_behind = source_has_new_volume,
         .free = source_release,
     };
     BucketSource *place = g_new(BucketSource, 1);
@@ -188,5 +226,6 @@ Source *bucket_source_new(Volumes *volumes, const Location *location) {
         .key_prefix = folder_prefix(location->url.path),
         .client = s3_client_new(location),
     };
+    place->readers = readers_new(place->client, on_read_failure, place);
     return &place->source;
 }

@@ -112,6 +112,7 @@ static int transfer_keep(Transfer *transfer, const char *reason, GError **error)
         return r;
     }
     event.path = path;
+    bucket_mark_refused(bucket);
     staging_keep(&volumes->staging, bucket->journal, name, &event, reason);
     return 0;
 }
@@ -170,6 +171,19 @@ static int transfer_take_stock(Transfer *transfer, GError **error) {
     return g_strcmp0(transfer->stored.token, transfer->upload->token) == 0;
 }
 
+/* Fails as s3_write() would for contents that no retry brings back. */
+static int transfer_check_contents(const Transfer *transfer, GError **error) {
+    struct stat status;
+
+    if (transfer->source.key)
+        return 0;
+    if (transfer->fd < 0)
+        return error_set(error, ENOENT, "its contents are gone");
+    if (fstat(transfer->fd, &status) == 0 && status.st_size != transfer->upload->event.size)
+        return error_set(error, EINVAL, "the machine stopped before all of it was on disk");
+    return 0;
+}
+
 static int transfer_write(Transfer *transfer, const char *replaces, GError **error) {
     S3Write write = {
         .key = transfer->key,
@@ -184,9 +198,9 @@ static int transfer_write(Transfer *transfer, const char *replaces, GError **err
     g_autoptr(GError) failure = NULL;
 
     s3_object_clear(&transfer->stored);
-    int r = write.source || write.fd >= 0
-                ? s3_write(transfer->bucket->client, &write, &transfer->stored.etag, &failure)
-                : -ENOENT;
+    int r = transfer_check_contents(transfer, &failure);
+    if (r >= 0)
+        r = s3_write(transfer->bucket->client, &write, &transfer->stored.etag, &failure);
     if (r >= 0)
         return transfer_mark_stored(transfer, error);
     if (r != -ESTALE && r != -ENOENT && r != -EINVAL)
@@ -207,7 +221,7 @@ static int transfer_write(Transfer *transfer, const char *replaces, GError **err
 
     /* The key is as it was expected to be. It may not have been a moment ago. */
     if (transfer->fd >= 0)
-        return error_set(error, EIO, "%s", failure ? failure->message : "");
+        return error_set(error, EIO, "%s", failure->message);
     return transfer_give_up(transfer, "its contents were replaced or deleted in the bucket", error);
 }
 

@@ -13,6 +13,7 @@
 /* A temporary name is usually gone within this time, and then never needs to be in the bucket. */
 #define HOLD_MS 500
 
+#define TIDY_MS 1000
 #define FIRST_PAUSE_MS 250
 #define LONGEST_PAUSE_MS 30000
 #define NEVER INT64_MAX
@@ -32,11 +33,12 @@ int upload_finish(Bucket *bucket, const Upload *upload, const Event *event, cons
     return 0;
 }
 
+/* One that has been tried is seen through, or the bucket could have what this host knows not of. */
 static bool upload_is_of_scratch(Bucket *bucket, const Upload *upload) {
     VOLUME_GUARD(bucket->volume);
 
     return upload->event.type != EVENT_DELETED && !upload->source && !upload->stored &&
-           !upload->multipart_id &&
+           upload->id != bucket->tried_id &&
            (upload->event.provisional || volume_temporary_at(bucket->volume, upload->event.path));
 }
 
@@ -47,21 +49,41 @@ static int64_t upload_hold_ms(Bucket *bucket, const Upload *upload) {
     return bucket->awaited > 0 || age_ms < 0 ? 0 : HOLD_MS - age_ms;
 }
 
-/* A rename's events are the deletion and then the new name, but the copy has to come first. */
+static bool uploads_are_one_rename(const Upload *deletion, const Upload *next) {
+    return deletion->event.via == VIA_RENAME && next->event.via == VIA_RENAME &&
+           next->event.type != EVENT_DELETED && next->inode == deletion->inode;
+}
+
+/*
+ * A rename's events are the deletion and then the new name, but the bucket gets the new name first.
+ * 1 if it would not take that.
+ */
 static int upload_copy_away(Bucket *bucket, const Upload *deletion, GError **error) {
+    g_auto(KnownObject) known = {0};
     g_auto(Upload) next = {0};
 
     int r = journal_next_upload(bucket->journal, bucket->id, deletion->id, &next, error);
-    if (r < 0 || next.stored || g_strcmp0(next.source, deletion->event.path) != 0)
+    if (r < 0 || next.stored || !uploads_are_one_rename(deletion, &next))
         return r;
-    return upload_transfer(bucket, &next, error);
+    r = journal_find_object(bucket->journal, bucket->id, deletion->event.path, &known, error);
+    if (r < 0 || known.id == 0)
+        return r;
+    r = upload_transfer(bucket, &next, error);
+    return r < 0 ? r : !next.stored;
 }
 
 static int upload_carry_out(Bucket *bucket, Upload *upload, GError **error) {
     int r = 0;
 
+    bucket->tried_id = upload->id;
     if (!upload->stored && upload->event.type == EVENT_DELETED)
         r = upload_copy_away(bucket, upload, error);
+
+    /* The rename has failed, so the file stays under its old name. */
+    if (r > 0) {
+        bucket_doubt(bucket, upload->event.path);
+        return upload_finish(bucket, upload, NULL, NULL, error);
+    }
     if (r >= 0 && !upload->stored)
         r = upload_transfer(bucket, upload, error);
     if (r < 0 || !upload->stored)
@@ -75,6 +97,7 @@ static int bucket_tidy(Bucket *bucket, GError **error) {
 
     VOLUME_GUARD(bucket->volume);
     bucket_release_lingering(bucket);
+    bucket->tidied_ms = monotonic_ms();
     return r;
 }
 
@@ -97,7 +120,12 @@ static int uploader_step(Bucket *bucket, int64_t *rest_ms, GError **error) {
         if (*rest_ms > 0)
             return 0;
     }
-    return upload_carry_out(bucket, &upload, error);
+    r = upload_carry_out(bucket, &upload, error);
+
+    /* The queue may never be empty. What fails here is tried again, and must not hold it up. */
+    if (r >= 0 && monotonic_ms() - bucket->tidied_ms >= TIDY_MS)
+        (void)bucket_tidy(bucket, NULL);
+    return r;
 }
 
 static void uploader_report(Bucket *bucket, const GError *error) {
@@ -167,10 +195,14 @@ static void *uploader_run(void *data) {
 
 int uploader_start(Bucket *bucket, GError **error) {
     VOLUME_GUARD(bucket->volume);
+    g_auto(Upload) first = {0};
 
     if (bucket->swept)
         return 0;
+    (void)journal_next_upload(bucket->journal, bucket->id, 0, &first, NULL);
+    bucket->tried_id = first.id;
     bucket->swept = true;
+    bucket_mark_unsettled(bucket);
     bucket_sweep_copies(bucket);
 
     MUTEX_GUARD(&bucket->lock);
@@ -179,4 +211,26 @@ int uploader_start(Bucket *bucket, GError **error) {
                 : thread_start("upload", uploader_run, bucket, &bucket->uploader, error);
     bucket->started = r >= 0 && !bucket->stopped;
     return r;
+}
+
+bool uploader_await(Bucket *bucket, UploadsAwaited which, int64_t deadline_ms) {
+    MUTEX_GUARD(&bucket->lock);
+    bool in_time = true;
+
+    /* A rest of its own is for a temporary name, which is not to be held back now. */
+    bucket->awaited++;
+    bucket->woken |= !bucket->idle;
+    pthread_cond_broadcast(&bucket->changed);
+    while (bucket->started && !bucket->stopped && (bucket->woken || !bucket->idle) &&
+           !(which == UPLOADS_WORKING && bucket->problem) &&
+           (in_time = monotonic_ms() < deadline_ms))
+        (void)condition_wait_until(&bucket->changed, &bucket->lock, deadline_ms);
+    bucket->awaited--;
+    return in_time;
+}
+
+char *uploader_problem(Bucket *bucket) {
+    MUTEX_GUARD(&bucket->lock);
+
+    return g_strdup(bucket->problem);
 }

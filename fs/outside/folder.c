@@ -10,6 +10,7 @@
 #include "filesystem.h"
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
+#include "view-file.h"
 
 #define READ_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
@@ -119,8 +120,13 @@ static int entry_open(const char *root, const char *path, mode_t type, GError **
     return g_steal_fd(&fd);
 }
 
-static int source_open(Source *source, const char *path, GError **error) {
-    return entry_open(((Folder *)source)->root, path, S_IFREG, error);
+static int source_open(Source *source, const char *path, ViewFile **file, GError **error) {
+    int fd = entry_open(((Folder *)source)->root, path, S_IFREG, error);
+    if (fd < 0)
+        return fd;
+
+    int r = view_file_of_fd(fd, NULL, file);
+    return r < 0 ? error_set_errno(error, r, "cannot open %s", path) : 0;
 }
 
 /*
@@ -128,7 +134,7 @@ static int source_open(Source *source, const char *path, GError **error) {
  * owner, or a process with CAP_LEASE. The lease ends with the descriptor, a moment later.
  */
 static OutsideWriters source_probe(Source *source, const char *path) {
-    auto_fd int fd = source_open(source, path, NULL);
+    auto_fd int fd = entry_open(((Folder *)source)->root, path, S_IFREG, NULL);
 
     /* A writer who comes in that moment sends a signal: one that is ignored, in place of SIGIO. */
     if (fd < 0 || !filesystem_is_local(fd) || fcntl(fd, F_SETSIG, SIGURG) < 0)

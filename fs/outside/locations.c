@@ -159,7 +159,7 @@ void volumes_follow_locations(Volumes *volumes) {
         g_ptr_array_add(after, tracker);
         if (kept)
             tracker->policy_changed = true;
-        if (!kept || location->folder)
+        if (!kept || location->folder || source_is_behind(tracker->source))
             g_ptr_array_add(awaited, tracker);
     }
     locations_replace(volumes->locations, after);

@@ -167,7 +167,11 @@ static bool tracker_must_list(const Tracker *tracker) {
 }
 
 static void tracker_follow_policy(Tracker *tracker) {
-    if (!atomic_exchange(&tracker->policy_changed, false) || !tracker->location->folder)
+    if (!atomic_exchange(&tracker->policy_changed, false))
+        return;
+    if (source_is_behind(tracker->source))
+        tracker->relist_ms = 0;
+    if (!tracker->location->folder)
         return;
 
     bool never_seen = !tracker->landmarks.identity;

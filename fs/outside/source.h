@@ -10,8 +10,7 @@
  * failure, but never -ENOENT or an empty list.
  */
 
-#include "landfall/event.h"
-#include "landfall/file-version.h"
+#include "landfall/files-view.h"
 
 typedef struct Source Source;
 
@@ -38,8 +37,8 @@ typedef struct {
     /* Visits all files below `folder`, in the order that strcmp() gives their paths. */
     int (*list)(Source *source, const char *folder, const SourceVisitor *visitor, GError **error);
 
-    /* Returns a descriptor for reading. */
-    int (*open)(Source *source, const char *path, GError **error);
+    /* The source has to outlast the file. */
+    int (*open)(Source *source, const char *path, ViewFile **file, GError **error);
 
     /* Optional. Whether a process has the file open for writing. */
     OutsideWriters (*probe)(Source *source, const char *path);
@@ -48,12 +47,14 @@ typedef struct {
     void (*cancel)(Source *source);
 
     /*
-     * Optional, both or neither: for a source that follows its external volumes by itself. The
+     * Optional, all or none: for a source that follows its external volumes by itself. The
      * tracker then leaves their files alone, and `list` may leave them out. It calls `reconcile`
      * after each listing of its own, and `examine` for each hint about a path in such a volume.
+     * A new policy brings a listing if `is_behind`, which never blocks, tells of a new volume.
      */
     int (*reconcile)(Source *source, GError **error);
     int (*examine)(Source *source, const char *path, GError **error);
+    bool (*is_behind)(Source *source);
 
     void (*free)(Source *source);
 } SourceOps;
@@ -62,3 +63,7 @@ struct Source {
     const SourceOps *ops;
     bool atomic; /* a file appears whole or not at all, so none needs a second look */
 };
+
+static inline bool source_is_behind(Source *source) {
+    return source->ops->is_behind && source->ops->is_behind(source);
+}

@@ -8,6 +8,7 @@
 #include "landfall/util/error.h"
 #include "locations.h"
 #include "spelling.h"
+#include "view-file.h"
 
 #define FILES_PER_PAGE 1000
 
@@ -72,7 +73,7 @@ static int spot_find(Spot *spot, Volumes *volumes, const char *principal, const 
     return 0;
 }
 
-int outside_open(Volumes *volumes, const char *principal, const char *path, int *fd,
+int outside_open(Volumes *volumes, const char *principal, const char *path, ViewFile **file,
                  GError **error) {
     g_auto(Spot) spot = {0};
 
@@ -80,10 +81,10 @@ int outside_open(Volumes *volumes, const char *principal, const char *path, int 
     if (r >= 0)
         r = tracker_check_reach(spot.tracker, error);
     if (r >= 0)
-        r = spot.tracker->source->ops->open(spot.tracker->source, spot.path, error);
+        r = spot.tracker->source->ops->open(spot.tracker->source, spot.path, file, error);
     if (r < 0)
         return r;
-    *fd = r;
+    view_file_hold(*file, g_steal_pointer(&spot.tracker), (GDestroyNotify)tracker_unref);
     return 0;
 }
 

@@ -7,7 +7,7 @@
 
 bool volumes_is_outside(Volumes *volumes, const char *path);
 
-int outside_open(Volumes *volumes, const char *principal, const char *path, int *fd,
+int outside_open(Volumes *volumes, const char *principal, const char *path, ViewFile **file,
                  GError **error);
 int outside_walk(Volumes *volumes, const char *principal, const char *path, FileVisitor visit,
                  void *data, GError **error);

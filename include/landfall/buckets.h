@@ -31,5 +31,8 @@ int volumes_prepare_reset(Volumes *volumes, GError **error);
  */
 int volumes_describe_uploads(Volumes *volumes, json_t **list, GError **error);
 
+/* Whether a state folder with no daemon may hold the only copy of a file that is meant for S3. */
+bool state_has_unsent_files(const char *state_dir);
+
 /* Takes each object that a bucket's notification names as a hint. Never blocks. */
 int volumes_take_notification(Volumes *volumes, const json_t *notification, GError **error);

@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "landfall/event.h"
+#include "landfall/file-version.h"
 
 /* A file that is open for writing, under one of its names. */
 typedef struct {
@@ -22,6 +23,26 @@ typedef struct {
     bool outside; /* it is written behind our back, and may only not have stood still yet */
 } UnfinishedFile;
 
+/* One version of a file, open for reading by one thread. */
+typedef struct ViewFile ViewFile;
+
+struct ViewFile {
+    FileVersion version; /* as it was opened. No other file has its tag while it is open. */
+
+    /*
+     * As pread(), with a negative errno. For a file in a bucket, -EAGAIN after a moment means that
+     * the bytes are on their way, so that the caller can choose between asking again and giving up.
+     */
+    ssize_t (*read)(ViewFile *file, void *buffer, size_t size, off_t offset);
+    void (*close)(ViewFile *file);
+};
+
+static inline void view_file_close(ViewFile *file) {
+    file->close(file);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ViewFile, view_file_close)
+
 /* In place of a principal: the caller has already settled who may hear the answer. */
 #define FILES_VIEW_DAEMON ""
 
@@ -31,9 +52,10 @@ typedef int (*FileVisitor)(const Event *file, void *data, GError **error);
 typedef struct {
     /*
      * Opens a published file for reading, if `principal` may (-EACCES). No symlink is followed, and
-     * what is not a regular file is -ENOENT.
+     * what is not a regular file, or has yet to reach its bucket, is -ENOENT.
      */
-    int (*open)(void *data, const char *principal, const char *path, int *fd, GError **error);
+    int (*open)(void *data, const char *principal, const char *path, ViewFile **file,
+                GError **error);
 
     /*
      * Calls `visit`, with no lock held, for the file at `path` or for each file below it, in the

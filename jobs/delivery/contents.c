@@ -5,6 +5,9 @@
 
 #include "inspection.h"
 
+/* For how long the scheduler may stand still, waiting for a bucket. */
+#define BAG_INFO_PATIENCE_MS 2000
+
 int delivery_find_unfinished(Scheduler *scheduler, const JobState *state, const Delivery *delivery,
                              char **path, GError **error) {
     const FilesView *view = &scheduler->config.files;
@@ -98,8 +101,9 @@ static int bag_check(Scheduler *scheduler, const JobState *state, const Delivery
     g_autofree char *folder = g_build_filename(delivery->scope, "data", NULL);
     g_autoptr(Manifest) info = manifest_new(delivery->path, delivery->scope, NULL);
     Payload payload = {scheduler->config.journal, delivery};
+    Inspector inspector = {view, .deadline_ms = monotonic_ms() + BAG_INFO_PATIENCE_MS};
 
-    int r = manifest_load(info, BAG_INFO, view, state->run_as, error);
+    int r = manifest_load(info, BAG_INFO, &inspector, state->run_as, error);
     if (r < 0 && r != -ENOENT)
         return r;
 
@@ -164,7 +168,7 @@ int delivery_gather(Scheduler *scheduler, const JobState *state, const Delivery 
     r = delivery->kind == DELIVERY_MARKER
             ? marker_check(&scheduler->config.files, state, delivery, files, &problem)
             : manifest_check(scheduler, state, delivery, parts, &problem);
-    if (r < 0)
+    if (r < 0 && r != -ENOTCONN)
         *obstacle = g_strdup(problem->message);
-    return 0;
+    return r == -ENOTCONN;
 }

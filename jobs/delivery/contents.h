@@ -8,6 +8,9 @@
 int delivery_find_unfinished(Scheduler *scheduler, const JobState *state, const Delivery *delivery,
                              char **path, GError **error);
 
-/* Adds its files to an array of Event. `obstacle` becomes why it must not run, if it must not. */
+/*
+ * Adds its files to an array of Event. `obstacle` becomes why it must not run, if it must not.
+ * Returns 1 if nothing can be told, since their location is out of reach.
+ */
 int delivery_gather(Scheduler *scheduler, const JobState *state, const Delivery *delivery,
                     GPtrArray *files, char **obstacle, GError **error);

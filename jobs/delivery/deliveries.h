@@ -13,6 +13,10 @@
 #include "landfall/delivery-records.h"
 #include "scheduler-private.h"
 
+/* A location that is out of reach is no fault of a delivery, which is looked at again after this.
+ */
+#define OUT_OF_REACH_PAUSE_MS 10000
+
 typedef enum {
     DELIVERY_WAITING,
     DELIVERY_VERIFYING,
@@ -64,6 +68,8 @@ int deliveries_note_end(Scheduler *scheduler, JobState *state, const RunRecord *
 int verification_collect(Scheduler *scheduler, GError **error);
 /* Gives each idle verifier its next batch. */
 int verification_dispatch(Scheduler *scheduler, GError **error);
+/* When a job whose location was out of reach is to try again, or TIME_NONE. */
+int64_t verification_next_try_ms(const Scheduler *scheduler);
 bool verification_is_busy(const Scheduler *scheduler);
 /* Makes a pass, and gives the verifiers a moment to finish, letting go of the lock meanwhile. */
 void verification_await(Scheduler *scheduler);

@@ -80,11 +80,14 @@ int deliveries_fire(Scheduler *scheduler, JobState *state, GError **error) {
         r = delivery_find_unfinished(scheduler, state, delivery, &delivery->unfinished, error);
     if (r >= 0 && !delivery->unfinished)
         r = delivery_gather(scheduler, state, delivery, files, &delivery->obstacle, error);
+    bool unreachable = r > 0;
     if (r >= 0)
         r = delivery_confirm(scheduler, state, delivery, &unchanged, error);
     if (r < 0 || !unchanged)
         return r;
-    if (!delivery_is_complete(delivery))
+    if (unreachable)
+        delivery->hold_ms = scheduler_now_ms(scheduler) + OUT_OF_REACH_PAUSE_MS;
+    if (unreachable || !delivery_is_complete(delivery))
         return delivery_commit(scheduler, state, delivery, error);
 
     r = run_fire(scheduler, state, &(Shipment){delivery, files}, error);

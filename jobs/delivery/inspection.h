@@ -12,6 +12,7 @@ typedef struct {
     int64_t delivery_id;
     const char *principal; /* interned */
     bool denied;           /* the principal was refused */
+    bool unreachable;      /* its location was, so nothing was found */
 
     Manifest *manifest;
     bool is_bag;
@@ -26,11 +27,12 @@ typedef struct {
     const FilesView *files;
     Journal *journal;
     atomic_bool cancelled; /* ends an inspection early; what it has found then means nothing */
+    int64_t deadline_ms;   /* by monotonic_ms(), or 0: a bucket is then taken for out of reach */
 } Inspector;
 
 void inspection_run(Inspection *inspection, const Inspector *inspector);
 void inspection_free(Inspection *inspection);
 
 /* Parses the file `name` in the manifest's folder into it. The error names that file. */
-int manifest_load(Manifest *manifest, const char *name, const FilesView *files,
+int manifest_load(Manifest *manifest, const char *name, const Inspector *inspector,
                   const char *principal, GError **error);

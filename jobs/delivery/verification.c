@@ -85,7 +85,9 @@ static int record_batch(Scheduler *scheduler, Delivery *delivery, const GQueue *
         /* That is the job's trouble and not the delivery's, which waits for a grant. */
         if (inspection->denied)
             job_state_check_access(scheduler, state);
-        if (inspection->denied && state->denial)
+        if (inspection->unreachable)
+            state->verify_again_ms = scheduler_now_ms(scheduler) + OUT_OF_REACH_PAUSE_MS;
+        if (inspection->unreachable || (inspection->denied && state->denial))
             continue;
         r = inspection->manifest ? record_manifest(journal, delivery, inspection, error)
                                  : record_part(journal, delivery, inspection->part, error);
@@ -189,7 +191,8 @@ static int lane_serve(Scheduler *scheduler, Lane *lane, JobState *state, GError 
     g_autoptr(Delivery) delivery = NULL;
     GQueue batch = G_QUEUE_INIT;
 
-    if (!state->record.deliveries.unverified || !state->job || state->denial)
+    if (!state->record.deliveries.unverified || !state->job || state->denial ||
+        state->verify_again_ms > 0)
         return 0;
 
     int r = job_find_work(scheduler, state, state->verified_id, &delivery, error);
@@ -208,6 +211,17 @@ static int lane_serve(Scheduler *scheduler, Lane *lane, JobState *state, GError 
     return 1;
 }
 
+int64_t verification_next_try_ms(const Scheduler *scheduler) {
+    int64_t next_ms = TIME_NONE;
+
+    for (guint i = 0; i < scheduler->jobs->len; i++) {
+        const JobState *state = scheduler->jobs->pdata[i];
+
+        next_ms = time_earlier(next_ms, state->verify_again_ms ?: TIME_NONE);
+    }
+    return next_ms;
+}
+
 bool verification_is_busy(const Scheduler *scheduler) {
     for (size_t i = 0; scheduler->verification && i < LANES; i++)
         if (scheduler->verification->lanes[i].delivery_id != 0)
@@ -224,6 +238,12 @@ int verification_dispatch(Scheduler *scheduler, GError **error) {
     if (!scheduler->verification)
         scheduler->verification = g_new0(Verification, 1);
 
+    for (guint i = 0; i < jobs->len; i++) {
+        JobState *state = jobs->pdata[i];
+
+        if (state->verify_again_ms > 0 && state->verify_again_ms <= scheduler_now_ms(scheduler))
+            state->verify_again_ms = 0;
+    }
     for (guint passed = 0; passed < jobs->len && (lane = lane_find(scheduler, 0));) {
         guint turn = scheduler->verification->next_job++ % jobs->len;
 

@@ -124,8 +124,7 @@ static int secret_add(const HttpSecret *secret, json_t *headers, json_t *hidden,
     static const char *const schemes[] = {"", "Bearer ", "Basic "};
     g_autofree char *text = g_strstrip(g_strdup(g_getenv(secret->variable) ?: ""));
 
-    /* The message leaves out the variable's name, in case that is the secret, put there by a slip.
-     */
+    /* The message leaves out the variable's name, which may be the secret, by a slip. */
     if (!*text || !g_utf8_validate(text, -1, NULL) || strpbrk(text, "\r\n"))
         return error_set(error, EINVAL,
                          "the variable for the header %s %s; set it, and restart the daemon",

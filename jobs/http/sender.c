@@ -74,8 +74,7 @@ static bool answer_may_change(const HttpAnswer *answer) {
     return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
 }
 
-/* Up to a fifth is taken off, so that the tasks that one outage has hit do not come back in step.
- */
+/* Up to a fifth is taken off, so that the tasks that one outage hit do not come back in step. */
 static int64_t errand_wait_ms(const Errand *errand, int attempt, const HttpAnswer *answer) {
     int64_t full_ms = MIN(errand->first_wait_ms << MIN(attempt - 1, 20), LONGEST_WAIT_MS);
 
@@ -114,10 +113,10 @@ static void daemon_tell(const char *route, json_t *body) {
     g_autoptr(GError) error = NULL;
 
     if (http_client_new(socket, &client, &error) < 0 ||
-        http_client_send(client, "POST", url, text, &response, &error) < 0 ||
-        response.status != 200)
-        printf("landfall: a result was not kept: %s\n",
-               error ? error->message : response.body->str);
+        http_client_send(client, "POST", url, text, &response, &error) < 0)
+        printf("landfall: a result was not kept: %s\n", error->message);
+    else if (response.status != 200)
+        printf("landfall: a result was not kept: %s\n", response.body->str);
 }
 
 static void report_success(const Errand *errand, const HttpAnswer *answer) {

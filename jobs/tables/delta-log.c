@@ -1,7 +1,6 @@
 #include "delta-log.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <zlib.h>
 
 #include "commit.h"
@@ -31,21 +30,23 @@ void log_reading_free(LogReading *reading) {
 }
 
 /* The first block has the commit's time and names that are made at random, so it tells it apart. */
-static int commit_file_scan(const LogVisit *visit, int fd, bool only_fingerprint,
+static int commit_file_scan(const LogVisit *visit, ViewFile *contents, bool only_fingerprint,
                             CommitFile *file) {
     g_autofree uint8_t *block = g_malloc(BLOCK_BYTES);
     CommitScanner scanner = {0};
-    struct stat status;
 
-    if (fstat(fd, &status) < 0)
-        return error_from_errno();
     for (off_t offset = 0; !scanner.malformed;) {
-        ssize_t size = pread(fd, block, BLOCK_BYTES, offset);
+        ssize_t size = contents->read(contents, block, BLOCK_BYTES, offset);
 
-        if (size < 0 || *visit->cancelled)
-            return size < 0 ? error_from_errno() : -ECANCELED;
+        if (*visit->cancelled)
+            return -ECANCELED;
+        if (size == -EAGAIN)
+            continue;
+        if (size < 0)
+            return (int)size;
         if (offset == 0)
-            file->fingerprint = (int64_t)((uint64_t)status.st_size << 32 | crc32(0, block, size));
+            file->fingerprint =
+                (int64_t)((uint64_t)contents->version.size << 32 | crc32(0, block, size));
         if (size == 0 || only_fingerprint)
             break;
         commit_scanner_add(&scanner, block, size);
@@ -54,8 +55,7 @@ static int commit_file_scan(const LogVisit *visit, int fd, bool only_fingerprint
 
     file->commit = commit_scanner_finish(&scanner);
     if (file->commit.time_ms == 0)
-        file->commit.time_ms =
-            MAX(status.st_mtim.tv_sec, 0) * 1000 + status.st_mtim.tv_nsec / 1000000;
+        file->commit.time_ms = contents->version.modified_ns / 1000000;
     return 0;
 }
 
@@ -63,9 +63,9 @@ static int commit_file_read(const LogVisit *visit, int64_t version, bool only_fi
                             CommitFile *file, GError **error) {
     g_autofree char *path = commit_path(visit->reading->log, version);
     g_autoptr(GError) problem = NULL;
-    auto_fd int fd = -1;
+    g_autoptr(ViewFile) contents = NULL;
 
-    int r = visit->files->open(visit->files->data, FILES_VIEW_DAEMON, path, &fd, &problem);
+    int r = visit->files->open(visit->files->data, FILES_VIEW_DAEMON, path, &contents, &problem);
     *file = (CommitFile){.version = version, .exists = r >= 0};
     if (r == -ENOENT)
         return 0;
@@ -74,7 +74,7 @@ static int commit_file_read(const LogVisit *visit, int64_t version, bool only_fi
         return r;
     }
 
-    r = commit_file_scan(visit, fd, only_fingerprint, file);
+    r = commit_file_scan(visit, contents, only_fingerprint, file);
     return r < 0 ? error_set_errno(error, r, "cannot read %s", path) : 0;
 }
 

@@ -1,17 +1,19 @@
 """Volumes in a bucket of a real MinIO, while all is well. test_s3_trouble.py has the rest."""
 
 import errno
+import hashlib
 import io
 import os
 import random
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import ALICE, BOB, ORDERS, STRANGER, job, wait_until
 from harness.minio import local_bytes
+from harness.outside import lake_status
 from harness.story import story
+from harness.tables import DeltaWriter, outputs, table_job, with_tables
 from producers import PRODUCERS, Trial
 
 MIB = 1 << 20
@@ -216,13 +218,60 @@ def test_the_files_api_works_on_a_bucket(start, bucket):
     assert story(daemon, fields=FIELDS) == ["created in/ours api", "deleted theirs api"]
 
 
-def test_a_delivery_in_a_bucket_is_verified(start, bucket):
+@pytest.mark.parametrize("folder", ["orders", "drop"], ids=["in a volume", "in a location"])
+def test_a_delivery_in_a_bucket_is_verified_and_each_part_fetched_once(start, bucket, folder):
+    """The verifier looks every 64 MiB whether its part has been replaced."""
+    place = ORDERS if folder == "orders" else f"{bucket.url}/drop"
     rules = {"delivery": {"manifest": "**/SHA256SUMS"}}
-    daemon = start(bucket.policy(), {"load": job(landfall=rules)}, env=bucket.env)
-    daemon.shell("cd $V; echo 1 >a; echo 2 >b; sha256sum a b >SHA256SUMS")
-    daemon.advance("2s")
+    daemon = start(bucket.policy(), {"load": job(url=f"{place}/", landfall=rules)}, env=bucket.env)
+    parts = {"a": bytes(65 * MIB if folder == "orders" else 1), "b": b"2"}
+    for name, data in parts.items():
+        bucket.put(f"{folder}/{name}", data)
+    bucket.put(f"{folder}/SHA256SUMS", "".join(
+        f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in parts.items()).encode())
+
+    requests = bucket.server.count("GetObject")
+    daemon.advance("62s")
     [run] = daemon.runs()
-    assert {f"{ORDERS}/a", f"{ORDERS}/b"} <= set(daemon.paths(run))
+    assert {f"{place}/a", f"{place}/b"} <= set(daemon.paths(run))
+    assert bucket.server.count("GetObject") - requests <= 16
+
+
+@pytest.mark.foreign
+def test_a_delta_table_in_a_bucket_fires_its_trigger(sandbox, bucket):
+    """One is written straight to the bucket, and one through the mount."""
+    rules = with_tables(bucket.policy(), outside=f"{bucket.url}/table", inside=f"{ORDERS}/table")
+    version = ["echo", "{{job.trigger.table_update.version}}"]
+    daemon = sandbox.start(rules, {key: table_job(key, command=version)
+                                   for key in ("outside", "inside")}, env=bucket.env)
+    delta = DeltaWriter(sandbox, env={
+        **bucket.env, "AWS_ENDPOINT_URL": bucket.server.url, "AWS_ALLOW_HTTP": "true",
+        "AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"})
+
+    for key, place in ("outside", f"{bucket.url}/table"), ("inside", daemon.volume / "table"):
+        for _ in range(2):
+            delta.append(place)
+            daemon.advance("60s")
+        delta.call(place, "optimize.compact()")
+        daemon.advance("60s")
+        assert outputs(daemon, key) == ["0", "1"]
+    assert bucket.get(f"orders/table/_delta_log/{2:020}.json")
+
+
+def test_a_volume_that_a_reload_adds_is_listed_at_once(start, bucket):
+    bucket.put("more/a", b"1")
+    rules = bucket.policy(enable_file_events=True)
+    daemon = start(rules, env=bucket.env)
+    volumes = rules["catalogs"]["main"]["schemas"]["landing"]["volumes"]
+    volumes["more"] = {**volumes["orders"], "storage_location": f"{bucket.url}/more"}
+    daemon.reload(rules)
+    daemon.settle()
+    assert daemon.shell("cd $V/../more; ls; cat a").stdout == "a\n1"
+
+    listings = bucket.server.count("ListObjectsV2")
+    daemon.reload(rules)
+    daemon.settle()
+    assert bucket.server.count("ListObjectsV2") == listings
 
 
 def test_a_file_written_on_one_host_starts_one_run_on_another(start, bucket):
@@ -241,6 +290,8 @@ def test_with_file_events_nothing_is_listed_between_reconciliations(start, bucke
     daemon = start(bucket.policy(enable_file_events=True), jobs, env=bucket.env, listen=True)
     route = "/api/landfall/1/s3/notifications"
     bucket.notify(daemon.url + route, daemon.token("etl"))
+    wait_until(lambda: bucket.put("folder/", b"") or lake_status(daemon)["notifications"],
+               "MinIO has begun to send notifications")
     daemon.advance("1s")
     listings = bucket.server.count("ListObjectsV2")
 
@@ -249,13 +300,16 @@ def test_with_file_events_nothing_is_listed_between_reconciliations(start, bucke
     bucket.put("orders/é a+b%")
     bucket.put("drop/x")
     wait_until(lambda: len(daemon.events()) == 3, "the notifications have come")
+    daemon.settle()
     bucket.delete("orders/ours")
-    wait_until(lambda: len(daemon.events()) == 4, "the deletion is known")
+    bucket.delete("drop/x")
+    wait_until(lambda: len(daemon.events()) == 5, "the deletions are known")
     daemon.advance("10m")
     assert sorted((e["type"], e["path"], e["via"]) for e in daemon.events()) == [
         ("created", f"{ORDERS}/ours", "close"), ("created", f"{ORDERS}/é a+b%", "notification"),
         ("created", f"{bucket.url}/drop/x", "notification"),
-        ("deleted", f"{ORDERS}/ours", "notification")]
+        ("deleted", f"{ORDERS}/ours", "notification"),
+        ("deleted", f"{bucket.url}/drop/x", "notification")]
     assert len(daemon.runs("beside")) == 1
     assert bucket.server.count("ListObjectsV2") == listings
 
@@ -268,26 +322,9 @@ def test_with_file_events_nothing_is_listed_between_reconciliations(start, bucke
                           b"<NotificationConfiguration/>")
     bucket.put("orders/unannounced")
     daemon.advance("1d")
-    assert [(e["path"], e["via"]) for e in daemon.events()[4:]] == [
+    assert [(e["path"], e["via"]) for e in daemon.events()[5:]] == [
         (f"{ORDERS}/unannounced", "listing")]
     assert bucket.server.count("ListObjectsV2") > listings
-
-
-def test_exec_ends_only_once_its_files_are_in_the_bucket(sandbox, bucket):
-    policy = sandbox.write("policy.json", bucket.policy())
-    sandbox.cli("exec", "--policy", policy, "--", "sh", "-c",
-                f"for n in $(seq 20); do echo >{ORDERS}/$n; done", env=bucket.env)
-    assert len(bucket.keys()) == 20
-
-    bucket.server.kill()
-    result = sandbox.cli("exec", "--policy", policy, "--", "sh", "-c", f"echo 1 >{ORDERS}/late",
-                         env=bucket.env, status=125)
-    [state] = subprocess.check_output(["find", sandbox.env["TMPDIR"], "-name", "journal.db",
-                                       "-printf", "%h\n"], text=True).split()
-    assert state in result.stderr
-    bucket.server.start()
-    sandbox.cli("exec", "--policy", policy, "--state", state, "--", "true", env=bucket.env)
-    assert bucket.get("orders/late") == b"1\n"
 
 
 @pytest.mark.foreign

@@ -1,6 +1,7 @@
 """Volumes in a bucket while the server, the daemon, the settings or another host is in the way."""
 
 import glob
+import hashlib
 import os
 import random
 import signal
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ORDERS, job, wait_until
+from harness import ORDERS, job, need_root, wait_until
 from harness.minio import KEY_ID, SECRET, local_bytes
 from harness.story import story
 
@@ -20,6 +21,10 @@ def waiting(daemon):
     return daemon.json("status")[0]["uploads"]
 
 
+def profile(key_id, secret):
+    return f"[lake]\naws_access_key_id = {key_id}\naws_secret_access_key = {secret}\n"
+
+
 def upload_problem(daemon):
     (daemon.volume / "a").write_text("1")
     return wait_until(lambda: waiting(daemon)[0]["problem"], "the upload has failed")
@@ -29,8 +34,8 @@ def test_an_upload_outlasts_the_death_of_the_server_in_its_middle(start, bucket)
     daemon = start(bucket.policy(), {"load": job()}, env=bucket.env)
     data = BIG * 4
     (daemon.volume / "big").write_bytes(data)
-    parts = bucket.server.folder / "data/.minio.sys/multipart"
-    wait_until(lambda: glob.glob(f"{parts}/*/*/xl.meta"), "the upload has begun")
+    parts = f"{bucket.server.folder}/data/.minio.sys/tmp/*/part.*"
+    wait_until(lambda: glob.glob(parts), "the server is taking a part")
     bucket.server.kill()
 
     assert "cannot reach" in wait_until(lambda: waiting(daemon)[0]["problem"], "it has failed")
@@ -67,6 +72,7 @@ def test_uploads_outlast_the_daemon_and_it_starts_and_stops_without_the_bucket(s
 @pytest.mark.parametrize("point, data", [
     ("change-made:2", b"1"), ("part-uploaded", BIG), ("object-stored", b"1"),
     ("upload-stored", b"1"), ("upload-finished", b"1"), ("copy-unlinked", b"1"),
+    ("copy-emptied", b"1"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_crash_in_an_upload_leaves_one_object_and_one_event(start, bucket, point, data):
     daemon = start(bucket.policy(), env={**bucket.env, "LANDFALL_CRASH_AT": point})
@@ -92,6 +98,112 @@ def test_a_crash_in_a_rename_loses_nothing(start, bucket, point):
     daemon.advance("2m")
     assert story(daemon, "--all", fields=FIELDS) == ["deleted a", "created b"]
     assert bucket.keys() == ["orders/b"] and (daemon.volume / "b").read_text() == "1"
+
+
+def test_a_rename_of_a_file_that_is_still_local_stores_the_new_name_first(start, bucket):
+    daemon = start(bucket.policy(), env={**bucket.env, "LANDFALL_CRASH_AT": "object-stored:2"})
+    bucket.server.freeze()
+    daemon.shell("cd $V; echo 1 >a; mv a b")
+    bucket.server.thaw()
+    daemon.wait(-signal.SIGKILL)
+    assert bucket.keys() == ["orders/a", "orders/b"]
+
+
+def test_a_temporary_name_that_was_stored_unnoticed_is_no_conflict_with_itself(start, bucket):
+    daemon = start(bucket.policy(), env={**bucket.env, "LANDFALL_CRASH_AT": "object-stored"})
+    (daemon.volume / "a.tmp").write_text("1")
+    daemon.wait(-signal.SIGKILL)
+    daemon.start()
+    (daemon.volume / "a.tmp").write_text("2")
+    daemon.restart(env=bucket.env)
+    daemon.settle()
+    assert (bucket.get("orders/a.tmp"), daemon.json("recovered")) == (b"2", [])
+
+
+def test_a_file_that_a_power_loss_cut_short_holds_up_no_other(start, bucket):
+    daemon = start(bucket.policy())
+    daemon.shell("cd $V; printf whole >a; echo 2 >b")
+    daemon.stop()
+    os.truncate(next(daemon.state.glob("volumes/.buckets/*/index/a")), 2)
+    daemon.start(env=bucket.env)
+    daemon.settle()
+    assert (bucket.keys(), os.listdir(daemon.volume)) == (["orders/b"], ["b"])
+    assert [Path(kept["file"]).read_text() for kept in daemon.json("recovered")] == ["wh"]
+
+
+def test_a_file_whose_upload_a_power_loss_took_from_the_journal_is_kept(start, bucket):
+    daemon = start(bucket.policy())
+    daemon.shell("mkdir $V/in; echo 1 >$V/in/a")
+    daemon.stop()
+    daemon.run("sqlite3", daemon.state / "journal.db", "DELETE FROM uploads")
+    daemon.start(env=bucket.env)
+    daemon.settle()
+    [kept] = daemon.json("recovered")
+    assert (kept["path"], Path(kept["file"]).read_text()) == (f"{ORDERS}/in/a", "1\n")
+    assert os.listdir(daemon.volume) == []
+
+
+def test_a_disk_that_is_full_of_closed_files_empties_into_the_bucket(sandbox, bucket):
+    need_root()
+    sandbox.shell("mkdir disk; mount -t tmpfs -o size=16M none disk")
+    credentials = sandbox.write("credentials", "")
+    daemon = sandbox.start(bucket.policy(credential_name="lake"), state=sandbox.path / "disk/state",
+                           env={"AWS_SHARED_CREDENTIALS_FILE": credentials})
+    closed = daemon.shell("cd $V; n=0; while head -c 512K /dev/zero >$n; do n=$((n + 1)); done;"
+                          "cat /dev/zero >$LANDFALL_STATE/../ballast; echo $n")
+    assert "No space" in closed.stderr
+    credentials.write_text(profile(KEY_ID, SECRET))
+    daemon.settle()
+    assert [bucket.get(key) for key in bucket.keys()] == [bytes(512 << 10)] * int(closed.stdout)
+    assert local_bytes(daemon) == 0
+
+
+def test_a_delivery_waits_for_its_uploads_and_outlasts_an_outage(sandbox, bucket):
+    credentials = sandbox.write("credentials", profile(KEY_ID, SECRET))
+    rules = {"delivery": {"manifest": "**/bagit.txt"}}
+    daemon = sandbox.start(bucket.policy(credential_name="lake"),
+                           {"load": job(wait=60, landfall=rules)},
+                           env={"AWS_SHARED_CREDENTIALS_FILE": credentials})
+
+    def set_secret(secret):
+        credentials.write_text(profile(KEY_ID, secret))
+        daemon.reload()
+
+    def states():
+        return [delivery["state"] for delivery in daemon.json("deliveries")]
+
+    daemon.shell("mkdir -p $V/bag/data; cd $V/bag; echo $1 data/a >manifest-md5.txt;"
+                 "echo Payload-Oxum: 1.1 >bag-info.txt; echo BagIt-Version: 1.0 >bagit.txt",
+                 hashlib.md5(b"1").hexdigest())
+    daemon.settle()
+    set_secret("wrong")
+    (daemon.volume / "bag/data/a").write_text("1")
+    daemon.advance("70s")
+    assert (states(), daemon.runs()) == (["waiting"], [])
+
+    # The part is verified, and then its bag's information cannot be read.
+    set_secret(SECRET)
+    daemon.settle()
+    set_secret("wrong")
+    daemon.advance("70s")
+    assert (states(), daemon.runs()) == (["waiting"], [])
+    set_secret(SECRET)
+    daemon.advance("10s")
+    assert len(daemon.runs()) == 1
+
+
+def test_a_file_that_cannot_be_fetched_is_no_fault_of_its_delivery(start, bucket):
+    rules = {"delivery": {"manifest": "**/SHA256SUMS"}}
+    daemon = start(bucket.policy(), {"load": job(landfall=rules)},
+                   env={**bucket.env, "LANDFALL_CRASH_AT": "checks-written"})
+    daemon.shell("cd $V; echo 1 >a; sha256sum a >SHA256SUMS")
+    daemon.wait(-signal.SIGKILL)
+    daemon.start()
+    daemon.advance("30s")
+    assert [delivery["state"] for delivery in daemon.json("deliveries")] == ["verifying"]
+    daemon.restart(env=bucket.env)
+    daemon.advance("1s")
+    assert len(daemon.runs()) == 1
 
 
 @pytest.mark.threads
@@ -137,6 +249,8 @@ def test_a_change_that_loses_to_another_host_loses_no_data(start, bucket, how):
     assert kept == ([] if how == "delete" else [(f"{ORDERS}/a", ours)])
     assert [e["via"] for e in daemon.events() if e["path"] == f"{ORDERS}/a"] == ["listing"]
     assert local_bytes(daemon) == 0 and not bucket.has_unfinished_upload("orders/a")
+    if how == "rename":
+        assert bucket.get("orders/source") == (daemon.volume / "source").read_bytes() == ours
 
 
 def test_an_overwrite_of_what_another_host_deleted_is_stored(start, bucket):
@@ -150,8 +264,8 @@ def test_an_overwrite_of_what_another_host_deleted_is_stored(start, bucket):
 
 
 def test_a_profile_is_read_again_when_its_credentials_are_wrong(sandbox, start, bucket):
-    def profile(lines):
-        sandbox.write("credentials", f"; ours\r\n[other]\r\nx = y\r\n[lake]\r\n{lines}")
+    def write_profile(lines):
+        sandbox.write("credentials", f"; ours\r\n[other]\r\nx = y\r\n{lines}")
 
     def says(text):
         daemon.cli("settle", "--timeout", "1ms", status=1)
@@ -160,16 +274,14 @@ def test_a_profile_is_read_again_when_its_credentials_are_wrong(sandbox, start, 
     daemon = start(bucket.policy(credential_name="lake"),
                    env={"AWS_SHARED_CREDENTIALS_FILE": sandbox.path / "credentials", **bucket.env})
     assert "there are no credentials" in upload_problem(daemon)
-    for lines, message in {
-        f"aws_access_key_id = nobody\naws_secret_access_key = {SECRET}": "know the access key id",
-        f"aws_access_key_id = {KEY_ID}\naws_secret_access_key = hunter2": "the secret key is not",
-    }.items():
-        profile(lines)
+    for lines, message in {profile("nobody", SECRET): "know the access key id",
+                           profile(KEY_ID, "hunter2"): "the secret key is not"}.items():
+        write_profile(lines)
         daemon.cli("settle", "--timeout", "400ms", status=1)
         wait_until(lambda: says(message), f"status says {message!r}")
         assert says("wrong credentials") and says("[lake]")
 
-    profile(bucket.server.session())
+    write_profile(f"[lake]\r\n{bucket.server.session()}")
     daemon.settle()
     assert bucket.get("orders/a") == b"1"
     assert SECRET not in daemon.log() and "hunter2" not in daemon.log()
@@ -211,3 +323,35 @@ def test_uploads_wait_for_a_volume_that_has_left_the_policy(start, bucket):
     daemon.restart(env=bucket.env)
     daemon.settle()
     assert bucket.get("orders/a") == b"1"
+
+
+def test_exec_keeps_its_state_only_for_files_that_the_bucket_lacks(sandbox, bucket):
+    policy = sandbox.write("policy.json", bucket.policy())
+
+    def execute(script, *options, env=bucket.env, status=0):
+        return sandbox.cli("exec", "--policy", policy, *options, "--", "sh", "-c",
+                           f"cd {ORDERS}; {script}", env=env, status=status)
+
+    def kept_state(stderr):
+        [journal] = Path(sandbox.env["TMPDIR"]).glob("*/journal.db")
+        assert str(journal.parent) in stderr
+        return journal.parent.rename(sandbox.path / journal.parent.name)
+
+    execute("for n in $(seq 20); do echo >$n; done")
+    assert len(bucket.keys()) == 20 and not list(Path(sandbox.env["TMPDIR"]).glob("*/journal.db"))
+
+    execute("true", "--state", kept_state(execute("echo 1 >late", env={}, status=125).stderr))
+    assert bucket.get("orders/late") == b"1\n"
+
+    crashing = {**bucket.env, "LANDFALL_CRASH_AT": "event-queued"}
+    state = kept_state(execute("echo 2 >crashed; ls", env=crashing, status=125).stderr)
+    execute("true", "--state", state)
+    assert bucket.get("orders/crashed") == b"2\n"
+
+    loser = sandbox.spawn("landfall", "exec", "--policy", policy, "--", "sh", "-c",
+                          f"echo ready; cat >{ORDERS}/both", env=bucket.env)
+    assert loser.stdout.readline() == "ready\n"
+    bucket.put("orders/both")
+    state = kept_state(loser.communicate("3\n")[1])
+    assert loser.returncode == 125
+    assert [path.read_text() for path in state.glob("recovered/*")] == ["3\n"]

@@ -194,7 +194,7 @@ static void test_the_view_shows_finished_files_to_those_who_may_read_them(void *
     FilesView view = volumes_view(f->volumes);
     const char *me = f->writer.principal;
     g_autoptr(GString) text = g_string_new(NULL);
-    auto_fd int fd = -1;
+    g_autoptr(ViewFile) file = NULL;
     Entry folder;
     Entry link;
 
@@ -213,10 +213,10 @@ static void test_the_view_shows_finished_files_to_those_who_may_read_them(void *
     assert_int_equal(unfinished->len, 1);
     assert_string_equal(((UnfinishedFile *)unfinished->pdata[0])->path, "/Volumes/c/s/v/b/staged");
 
-    assert_int_equal(view.open(view.data, NULL, "/Volumes/c/s/v/a", &fd, NULL), -EACCES);
-    assert_int_equal(view.open(view.data, me, "/Volumes/c/s/v/link/.x", &fd, NULL), -ENOENT);
-    assert_int_equal(view.open(view.data, me, "/Volumes/c/s/v/b/staged", &fd, NULL), -ENOENT);
-    assert_int_equal(view.open(view.data, me, "/Volumes/c/s/v/b/.x", &fd, NULL), 0);
+    assert_int_equal(view.open(view.data, NULL, "/Volumes/c/s/v/a", &file, NULL), -EACCES);
+    assert_int_equal(view.open(view.data, me, "/Volumes/c/s/v/link/.x", &file, NULL), -ENOENT);
+    assert_int_equal(view.open(view.data, me, "/Volumes/c/s/v/b/staged", &file, NULL), -ENOENT);
+    assert_int_equal(view.open(view.data, me, "/Volumes/c/s/v/b/.x", &file, NULL), 0);
 }
 
 #define TEST(function) cmocka_unit_test_setup_teardown(function, setup, teardown)

@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <sys/mman.h>
 
 #include "landfall/util/cleanup.h"
 #include "landfall/util/error.h"
@@ -90,14 +89,38 @@ typedef struct {
     int64_t heard_version;
 } FakeLog;
 
-static int fake_open(void *data, const char *principal, const char *path, int *fd, GError **error) {
+typedef struct {
+    ViewFile file;
+    const char *text;
+    bool asked;
+} FakeFile;
+
+/* As from a bucket, nothing is there at the first asking. */
+static ssize_t fake_read(ViewFile *file, void *buffer, size_t size, off_t offset) {
+    FakeFile *fake = (FakeFile *)file;
+    size_t length = MIN(size, strlen(fake->text + offset));
+
+    fake->asked = !fake->asked;
+    if (fake->asked)
+        return -EAGAIN;
+    memcpy(buffer, fake->text + offset, length);
+    return (ssize_t)length;
+}
+
+static void fake_close(ViewFile *file) {
+    g_free(file);
+}
+
+static int fake_open(void *data, const char *principal, const char *path, ViewFile **file,
+                     GError **error) {
     const FakeLog *log = data;
     const char *text = log->commits[commit_version_of_name(path + strlen(LOG "/"))];
 
     if (log->unreachable || !text)
         return error_set(error, log->unreachable ? ENOTCONN : ENOENT, "cannot open %s", path);
-    *fd = memfd_create("commit", MFD_CLOEXEC);
-    assert_int_equal(write(*fd, text, strlen(text)), strlen(text));
+
+    FakeFile fake = {{{.size = (int64_t)strlen(text)}, fake_read, fake_close}, text};
+    *file = g_memdup2(&fake, sizeof(fake));
     return 0;
 }
 
