@@ -95,7 +95,10 @@ static bool ends_sequence(const Compiler *compiler, char next) {
 }
 
 static uint32_t take_literal(Compiler *compiler) {
-    if (*compiler->rest == '\\' && *++compiler->rest == '\0') {
+    bool escaped = *compiler->rest == '\\';
+
+    compiler->rest += escaped;
+    if (escaped && *compiler->rest == '\0') {
         compiler->problem = "ends in a backslash; write \\\\ for the character itself";
         return 0;
     }

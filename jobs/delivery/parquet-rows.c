@@ -18,7 +18,8 @@ enum {
     TYPE_BINARY,
     TYPE_LIST,
     TYPE_SET,
-    TYPE_STRUCT = 12,
+    TYPE_MAP, /* no part of a schema */
+    TYPE_STRUCT,
 };
 
 /* Once it has failed, it reads only zeros, which end every loop. */
@@ -67,7 +68,7 @@ static unsigned read_field(Reader *reader, uint64_t *id) {
 static void skip_value(Reader *reader, unsigned type, unsigned depth) {
     uint64_t id = 0;
 
-    if (depth > MOST_DEPTH || type == TYPE_STOP || (type > TYPE_SET && type != TYPE_STRUCT)) {
+    if (depth > MOST_DEPTH || type == TYPE_STOP || type == TYPE_MAP || type > TYPE_STRUCT) {
         reader->failed = true;
     } else if (type == TYPE_BYTE || type == TYPE_DOUBLE) {
         skip_bytes(reader, type == TYPE_BYTE ? 1 : sizeof(double));

@@ -50,8 +50,8 @@ static int make_tree(void **state) {
 
     *state = realpath(folder, NULL);
     g_free(folder);
-    if (chdir(*state) < 0 || g_mkdir_with_parents("src/a", 0700) < 0 || mkdir("jobs", 0700) < 0 ||
-        mkdir("lib", 0700) < 0 || mkdir(".git", 0700) < 0)
+    if (!*state || chdir(*state) < 0 || g_mkdir_with_parents("src/a", 0700) < 0 ||
+        mkdir("jobs", 0700) < 0 || mkdir("lib", 0700) < 0 || mkdir(".git", 0700) < 0)
         return -1;
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         g_free(scratch_write(*state, files[i], ""));

@@ -12,9 +12,9 @@ static int enter_a_folder_with_symlinks(void **state) {
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
 
     *state = realpath(folder, NULL);
-    return chdir(*state) || g_mkdir_with_parents("a/b", 0700) || symlink("a/b", "deep") ||
-           symlink("../../deep", "a/b/back") || symlink(*state, "a/top") ||
-           symlink("loop", "loop") || symlink("nowhere", "dangling");
+    return !*state || chdir(*state) || g_mkdir_with_parents("a/b", 0700) ||
+           symlink("a/b", "deep") || symlink("../../deep", "a/b/back") ||
+           symlink(*state, "a/top") || symlink("loop", "loop") || symlink("nowhere", "dangling");
 }
 
 static int remove_the_folder(void **state) {
