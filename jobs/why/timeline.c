@@ -104,32 +104,29 @@ static int timeline_read_pending(Timeline *timeline, const JobCopy *job, json_t 
                                  GError **error) {
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
     const TriggerState *trigger = &job->record.trigger;
+    int64_t count = job->job->tables ? job->record.updated_tables : trigger->pending;
 
-    if (!timeline->sees_files) {
-        *pending = arrivals_to_json(times, trigger->pending);
-        return 0;
-    }
+    if (timeline->rules && timeline->sees_files && count > 0) {
+        int r = journal_sample_pending(timeline->journal, job->record.id, MOST_TIMES, times, error);
+        if (r < 0)
+            return r;
+        bool sample = count > MOST_TIMES && !job->job->tables;
 
-    int r = journal_sample_pending(timeline->journal, job->record.id, MOST_TIMES, times, error);
-    if (r < 0)
-        return r;
-
-    /* Of tables' updates only the first and the last are kept. A file may have gone again. */
-    if (timeline->rules && trigger->pending > 0) {
+        /* Of tables' updates only the first and the last are kept. A file may have gone again. */
         if (times->len == 0)
             g_array_append_val(times, trigger->first_ms);
         if (time_at(times, times->len - 1) < trigger->last_ms)
             g_array_append_val(times, trigger->last_ms);
-        timeline_add_debounces(timeline, times, trigger->pending > times->len,
+        timeline_add_debounces(timeline, times, sample,
                                job->plan.reason == WAIT_MAX_WAIT ? job->plan.fire_ms : TIME_NONE,
                                0);
     }
-    *pending = arrivals_to_json(times, trigger->pending);
+    *pending = arrivals_to_json(times, count);
     return 0;
 }
 
 int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, const char *viewer,
-                           json_t **result, GError **error) {
+                           json_t **timeline, GError **error) {
     g_auto(Inquiry) inquiry = inquiry_new(scheduler);
     g_autoptr(json_t) windows = json_array();
     g_autoptr(json_t) runs = json_array();
@@ -144,7 +141,7 @@ int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, const char *vie
     const TriggerRules *rules = job->watch ? &job->watch->rules : tables ? &tables->rules : NULL;
     const JobUser user = {viewer, !viewer};
     bool sees_files = scheduler_job_rights(scheduler, user, job_id, NULL).sees_files;
-    Timeline timeline = {scheduler, inquiry.journal, user, sees_files, rules, runs, windows};
+    Timeline made = {scheduler, inquiry.journal, user, sees_files, rules, runs, windows};
 
     inquiry.hurried = true;
     r = sees_files
@@ -153,14 +150,14 @@ int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, const char *vie
                   &inquiry, job, "hidden",
                   "You may not read the files that it watches, so their arrivals are not shown.");
     if (r >= 0)
-        r = timeline_add_runs(&timeline, job_id, error);
+        r = timeline_add_runs(&made, job_id, error);
     if (r >= 0)
-        r = timeline_read_pending(&timeline, job, &pending, error);
+        r = timeline_read_pending(&made, job, &pending, error);
     if (r < 0)
         return r;
 
     int64_t fire_ms = job->plan.fire_ms;
-    *result =
+    *timeline =
         json_pack("{sI so? ss? sI sI sO sO sO sO}", "now", (json_int_t)scheduler_now_ms(scheduler),
                   "next_fire_time", fire_ms == TIME_NONE ? NULL : json_integer(fire_ms), "watches",
                   rules ? (tables ? "tables" : "files") : NULL, "debounce_ms",

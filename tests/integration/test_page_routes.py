@@ -83,6 +83,20 @@ def test_a_timeline_has_the_waits_that_the_trigger_kept(start):
                                                           ("cooldown", 80, 180)]
 
 
+def test_a_timeline_has_the_updates_that_a_table_trigger_waits_on(start):
+    rules = policy()
+    rules["catalogs"]["main"]["schemas"]["landing"]["tables"] = {"sales": {"owner": "me"}}
+    update = {"table_names": ["main.landing.sales"], "wait_after_last_change_seconds": 60}
+    daemon = start(rules, {"report": job(url=None, trigger={"table_update": update})})
+    for _ in range(2):
+        daemon.cli("table-update", "main.landing.sales")
+        daemon.advance("40s")
+
+    waiting = timeline(daemon, "report")
+    assert waiting["pending"] == {"count": 1, "times": [START_MS, START_MS + 40_000]}
+    assert windows(waiting) == [("debounce", 0, 100)]
+
+
 def test_a_timeline_samples_many_arrivals_from_the_first_to_the_last(start):
     daemon = start(policy(), {"load": job(wait=60)})
     for number in range(300):
