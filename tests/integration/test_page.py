@@ -64,10 +64,12 @@ def test_the_timeline_follows_the_manual_clock(start, browser):
 
 
 def test_a_runs_url_leads_to_its_graph_files_and_logs_and_they_stay_text(start, browser):
-    tasks = [task("report", "true", "left", "right"), task("left", "echo fine", "fetch"),
+    tasks = [task("report", "true", "left", "right", "fetch"),
+             task("left", r"printf '\033[32mfine\033[0m\r\a\n'", "fetch"),
              task("right", 'cat "$LANDFALL_FILES"; exit 3', "fetch", max_retries=1),
              task("fetch", "seq 100000")]
-    daemon = start(policy(), {"load": job(wait=1, name=HOSTILE, tasks=tasks)}, listen=True)
+    load = job(wait=1, name=HOSTILE + "\u202e", tasks=tasks)
+    daemon = start(policy(), {"load": load}, listen=True)
     for name in HOSTILE, "new\nline\u202e":
         (daemon.volume / name).touch()
     daemon.advance("1h")
@@ -76,29 +78,48 @@ def test_a_runs_url_leads_to_its_graph_files_and_logs_and_they_stay_text(start, 
     browser.driver.get(run["run_page_url"])
     browser.wait_for("Run landfall ui beside the daemon")
     browser.sign_in(daemon)
-    browser.wait_for_texts(".job h2", [HOSTILE])
+    browser.wait_for_texts(".job h2", [HOSTILE + "\\u{202e}"])
     browser.driver.get(run["run_page_url"])
     browser.wait_for("Output of right")
     assert browser.texts("td code") == [f"{ORDERS}/{HOSTILE}", f"{ORDERS}/new\\nline\\u{{202e}}"]
     [log] = browser.texts("pre")
-    assert log in daemon.logs(run, "right") and "<img" in log
+    assert log.replace("\\u{202e}", "\u202e") in daemon.logs(run, "right") and "<img" in log
     assert (browser.texts("main img, main b"), browser.driver.title) == ([], "Landfall")
     assert browser.texts("[aria-label=Attempts] a") == ["Try 1 (failed)", "Try 2 (failed)"]
 
     left_edge = dict(zip(browser.texts(".task title"), (e[0] for e in browser.edges(".task rect"))))
     assert left_edge["fetch"] < left_edge["left"] == left_edge["right"] < left_edge["report"]
-    assert (browser.texts(".task.bad title"), len(browser.texts(".edge"))) == (["right"], 4)
+    assert (browser.texts(".task.bad title"), len(browser.texts(".edge"))) == (["right"], 5)
+    assert browser.driver.execute_script("""
+        const boxes = [...document.querySelectorAll(".task rect")];
+        return [...document.querySelectorAll(".edge path")].filter((path) =>
+            [0.1, 0.3, 0.5, 0.7].some((share) => boxes.some((box) =>
+                box.isPointInFill(path.getPointAtLength(share * path.getTotalLength())))))
+        """) == [], "an edge runs behind a box"
 
     browser.click("fetch", among=".task")
     browser.wait_for("This is only the end")
     assert browser.texts("pre")[0].endswith("\n99999\n100000\n")
     browser.driver.get(next(t for t in run["tasks"] if t["task_key"] == "left")["run_page_url"])
-    browser.wait_for_texts("pre", ["fine\n"])
+    browser.wait_for_texts("pre", ["fine\n\\u{7}\n"])
 
     fetched = browser.driver.execute_script(
         "return performance.getEntriesByType('resource').map(entry => entry.name)")
     assert all(name.startswith(daemon.url + "/") for name in fetched) and fetched
     assert browser.complaints() == []
+
+
+def test_a_failed_loop_opens_on_the_output_of_the_item_that_failed(start, browser):
+    loop = {"inputs": "[0, 1, 0]", "task": task("one", "echo got {{input}}; exit {{input}}")}
+    load = job(url=None, tasks=[{"task_key": "each", "for_each_task": loop}])
+    daemon = start(policy(), {"load": load}, listen=True)
+    [run] = daemon.json("run", "load", "--wait", status=1)
+
+    browser.sign_in(daemon)
+    browser.driver.get(run["run_page_url"])
+    browser.wait_for_texts("pre", ["got 1\n"])
+    assert browser.texts("[aria-label=Attempts] a") == [
+        "Loop (failed)", "Item 0", "Item 1 (failed)", "Item 2"]
 
 
 def test_it_shows_only_what_its_viewer_may_see(start, browser, tmp_path):
@@ -160,6 +181,11 @@ def test_many_jobs_and_files_come_a_page_at_a_time(start, browser):
     browser.driver.find_element("id", "filter").send_keys("LOAD")
     browser.wait_for_texts(".job h2", ["load"])
     assert browser.driver.switch_to.active_element.get_attribute("id") == "filter"
+    browser.click("Jobs")
+    browser.wait_for("25 jobs")
+    assert browser.driver.find_element("id", "filter").get_property("value") == ""
+    browser.driver.back()
+    browser.wait_for_texts(".job h2", ["load"])
 
     browser.click("Run 1", among="svg a")
     browser.wait_for_texts("td code", [f"{ORDERS}/{number:03}" for number in range(100)])

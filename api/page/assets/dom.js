@@ -2,13 +2,23 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 
+// Control characters would hide, and those of direction would turn the text after them around.
+function legible(text, keepsLines) {
+  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (character) => {
+    if (keepsLines && "\n\t".includes(character)) return character;
+    return character === "\n" ? "\\n" : `\\u{${character.codePointAt(0).toString(16)}}`;
+  });
+}
+
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value !== undefined && value !== null && value !== false) {
       element.setAttribute(name, value === true ? "" : value);
     }
   }
-  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  for (const child of children.flat(Infinity).filter((each) => each || each === 0)) {
+    element.append(typeof child === "string" ? legible(child, element.nodeName === "PRE") : child);
+  }
   return element;
 }
 
@@ -39,6 +49,9 @@ export function morph(shown, wanted) {
   for (const { name, value } of wanted.attributes) {
     if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   }
+
+  // Once typed in, a field no longer follows its attribute.
+  if (shown.nodeName === "INPUT" && shown.value !== wanted.value) shown.value = wanted.value;
 
   const before = [...shown.childNodes];
   const after = [...wanted.childNodes];

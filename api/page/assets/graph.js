@@ -27,19 +27,29 @@ function layOut(tasks) {
   for (const key of byKey.keys()) {
     const depth = depthOf(key);
     filled[depth] ??= 0;
-    corners.set(key, { x: 2 + depth * COLUMN, y: 2 + filled[depth]++ * ROW });
+    corners.set(key, { x: 2 + depth * COLUMN, y: 8 + filled[depth]++ * ROW });
   }
   return corners;
 }
 
+function curve(x1, y1, x2, y2) {
+  return `C${(x1 + x2) / 2} ${y1} ${(x1 + x2) / 2} ${y2} ${x2} ${y2}`;
+}
+
+// One that passes over columns runs in the gap above its target's row, where no box hides it.
 function edge(from, to, outcome) {
   const [x1, y1, x2, y2] = [from.x + WIDTH, from.y + HEIGHT / 2, to.x, to.y + HEIGHT / 2];
-  const bend = x2 - (COLUMN - WIDTH) / 2;
+  const gap = to.y - (ROW - HEIGHT) / 2;
+  const [entry, exit] = [from.x + COLUMN, x2 - (COLUMN - WIDTH)];
+  const way =
+    exit > x1
+      ? `${curve(x1, y1, entry, gap)}H${exit}${curve(exit, gap, x2, y2)}`
+      : curve(x1, y1, x2, y2);
   return svg(
     "g",
     { class: "edge" },
-    svg("path", { d: `M${x1} ${y1}C${bend} ${y1} ${bend} ${y2} ${x2} ${y2}m-6 -4l6 4l-6 4` }),
-    outcome && svg("text", { x: x2 - 8, y: y2 - 7 }, outcome),
+    svg("path", { d: `M${x1} ${y1}${way}m-6 -4l6 4l-6 4` }),
+    outcome && svg("text", { x: x2 - 8, y: y2 + 15 }, outcome),
   );
 }
 

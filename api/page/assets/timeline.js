@@ -82,11 +82,20 @@ function bar(scale, y, start, end, className, label, title) {
 }
 
 function arrivalMarks(timeline, scale, y) {
+  const drawn = new Set();
   const marks = ({ times, count: total }, className, fate) => {
-    const sample = times.length < total ? ` (one of ${count(total, "file")})` : "";
+    // Over a long span thousands would fall on the same spots, and slow each refresh.
+    const isNewSpot = (time) => {
+      const spot = `${className} ${scale.share(scale.from, time).toFixed(1)}`;
+      return !drawn.has(spot) && drawn.add(spot);
+    };
+    const sample =
+      timeline.watches === "files" && times.length < total
+        ? ` (one of ${count(total, "file")})`
+        : "";
     const title = (time) => svg("title", {}, `Arrived ${dateTime(time)}${sample}: ${fate}`);
     return times
-      .filter((time) => scale.shows(time))
+      .filter((time) => scale.shows(time) && isNewSpot(time))
       .map((time) => upright(scale.at(time), y + 1, y + BAR - 1, className, title(time)));
   };
   return [

@@ -3,7 +3,7 @@
 import { ask } from "./daemon.js";
 import { html } from "./dom.js";
 import { badge, card, table } from "./parts.js";
-import { dateTime, fileName, lowerCase, number } from "./words.js";
+import { dateTime, lowerCase, number } from "./words.js";
 
 function listView(title, ...tableArguments) {
   return [
@@ -47,7 +47,7 @@ export async function viewVolumes() {
 const DENIAL_COLUMNS = {
   When: (row) => dateTime(row.event_time),
   Who: ({ user_identity: who }) => who.email || `uid ${who.uid}`,
-  What: (row) => html("code", {}, fileName(row.request_params.path ?? row.request_params.route)),
+  What: (row) => html("code", {}, row.request_params.path ?? row.request_params.route),
   Why: (row) => html("span", { class: "prose" }, row.response.error_message),
   Times: (row) => number(row.count),
 };

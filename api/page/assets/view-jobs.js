@@ -48,13 +48,16 @@ export async function viewJobs(place) {
   const { jobs } = await ask("jobs");
   const filter = place.settings.filter ?? "";
   const found = jobs.filter((job) =>
-    [job.name, job.key, job.url].join("\n").toLowerCase().includes(filter.toLowerCase()),
+    [job.name, job.key, job.url, job.tables]
+      .join("\n")
+      .toLowerCase()
+      .includes(filter.toLowerCase()),
   );
   const pages = Math.max(Math.ceil(found.length / JOBS_PER_PAGE), 1);
   const page = Math.min(Math.max(Number.parseInt(place.settings.page, 10) || 1, 1), pages);
   const shown = found.slice((page - 1) * JOBS_PER_PAGE, page * JOBS_PER_PAGE);
   const turn = (to) => to >= 1 && to <= pages && linkWith(place, { page: to });
-  const search = { type: "search", id: "filter", placeholder: "Filter by name or path" };
+  const search = { type: "search", id: "filter", placeholder: "Filter by name, path or table" };
 
   return [
     html(

@@ -5,12 +5,15 @@ import { html } from "./dom.js";
 import { drawGraph } from "./graph.js";
 import { card, choices, note, stateBadge, table } from "./parts.js";
 import { linkWith } from "./place.js";
-import { count, dateTime, duration, fileName, lowerCase, size, stateName, tone } from "./words.js";
+import { count, dateTime, duration, lowerCase, size, stateName, tone } from "./words.js";
 
 const FILES_PER_PAGE = 100;
 const LOG_BYTES = 128 * 1024;
 const LOG_LINES = 1000;
 const MOST_ATTEMPTS_OFFERED = 50;
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colours start with ESC
+const COLOURS = /\x1b\[[\d;]*m/g;
 
 function facts(run) {
   const parameters = (run.job_parameters ?? []).map((each) => [
@@ -31,9 +34,12 @@ function facts(run) {
 // The one that the viewer chose, else the first that needs looking at.
 function chooseAttempt(run, latest, place) {
   const all = run.tasks.flatMap((task) => [task, ...(task.iterations ?? [])]);
-  const withTone = (name) => latest.find((task) => tone(stateName(task)) === name);
+  const withTone = (tasks, name) => tasks.find((task) => tone(stateName(task)) === name);
   const chosen = all.find((task) => task.run_id === Number(place.settings.task));
-  return chosen ?? withTone("bad") ?? withTone("active") ?? latest[0];
+  const task = withTone(latest, "bad") ?? withTone(latest, "active") ?? latest[0];
+
+  // A loop prints nothing itself.
+  return chosen ?? withTone(task?.iterations ?? [], "bad") ?? task;
 }
 
 // Every attempt at a task, and each iteration of its loop: if there are many, the failed ones first.
@@ -43,7 +49,8 @@ function attemptChoices(attempts, chosen, place) {
   if (all.length > MOST_ATTEMPTS_OFFERED) all.sort((a, b) => failed(b) - failed(a));
 
   const choice = (task) => {
-    const name = "iteration" in task ? `Item ${task.iteration}` : `Try ${task.attempt_number + 1}`;
+    const attempt = task.iterations ? "Loop" : `Try ${task.attempt_number + 1}`;
+    const name = "iteration" in task ? `Item ${task.iteration}` : attempt;
     const href = linkWith(place, { task: task.run_id });
     return [failed(task) ? `${name} (failed)` : name, href, task === chosen];
   };
@@ -56,7 +63,7 @@ async function output(run, attempt, key) {
     get("runs/log", { ...which, tail: LOG_BYTES }),
     ask("runs/output", which),
   ]);
-  const fetched = await reply.text();
+  const fetched = (await reply.text()).replace(COLOURS, "").replace(/\r\n?/g, "\n");
   const text = fetched.split("\n").slice(-LOG_LINES).join("\n");
   const cut = reply.headers.get("X-Log-Offset") !== "0" || text !== fetched;
   const child = attempt.run_job_output?.run_id;
@@ -94,7 +101,7 @@ async function tasksCards(run, place) {
 }
 
 const FILE_COLUMNS = {
-  Path: (file) => html("code", {}, fileName(file.path)),
+  Path: (file) => html("code", {}, file.path),
   Size: (file) => size(file.size),
   Arrived: (file) => dateTime(file.time),
   By: (file) => file.principal,

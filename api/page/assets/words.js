@@ -34,13 +34,6 @@ export function lowerCase(constant) {
   return constant.toLowerCase().replaceAll("_", " ");
 }
 
-// Control and direction characters would hide, or would turn a name around.
-export function fileName(path) {
-  return path.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (character) =>
-    character === "\n" ? "\\n" : `\\u{${character.codePointAt(0).toString(16)}}`,
-  );
-}
-
 const TONES = {
   SUCCESS: "good",
   SUCCESS_WITH_FAILURES: "doubtful",
