@@ -191,7 +191,8 @@ int volumes_admit(Volumes *volumes, const Policy *policy, const Caller *caller, 
 
     g_auto(Explanation) explanation = policy_explain(policy, caller->principal, access, full_name);
     if (verdict == VERDICT_NO_SUCH_OBJECT) {
-        volumes_log_refusal(volumes, "not found: %s", explanation.reason);
+        volumes_log_refusal(volumes, "not found: %s; the policy or --volume declares a volume",
+                            explanation.reason);
         return -ENOENT;
     }
     volumes_log_refusal(volumes, "denied: %s (a %s by uid %u)", explanation.reason,

@@ -126,12 +126,13 @@ def test_a_failure_shows_why_and_the_logs_of_its_own_test(sandbox, python):
         def test_it(landfall):
             landfall.run("load", word="that")
             open("/Volumes/main/landing/orders/a.csv", "w").close()
-            assert len(landfall.runs()) == 2
+            open("/Volumes/main/landing/undeclared/b.csv", "w")
     """)
     report = run_pytest(sandbox, python, status=1).stdout
     why = report.partition("landfall why load")[2].partition("landfall logs 1: load, SUCCESS")
     assert "is waiting for a run" in why[0] and "that is the log" in why[2]
     assert "arrived: /Volumes/main/landing/orders/a.csv" in report and "earlier.csv" not in report
+    assert "main.landing.undeclared does not exist; the policy or --volume" in report
 
 
 def test_with_no_options_it_starts_nothing_but_can_use_a_daemon_around_it(sandbox, python):
