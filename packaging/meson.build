@@ -34,7 +34,12 @@ install_subdir(
 doc_dir = get_option('datadir') / 'doc/landfall'
 install_data('../README.md', install_dir: doc_dir)
 install_subdir('../docs', install_dir: doc_dir)
-install_subdir('../examples', install_dir: doc_dir, exclude_files: 'demo')
+install_subdir(
+  '../examples',
+  install_dir: doc_dir,
+  exclude_files: 'demo',
+  exclude_directories: ['pipeline/.pytest_cache', 'pipeline/tests/__pycache__'],
+)
 
 # These come from running the program, which an instrumented build is not sure to manage here.
 if meson.can_run_host_binaries() and get_option('b_sanitize') == 'none' and not get_option('fuzz')

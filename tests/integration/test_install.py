@@ -84,7 +84,7 @@ def assert_the_newcomer_passes_the_tests_of_the_example(machine):
 def test_the_debian_package(machine, build):
     for program in "dh", "lintian", "zsh", "man":
         need_program(program)
-    package = build("packaging/build-deb ~/packages").stdout.strip()
+    package = build("DPKG_DEB_COMPRESSOR_LEVEL=0 packaging/build-deb ~/packages").stdout.strip()
     assert machine.shell('lintian --fail-on error,warning "$1"', package,
                          user="newcomer").stdout == ""
 
