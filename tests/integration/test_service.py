@@ -94,6 +94,22 @@ def test_the_capabilities_keep_the_promises_for_other_users(booted, sandbox):
     assert rows(booted, "runs slow")[0]["state"]["life_cycle_state"] == "INTERNAL_ERROR"
 
 
+def test_another_users_file_in_an_external_location_waits_for_its_close(booted, sandbox):
+    rules = policy()
+    rules["external_locations"] = {"lake": {"url": "file:///srv/lake", "poll_seconds": 60}}
+    rules["catalogs"]["main"]["schemas"]["landing"]["volumes"]["orders"][
+        "storage_location"] = "file:///srv/lake/orders"
+    sandbox.write("etc/policy.yaml", {**rules, "admins": ["me"]})
+    booted.shell("""cp -r etc /etc/landfall; mkdir -p /etc/landfall/jobs /srv/lake/orders
+                    echo 'LANDFALL_OPTIONS=--clock now' >/etc/default/landfall
+                    systemctl start landfall""")
+    assert booted.shell("""exec 3>/srv/lake/orders/a.csv; echo 1 >&3
+                           landfall clock advance 5m >/dev/null; landfall events --json
+                           """).stdout == ""
+    booted.shell("landfall clock advance 5m")
+    assert [event["path"] for event in rows(booted, "events")] == [f"{ORDERS}/a.csv"]
+
+
 class Drop:
     """The example, set up by the commands of its README."""
 
