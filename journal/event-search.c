@@ -51,17 +51,26 @@ int journal_find_claim(Journal *journal, int64_t job_id, int64_t seq, int64_t *r
                           "ii", job_id, seq);
 }
 
+/* Steps from run to run, and so over all the files of an active one. */
+static int find_ended_with_unprocessed(Journal *journal, int64_t job_id, int64_t *run_id,
+                                       GError **error) {
+    return database_query(
+        journal, row_read_number, run_id, error,
+        "WITH RECURSIVE step (id) AS (SELECT ?2 UNION ALL"
+        "  SELECT (SELECT max(run_id) FROM claims INDEXED BY unprocessed_by_run"
+        "    WHERE job_id = ?1 AND unprocessed AND run_id < step.id)"
+        "  FROM step WHERE id IS NOT NULL)"
+        "SELECT id FROM step CROSS JOIN runs USING (id) WHERE result != 0 LIMIT 1",
+        "ii", job_id, INT64_MAX);
+}
+
 int journal_find_unprocessed(Journal *journal, int64_t job_id, const char *path, int64_t *run_id,
                              GError **error) {
     *run_id = 0;
     if (!path)
-        return database_query(journal, row_read_number, run_id, error,
-                              "SELECT run_id FROM claims WHERE job_id = ? AND unprocessed"
-                              "  AND (SELECT result FROM runs WHERE id = run_id) != 0"
-                              "  ORDER BY seq DESC LIMIT 1",
-                              "i", job_id);
+        return find_ended_with_unprocessed(journal, job_id, run_id, error);
     return database_query(journal, row_read_number, run_id, error,
-                          "SELECT max(run_id) FROM claims"
+                          "SELECT max(run_id) FROM claims INDEXED BY unprocessed_by_path"
                           "  WHERE job_id = ? AND path = ? AND unprocessed",
                           "ib", job_id, path);
 }

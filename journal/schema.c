@@ -271,6 +271,8 @@ static const char *const steps[] = {
     "CREATE INDEX uploads_by_path ON uploads (bucket, path);"
     "CREATE INDEX uploads_by_inode ON uploads (bucket, inode);"
     "ALTER TABLE intents ADD COLUMN source BLOB;",
+
+    "CREATE INDEX unprocessed_by_run ON claims (job_id, run_id) WHERE unprocessed;",
 };
 
 static int schema_take_step(Journal *journal, const char *step, int64_t version, GError **error) {

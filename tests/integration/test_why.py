@@ -118,6 +118,15 @@ def test_a_paused_denied_or_busy_job_says_so(start, sandbox):
     assert "Run 2 left files unprocessed" in why(daemon, "load")["unprocessed"]
 
 
+def test_the_files_of_an_active_run_do_not_hide_those_that_a_failed_one_left(start):
+    daemon = start(jobs={"load": job('[ "$LANDFALL_RUN_ID" != 1 ] && sleep 600')})
+    arrive(daemon, "a")
+    daemon.settle()
+    arrive(daemon, "b")
+    wait_until(lambda: len(daemon.runs()) == 2)
+    assert "Run 1 left files unprocessed" in why(daemon, "load")["unprocessed"]
+
+
 def test_a_delivery_that_is_short_names_the_file_that_has_not_come(start):
     daemon = start(policy(), {"load": job(landfall={"delivery": {"manifest": "**/LIST"}})})
     part = arrive(daemon, "d/a.csv")
