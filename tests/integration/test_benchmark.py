@@ -38,7 +38,7 @@ def test_every_row_gets_its_figures_and_a_verdict_and_nothing_is_left(benchmark,
 
     rows = [line for line in output.splitlines() if re.search(r"\| [\d.,]+ ", line)
             and "Target" not in line]
-    assert len(rows) >= 23, output
+    assert len(rows) >= 24, output
     assert [row for row in rows if not re.search(r"≤.* (met|\*\*missed\*\*) +\|$", row)] == []
     assert re.search(r"native .*Landfall .*mergerfs .*bindfs .*rclone", output)
     assert list(sandbox.path.iterdir()) == []

@@ -1,6 +1,7 @@
-"""The Files API over loopback: with a client that does little but move the bytes, and with curl."""
+"""The Files API over loopback: with a client that leaves the bytes to the kernel, and with curl."""
 
 import contextlib
+import fcntl
 import http.client
 import json
 import os
@@ -54,12 +55,19 @@ class Client:
             connection.getresponse().read()
 
     def get(self, copy):
-        block, total = memoryview(bytearray(MIB)), 0
-        with self._ask("GET", 0) as connection, copy.open("wb", 0) as file:
+        """Spliced, so that the client copies the bytes once, as cp does. Returns their number."""
+        outlet, inlet = os.pipe()
+        with self._ask("GET", 0) as connection, copy.open("wb", 0) as file, \
+                open(outlet, "rb"), open(inlet, "wb"):
+            fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, MIB)
             reply = connection.getresponse()
-            while size := reply.readinto(block):
-                total += file.write(block[:size])
-        return total
+            size = reply.length
+            done = file.write(reply.read1())
+            while done < size and (piped := os.splice(reply.fileno(), inlet, MIB)):
+                done += piped
+                while piped:
+                    piped -= os.splice(outlet, file.fileno(), piped)
+        return done
 
     def round_trip_by_sdk(self, source):
         env = {"PATH": os.environ["PATH"], "DATABRICKS_HOST": self.url,

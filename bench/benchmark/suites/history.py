@@ -40,27 +40,32 @@ class History:
         self._numbers = itertools.count()
 
         count = lab.scaled(SIZES[subject])
-        with self.landfall.running():
-            with self.one_run_afterwards():
-                for made in range(0, count, FILES_PER_FOLDER):
-                    lab.loop("touch", self.new_folder(), min(count - made, FILES_PER_FOLDER))
-                    forget_cached_files(self.landfall.mount)
-            self.landfall.expect_pending(count)
-            run = self.landfall.request("GET", f"runs/get?run_id={FIRST_RUN}")
+        with self.landfall.running() as landfall:
+            landfall.cli("pause", "start")
+            for made in range(0, count, FILES_PER_FOLDER):
+                lab.loop("touch", self.new_folder(), min(count - made, FILES_PER_FOLDER))
+                forget_cached_files(landfall.mount)
+            landfall.settle()
+            landfall.expect_pending(count)
+
+            self.claim_seconds = self.start_run()
+            self.active_view_seconds = page.refresh_seconds(landfall, page.view_job, "start")
+            self.end_run()
+            run = landfall.request("GET", f"runs/get?run_id={FIRST_RUN}")
             lab.expect("files in the run", run["file_count"], count)
-            self.peak_resident_bytes = self.landfall.peak_resident_bytes()
+            self.peak_resident_bytes = landfall.peak_resident_bytes()
 
     def new_folder(self):
         folder = self.landfall.volume / str(next(self._numbers))
         folder.mkdir()
         return folder
 
-    @contextlib.contextmanager
-    def one_run_afterwards(self):
-        self.landfall.cli("pause", "start")
-        yield
+    def start_run(self):
+        """The seconds until its task is launched, which then waits for a reader of the FIFO."""
+        return self.lab.time(self.lab.binary, "resume", "start", "--state", self.landfall.state)
+
+    def end_run(self):
         with open(self.fifo, "r+b", buffering=0):
-            self.landfall.cli("resume", "start")
             self.landfall.settle()
 
 
@@ -76,15 +81,21 @@ def memory(lab, subject):
     return lab.once(History, subject).peak_resident_bytes
 
 
+def claim(lab, subject):
+    return lab.once(History, subject).claim_seconds / lab.scaled(SIZES[subject])
+
+
 def restart(lab, subject):
     with restarted(lab, subject) as history:
         return history.landfall.start_seconds
 
 
 def job_view(lab, subject):
+    """The slowest of three: the files wait, are in an active run, or are done with."""
     with restarted(lab, subject) as history:
-        return max(page.refresh_seconds(history.landfall, page.view_job, key)
-                   for key in history.landfall.jobs)
+        return max(history.active_view_seconds,
+                   *(page.refresh_seconds(history.landfall, page.view_job, key)
+                     for key in history.landfall.jobs))
 
 
 def run_view(lab, subject):
@@ -98,8 +109,12 @@ def latency(lab, subject):
 
 
 def arrival(lab, subject):
-    with restarted(lab, subject) as history, history.one_run_afterwards():
-        return history.landfall.time_arrivals(history.new_folder(), lab.scaled(MORE_FILES))
+    with restarted(lab, subject) as history:
+        history.landfall.cli("pause", "start")
+        seconds = history.landfall.time_arrivals(history.new_folder(), lab.scaled(MORE_FILES))
+        history.start_run()
+        history.end_run()
+    return seconds
 
 
 # Flat, as far as the noise lets one tell.
@@ -109,6 +124,7 @@ PROMPT = [Target(MOST, 0.1)]
 # The rows that add files come last.
 SUITE = Suite("History", [
     Row("history-memory", "Peak memory", list(SIZES), memory, [Target(MOST, 200 << 20)], BYTES),
+    Row("history-claim", "Starting one run with all, a file", list(SIZES), claim, FLAT),
     Row("history-restart", "Restart", list(SIZES), restart, FLAT),
     Row("history-job-view", "Status page, a job", list(SIZES), job_view, PROMPT),
     Row("history-run-view", "Status page, the run", list(SIZES), run_view, PROMPT),
