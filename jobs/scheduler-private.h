@@ -319,7 +319,7 @@ int backfills_advance(Scheduler *scheduler, GError **error);
 /* Call it in the change that ends a slice's run. */
 int backfill_note_end(Scheduler *scheduler, const RunRecord *run, int most_returns, GError **error);
 
-/* history.c */
+/* retention.c */
 int history_prune(Scheduler *scheduler, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)

@@ -20,6 +20,7 @@ policy_library = static_library(
     'metastore/stored.c',
     'model.c',
     'placement.c',
+    'principals.c',
     'privilege.c',
     'stand-ins.c',
     'url.c',

@@ -1,23 +1,11 @@
 #pragma once
 
-/* A job's settings as the Jobs API returns and edits them. */
+/* A job's settings as the Jobs API returns them. */
 
-#include "landfall/stored-jobs.h"
+#include "landfall/util/document.h"
 
 /* Numbers that came as text become numbers, and parameters become text. */
 json_t *setting_to_json(const Value *value);
 
 /* The same for every setting, known or not, but the permissions, and with Databricks' defaults. */
 json_t *settings_to_json(const Value *settings);
-
-/* Moves the one task that version 2.0 has beside the job's own settings into `tasks`. */
-void settings_lift_task(json_t *settings);
-
-/* The settings that `edit` makes of `present`. */
-int settings_edit(const json_t *present, const JobEdit *edit, json_t **edited, GError **error);
-
-/* Sets the pause_status of whatever trigger the settings have. */
-void settings_set_paused(json_t *settings, bool paused);
-
-/* Whether `edited` has a valid pause_status, which it tells, and no other change. */
-bool settings_only_pause(const json_t *present, const json_t *edited, bool *paused);

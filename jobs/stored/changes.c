@@ -9,6 +9,7 @@
 #include "definition/job-calls.h"
 #include "definition/settings-json.h"
 #include "landfall/util/log.h"
+#include "settings-edit.h"
 #include "stored.h"
 #include "tables/tables.h"
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "definition/objections.h"
-#include "definition/settings-json.h"
 #include "kinds/mock-task.h"
 #include "landfall/util/log.h"
+#include "settings-edit.h"
 #include "stored.h"
 
 char *stored_job_key(int64_t job_id) {

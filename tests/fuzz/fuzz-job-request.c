@@ -4,9 +4,9 @@
  */
 
 #include "definition/job.h"
-#include "definition/settings-json.h"
 #include "fuzz.h"
 #include "landfall/util/cleanup.h"
+#include "stored/settings-edit.h"
 
 /* What would be stored, or NULL. */
 static json_t *settings_store(const json_t *settings) {
