@@ -1,12 +1,12 @@
 """Notebook tasks: cells, magics, and what is kept of how they end."""
 
-import json
 import os
 import sys
 
 import pytest
 
 from harness import ALICE, need_program, need_root, policy
+from harness.spark import QUICK_SPARK
 from harness.tasks import (Finished, jupyter_notebook, notebook_task, run_tasks, source_notebook,
                            start_tasks)
 from harness.tools import need_libraries
@@ -198,11 +198,12 @@ def test_without_pyspark_only_a_use_of_spark_fails(sandbox):
     assert f"`spark` needs pyspark, which {sandbox.path}/bare/bin/python" in run.failure()
 
 
+@pytest.mark.foreign
 @pytest.mark.timeout(180)
 def test_spark_is_a_real_session(sandbox):
     python = need_libraries("pyspark")
     need_program("java")
-    daemon = start_tasks(sandbox, notebook_task("n"), python=python, files={
+    daemon = start_tasks(sandbox, notebook_task("n"), python=python, options=QUICK_SPARK, files={
         "jobs/n.py": source_notebook("""
             from pyspark.dbutils import DBUtils
             from pyspark.sql import SparkSession, functions
@@ -211,9 +212,9 @@ def test_spark_is_a_real_session(sandbox):
             frame = spark.read.csv(file.path, header=True).select(double.alias("twice"))
             display(frame)
             assert isinstance(spark, SparkSession)
-            DBUtils(spark).notebook.exit(frame.toJSON().first())
+            DBUtils(spark).notebook.exit(frame.collect()[0].twice)
         """)})
     (daemon.volume / "a.csv").write_text("n\n21\n")
     run = Finished(daemon)
     assert "|42   |" in run.lines()
-    assert json.loads(run.output()["notebook_output"]["result"]) == {"twice": 42}
+    assert run.output()["notebook_output"]["result"] == "42"

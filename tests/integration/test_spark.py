@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import ORDERS, is_running, job, policy, wait_until
+from harness import ORDERS, is_running, job, wait_until
 from harness.spark import SparkCluster
 from harness.tasks import Finished, notebook_task, script_task, source_notebook, start_tasks
 
 MASTER = "spark://127.0.0.1:7077"
 LOCAL = "/Volumes/main/landing/local"
+SHARED = "/Volumes/main/landing/shared"
 
 # In place of spark-submit. It prints what it was given, and runs a Python application.
 RECORDER = f"""#!{sys.executable}
@@ -117,11 +118,12 @@ CONVERT = f"""
 import json, os
 arrivals = [json.loads(line)["path"] for line in open(os.environ["LANDFALL_FILES"])]
 frame = spark.read.csv([f"dbfs:{{path}}" for path in arrivals], schema="day INT, item STRING")
-frame.write.partitionBy("day").parquet(os.environ["LANDFALL_MOUNT"] + "{LOCAL[8:]}/out")
+for volume in "{LOCAL[8:]}", "{SHARED[8:]}":
+    frame.write.partitionBy("day").parquet(os.environ["LANDFALL_MOUNT"] + volume + "/out")
 print("on", sc.master, "with", spark.conf.get("spark.from.the.job"))
 """
 
-# Its one task, on the executor, leaves its process's id in a file and then never ends.
+# It leaves its process's id in a file and never ends: on an executor, or with two arguments itself.
 HANG = """
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -135,68 +137,94 @@ public class Hang implements VoidFunction {
         Thread.sleep(1000000);
     }
 
-    public static void main(String[] files) {
-        JavaSparkContext context = new JavaSparkContext(new SparkContext());
+    public static void main(String[] files) throws Exception {
         System.out.println("the driver is up");
+        if (files.length > 1)
+            new Hang().call(files[0]);
+        JavaSparkContext context = new JavaSparkContext(new SparkContext());
         context.parallelize(java.util.Arrays.asList((Object[]) files), 1).foreach(new Hang());
     }
 }
 """
 
 
-def check_that_it_ends(daemon, cluster, key, command, result):
+def start_hanging(daemon, key):
+    """The run, and the process that hangs."""
     sign = daemon.sandbox.path / key
     run = daemon.json("run", key)[0]
     wait_until(lambda: sign.exists() and sign.read_text() or daemon.runs(key)[0]["end_time"],
-               "the executor is at work", timeout=180)
+               "it is at work", timeout=180)
     assert sign.exists(), daemon.logs(run)
-    executor, name = int(sign.read_text()), f"{key}.main, run {run['run_id']}"
-    assert is_running(executor) and cluster.applications("active") == [name]
+    assert is_running(int(sign.read_text()))
+    return run, int(sign.read_text())
 
-    daemon.cli(*command(run))
+
+def check_that_it_ended(daemon, key, process, result):
     daemon.settle()
-    assert daemon.runs(key)[0]["tasks"][0]["state"]["result_state"] == result
+    [run] = daemon.runs(key)
+    assert run["tasks"][0]["state"]["result_state"] == result
     assert "the driver is up\n" in daemon.logs(run)
-    wait_until(lambda: name in cluster.applications("completed") and not is_running(executor),
-               "the application and its executor have ended", timeout=60)
+    wait_until(lambda: not is_running(process), "its process has ended", timeout=60)
+
+
+def check_parquet_output(daemon, key, volume):
+    """It gives one run, at _SUCCESS, with the finished files and no others."""
+    [run] = daemon.runs(key)
+    parts = sorted(daemon.path(volume).glob("out/day=*/*.parquet"))
+    assert [part.parent.name for part in parts] == ["day=1", "day=2"]
+    assert all(part.read_bytes().endswith(b"PAR1") for part in parts)
+    assert sorted(map(daemon.path, daemon.paths(run))) == parts
+    arrivals = [event["path"] for event in daemon.events() if event["path"].startswith(volume)]
+    assert Path(arrivals[-1]).name == "_SUCCESS"
 
 
 # One test, since a cluster is too costly to start twice.
 @pytest.mark.foreign
 @pytest.mark.timeout(600)
-def test_a_real_cluster(sandbox):
+def test_a_real_cluster_reads_what_another_host_wrote_to_the_bucket(sandbox, bucket):
     cluster = SparkCluster(sandbox)
     sandbox.write("convert.py", CONVERT)
     cluster.write_jar(sandbox.path / "target/hang-1.0.jar", Hang=HANG)
     convert = {**script_task(sandbox.path / "convert.py"),
                "new_cluster": {"spark_conf": {"spark.from.the.job": "its setting"}}}
+    marker = {"delivery": {"marker": "**/_SUCCESS"}}
     jobs = {
         "convert": job(tasks=[convert]),
-        "after": job(url=f"{LOCAL}/", landfall={"delivery": {"marker": "**/_SUCCESS"}}),
+        "after": job(url=f"{LOCAL}/", landfall=marker),
+        "shared": job(url=f"{SHARED}/", landfall=marker),
         "jar": {"tasks": [{"task_key": "main", "libraries": [{"jar": "../target/*.jar"}],
                            "spark_jar_task": {"main_class_name": "Hang",
                                               "parameters": [str(sandbox.path / "jar")]}}]},
         "submit": {"tasks": [{"timeout_seconds": 60, **submit_task(
-            "--class", "Hang", "../target/hang-1.0.jar", str(sandbox.path / "submit"))}]},
+            "--class", "Hang", "../target/hang-1.0.jar", str(sandbox.path / "submit"), "itself")}]},
     }
-    first = second = sandbox.start(policy(orders={}, local={}), jobs, options=cluster.options,
-                                   env=cluster.env)
+    rules = bucket.policy()
+    volumes = rules["catalogs"]["main"]["schemas"]["landing"]["volumes"]
+    volumes["shared"] = {"storage_location": f"{bucket.url}/shared"}
+    first = sandbox.start(rules, {"shared": jobs["shared"]}, env=bucket.env)
+    second = sandbox.start(rules, jobs, options=cluster.options, env={**cluster.env, **bucket.env})
 
     (first.volume / "a.csv").write_text("1,tea\n2,jam\n")
-    second.settle("--timeout", "5m")
+    first.settle()
+    second.advance("2m", "--timeout", "5m")
     [run] = second.runs("convert")
     assert f"on {cluster.options[3]} with its setting\n" in second.logs(run)
     assert second.paths(run) == [f"{ORDERS}/a.csv"]
 
-    # Spark's own output gives one run, at _SUCCESS, with the finished files and no others.
-    [run] = second.runs("after")
-    parts = sorted(second.path(LOCAL).glob("out/day=*/*.parquet"))
-    assert [part.parent.name for part in parts] == ["day=1", "day=2"]
-    assert sorted(map(second.path, second.paths(run))) == parts
-    written = [event["path"] for event in second.events("--all")]
-    assert any("/_temporary/" in path for path in written)
-    assert Path(second.events()[-1]["path"]).name == "_SUCCESS"
+    assert any("/_temporary/" in event["path"] for event in second.events("--all"))
+    check_parquet_output(second, "after", LOCAL)
+    check_parquet_output(second, "shared", SHARED)
+    first.advance("2m")
+    check_parquet_output(first, "shared", SHARED)
+    assert not any("_temporary" in key for key in bucket.keys())
 
-    check_that_it_ends(second, cluster, "jar", lambda run: ["cancel", run["run_id"]], "CANCELED")
-    check_that_it_ends(second, cluster, "submit",
-                       lambda run: ["clock", "advance", "60s", "--no-wait"], "TIMEDOUT")
+    run, executor = start_hanging(second, "jar")
+    name = f"jar.main, run {run['run_id']}"
+    assert cluster.applications("active") == [name]
+    second.cli("cancel", run["run_id"])
+    check_that_it_ended(second, "jar", executor, "CANCELED")
+    wait_until(lambda: name in cluster.applications("completed"), "the master has ended it")
+
+    _, driver = start_hanging(second, "submit")
+    second.advance("60s", "--no-wait")
+    check_that_it_ended(second, "submit", driver, "TIMEDOUT")

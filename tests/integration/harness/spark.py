@@ -13,6 +13,12 @@ from .tools import need_libraries
 # These programs are over before a better compiler or collector has paid for itself.
 JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xverify:none"
 
+# A daemon's options for that. Nor does Spark's own compiler pay, for a few rows.
+QUICK_SPARK = [f"--spark-conf=spark.{key}={value}" for key, value in {
+    "driver.extraJavaOptions": JAVA_OPTIONS, "executor.extraJavaOptions": JAVA_OPTIONS,
+    "driver.memory": "512m", "executor.memory": "512m", "sql.codegen.wholeStage": "false",
+    "sql.codegen.factoryMode": "NO_CODEGEN", "sql.adaptive.enabled": "false"}.items()]
+
 
 class SparkCluster:
     """`options` are those of a daemon that is to use it. It ends with its sandbox."""
@@ -31,11 +37,8 @@ class SparkCluster:
         self._start("worker.Worker", "--cores", 1, "--memory", "512m",
                     "--work-dir", sandbox.path / "spark-work", master)
 
-        settings = {"executor.memory": "512m", "driver.memory": "512m",
-                    "driver.extraJavaOptions": JAVA_OPTIONS,
-                    "executor.extraJavaOptions": JAVA_OPTIONS, "local.dir": sandbox.env["TMPDIR"]}
-        self.options = ["--python", python, "--spark-master", master,
-                        *(f"--spark-conf=spark.{key}={value}" for key, value in settings.items())]
+        self.options = ["--python", python, "--spark-master", master, *QUICK_SPARK,
+                        f"--spark-conf=spark.local.dir={sandbox.env['TMPDIR']}"]
 
     def _java(self, *arguments):
         return ["java", *JAVA_OPTIONS.split(), f"-Djava.io.tmpdir={self._sandbox.env['TMPDIR']}",
