@@ -40,7 +40,8 @@ static int view_enter(Volumes *volumes, const char *principal, const char *text,
             policy_explain(policy, principal, ACCESS_READ, path->full_name);
         return error_set(error, EACCES, "cannot read %s: %s", text, refusal.reason);
     }
-    return volumes_get(volumes, path, volume, error);
+    r = volumes_get(volumes, path, volume, error);
+    return r >= 0 && (*volume)->bucket ? bucket_check_listed((*volume)->bucket, error) : r;
 }
 
 static int view_open(void *volumes, const char *principal, const char *text, ViewFile **file,

@@ -63,5 +63,6 @@ int bucket_refuse_name(const Bucket *bucket);
 /* Logs that a closed file cannot be written again, and what to do. Returns the errno. */
 int bucket_refuse_edit(const Node *node);
 
-/* Needs no lock. */
+/* These two need no lock. The first is -ENOTCONN until the index has had all of the bucket. */
+int bucket_check_listed(const Bucket *bucket, GError **error);
 int bucket_sync(Bucket *bucket);

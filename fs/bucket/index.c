@@ -58,6 +58,10 @@ static int index_open_file(Storage *storage, const char *path, int access) {
     return in_tree(storage, open, path, access);
 }
 
+int bucket_check_listed(const Bucket *bucket, GError **error) {
+    return bucket->listed ? 0 : error_set(error, ENOTCONN, "%s has yet to be listed", bucket->url);
+}
+
 static int index_list(Storage *storage, const char *path, GArray *listing) {
     const Bucket *bucket = (Bucket *)storage;
 

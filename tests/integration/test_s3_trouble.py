@@ -2,15 +2,18 @@
 
 import glob
 import hashlib
+import http.server
 import os
 import random
 import signal
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from harness import ORDERS, job, need_root, wait_until
-from harness.minio import KEY_ID, SECRET, local_bytes
+from harness.minio import KEY_ID, SECRET, Bucket, local_bytes
 from harness.story import story
 
 BIG = random.Random(3).randbytes(17 << 20)
@@ -54,7 +57,7 @@ def test_an_upload_outlasts_the_death_of_the_server_in_its_middle(start, bucket)
 
 def test_uploads_outlast_the_daemon_and_it_starts_and_stops_without_the_bucket(start, bucket):
     bucket.server.kill()
-    daemon = start(bucket.policy(), env=bucket.env)
+    daemon = start(bucket.policy(), {"load": job()}, env=bucket.env)
     daemon.shell("cd $V; echo 1 >a; echo 2 >b.tmp; mv b.tmp b")
     assert "Input/output error" in daemon.shell("ls $V", status=2).stderr, "it is not known empty"
     daemon.kill()
@@ -67,6 +70,8 @@ def test_uploads_outlast_the_daemon_and_it_starts_and_stops_without_the_bucket(s
     daemon.settle()
     assert story(daemon, fields=FIELDS) == ["created a", "created b"]
     assert [bucket.get(key) for key in bucket.keys()] == [b"1\n", b"2\n"]
+    assert [path for run in daemon.runs() for path in daemon.paths(run)] == [
+        f"{ORDERS}/a", f"{ORDERS}/b"]
 
 
 @pytest.mark.parametrize("point, data", [
@@ -261,6 +266,33 @@ def test_an_overwrite_of_what_another_host_deleted_is_stored(start, bucket):
     (daemon.volume / "a").write_text("new")
     daemon.settle()
     assert bucket.get("orders/a") == b"new"
+
+
+def test_a_busy_server_is_asked_again_and_keys_that_are_no_paths_are_left_out(start):
+    """MinIO cannot be given such keys, though S3 can."""
+    keys = ["../up", "./dot", "a", "a/b", "c//d", "e/", "f/../../g", "h/i", "x" * 256]
+    listing = "".join(f"<Contents><Key>orders/{key}</Key><ETag>1</ETag><Size>1</Size></Contents>"
+                      for key in keys)
+    asked = []
+
+    class Server(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(503 if len(asked) <= 2 else 200)
+            self.end_headers()
+            self.wfile.write(f"<ListBucketResult><IsTruncated>false</IsTruncated>{listing}"
+                             "</ListBucketResult>".encode())
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        bucket = Bucket(SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}"), "lake")
+        daemon = start(bucket.policy(), env=bucket.env)
+        daemon.settle()
+        server.shutdown()
+    assert asked[0] == asked[1] == asked[2]
+    files = [path for path in daemon.state.glob("volumes/**/*") if path.stat().st_size == 1]
+    assert sorted(str(path).partition("/index/")[2] for path in files) == ["a", "h/i"]
+    assert sorted(os.listdir(daemon.volume)) == ["a", "h"] and "is left out" in daemon.log()
 
 
 def test_a_profile_is_read_again_when_its_credentials_are_wrong(sandbox, start, bucket):
