@@ -476,6 +476,7 @@ def test_many_files_are_each_announced_once(start, lake):
 
 
 @pytest.mark.threads
+@pytest.mark.timeout(60 + MANY // 200)
 def test_file_events_alone_keep_up_with_random_changes(follow, lake, sandbox):
     """Each version has a size of its own. Folders move while they are being looked at."""
     daemon, changes = follow()
