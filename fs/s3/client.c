@@ -82,11 +82,16 @@ static Address *address_new(const Location *location) {
               : g_strdup_printf("https://%s%ss3.%s.amazonaws.com", in_host ? bucket : "",
                                 in_host ? "." : "", address->region);
     const char *scheme_end = strstr(endpoint, "://");
-    const char *host = scheme_end ? scheme_end + strlen("://") : endpoint;
-    const char *path = strchrnul(host, '/');
+    const char *authority = scheme_end ? scheme_end + strlen("://") : endpoint;
+    const char *path = strchrnul(authority, '/');
 
-    address->server = g_strndup(endpoint, path - endpoint);
+    /* A password in a variable's url is of no use to S3, and messages name the server. */
+    const char *user_end = memrchr(authority, '@', path - authority);
+    const char *host = user_end ? user_end + 1 : authority;
+
     address->host = g_strndup(host, path - host);
+    address->server =
+        g_strdup_printf("%.*s%s", (int)(authority - endpoint), endpoint, address->host);
     address->path = in_host ? g_strdup("") : g_build_path("/", "/", path, bucket, NULL);
     return address;
 }

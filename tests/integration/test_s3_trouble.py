@@ -319,6 +319,30 @@ def test_a_profile_is_read_again_when_its_credentials_are_wrong(sandbox, start, 
     assert SECRET not in daemon.log() and "hunter2" not in daemon.log()
 
 
+def test_a_password_in_the_endpoints_variable_is_in_no_message(start, bucket):
+    rules = bucket.policy()
+    del rules["external_locations"]["lake"]["endpoint"]
+    daemon = start(rules, env={**bucket.env, "AWS_SECRET_ACCESS_KEY": "wrong",
+                               "AWS_ENDPOINT_URL": bucket.server.url.replace("//", "//u:hunter2@")})
+    assert f"wrong credentials: {bucket.server.url} " in upload_problem(daemon)
+    assert "hunter2" not in daemon.log()
+
+
+@pytest.mark.threads
+def test_a_reader_of_a_volume_that_moves_gets_an_error_and_does_not_hang(start, bucket):
+    bucket.put("orders/a", BIG)
+    daemon = start(bucket.policy(), env=bucket.env)
+    daemon.settle()
+    moved = bucket.policy()
+    moved["catalogs"]["main"]["schemas"]["landing"]["volumes"]["orders"] = {}
+    with open(daemon.volume / "a", "rb", buffering=0) as file:
+        assert file.read(1 << 20) == BIG[:1 << 20]
+        daemon.reload(moved)
+        with pytest.raises(OSError):
+            while file.read(1 << 16):
+                pass
+
+
 def test_a_missing_bucket_is_named_and_deletes_nothing(start, bucket):
     bucket.put("orders/old")
     daemon = start(bucket.policy(), env=bucket.env)
