@@ -29,7 +29,7 @@ json_t *access_filter_events(const Request *request, const GPtrArray *events);
 
 JobUser access_job_user(const Request *request);
 
-/* The `viewer` of the scheduler's functions. */
+/* The principal whose own things are all that the caller may see, or NULL for an admin. */
 const char *access_viewer(const Request *request);
 
 /* What a caller wants of a job. Each includes viewing it, and they may be combined. */

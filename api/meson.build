@@ -16,6 +16,7 @@ api_library = static_library(
     'commands/history.c',
     'commands/jobs.c',
     'commands/runs.c',
+    'commands/shared.c',
     'commands/table-updates.c',
     'commands/tasks.c',
     'commands/tokens.c',

@@ -77,6 +77,26 @@ char *request_base_url(const Request *request) {
     return g_strconcat(listener->tls_key ? "https://" : "http://", host, NULL);
 }
 
+static json_int_t id_of(const json_t *item, const char *key) {
+    return json_integer_value(json_object_get(item, key));
+}
+
+void request_link_run(const Request *request, json_t *run) {
+    g_autofree char *base = request_base_url(request);
+    g_autofree char *url =
+        g_strdup_printf("%s/?o=%d#job/%" JSON_INTEGER_FORMAT "/run/%" JSON_INTEGER_FORMAT, base,
+                        WORKSPACE_ID, id_of(run, "job_id"), id_of(run, "run_id"));
+    json_t *task;
+    size_t i;
+
+    json_object_set_new(run, "run_page_url", json_string(url));
+    json_array_foreach(json_object_get(run, "tasks"), i, task) {
+        json_object_set_new(
+            task, "run_page_url",
+            json_sprintf("%s?task=%" JSON_INTEGER_FORMAT, url, id_of(task, "run_id")));
+    }
+}
+
 int request_receive(Request *request, BodySink sink) {
     request->sink = sink;
     return 0;
@@ -113,6 +133,12 @@ static char *spell(const Request *request, const char *name) {
     return member && !json_is_null(member) ? json_dumps(member, JSON_ENCODE_ANY) : NULL;
 }
 
+json_t *request_member(const Request *request, const char *name) {
+    json_t *member = json_object_get(request->body, name);
+
+    return json_is_null(member) ? NULL : member;
+}
+
 bool request_has(const Request *request, const char *name) {
     g_autofree char *text = spell(request, name);
 
@@ -134,6 +160,24 @@ int request_require_number(const Request *request, const char *name, int64_t *va
     if (!request_has(request, name))
         return error_set(error, EINVAL, "the parameter '%s' is required", name);
     return request_read_number(request, name, value, error);
+}
+
+int request_read_string(const Request *request, const char *name, const char **value,
+                        GError **error) {
+    return request_has(request, name) ? request_require_string(request, name, value, error) : 0;
+}
+
+int request_read_strings(const Request *request, const char *name, const char ***texts,
+                         GError **error) {
+    const json_t *list = request_member(request, name);
+    bool sound = !list || json_is_array(list);
+
+    *texts = g_new0(const char *, json_array_size(list) + 1);
+    for (size_t i = 0; sound && i < json_array_size(list); i++) {
+        (*texts)[i] = json_string_value(json_array_get(list, i));
+        sound = (*texts)[i] != NULL;
+    }
+    return sound ? 0 : error_set(error, EINVAL, "'%s' must be an array of strings", name);
 }
 
 int request_read_number(const Request *request, const char *name, int64_t *value, GError **error) {

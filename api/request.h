@@ -60,22 +60,34 @@ const char *request_part(const Request *request, const char *name);
 /* How this caller reaches the API, such as "http://127.0.0.1:8080". */
 char *request_base_url(const Request *request);
 
+/* Gives a Run object and its tasks their `run_page_url`. */
+void request_link_run(const Request *request, json_t *run);
+
 /* For a ROUTE_STREAMED, as `return request_receive(...)`. */
 int request_receive(Request *request, BodySink sink);
 
 int request_parse_body(Request *request, const GString *text, GError **error);
 
-/* These fail if the parameter is absent. */
+/* These fail if the parameter is absent. A string in the query need not be UTF-8. */
 int request_require_string(const Request *request, const char *name, const char **value,
                            GError **error);
 int request_require_number(const Request *request, const char *name, int64_t *value,
                            GError **error);
 
-/* These leave `value` alone if the parameter is absent. Numbers are whole, and never negative. */
+/* These leave `value` alone if the parameter is absent or empty. Numbers are whole, from 0 up. */
 bool request_has(const Request *request, const char *name);
+int request_read_string(const Request *request, const char *name, const char **value,
+                        GError **error);
 int request_read_number(const Request *request, const char *name, int64_t *value, GError **error);
 int request_read_boolean(const Request *request, const char *name, bool *value, GError **error);
 int request_read_timeout(const Request *request, int64_t *timeout_ms, GError **error);
+
+/* A member of the body. NULL if it is absent or null. */
+json_t *request_member(const Request *request, const char *name);
+
+/* An array of strings in the body, which may be absent. Free only `texts`, which ends in NULL. */
+int request_read_strings(const Request *request, const char *name, const char ***texts,
+                         GError **error);
 
 /* Reads `limit` and `page_token`. With no token, `page->after_id` stays as it is. */
 int request_read_page(const Request *request, Page *page, GError **error);

@@ -45,20 +45,3 @@ typedef struct {
 
 /* NULL if there is none. Otherwise adds names and values in turn to `parts`, which frees them. */
 const Route *router_find(const char *method, const char *path, GPtrArray *parts);
-
-/* The parameter `path`. */
-int routes_read_path_in_volume(const Request *request, VolumePath *path, GError **error);
-
-/* An array of strings in the body, which may be absent. Free only `texts`, which ends in NULL. */
-int routes_read_strings(const Request *request, const char *name, const char ***texts,
-                        GError **error);
-
-/* Gives a Run object and its tasks their `run_page_url`. */
-void routes_link_run(const Request *request, json_t *run);
-
-/* Whether the caller may give these parameters to a run of the job. */
-int routes_check_parameters(const Request *request, int64_t job_id, json_t *parameters,
-                            GError **error);
-
-/* Replies with a page of events, as the scheduler gave them, under the key `files`. */
-int routes_reply_files(const Request *request, const Page *page, const GPtrArray *events);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "landfall/backfill.h"
-#include "routes.h"
+#include "shared.h"
 
 static int route_rerun_job(Request *request, GError **error) {
     UnprocessedCounts counts = {0};
@@ -47,7 +47,7 @@ static int route_start_backfill(Request *request, GError **error) {
 
     int r = access_find_job(request, USE_RUN | USE_FILES, &wanted.job_id, error);
     if (r >= 0 && parameters)
-        r = routes_check_parameters(request, wanted.job_id, parameters, error);
+        r = command_check_parameters(request, wanted.job_id, parameters, error);
     if (r >= 0)
         r = read_scope(request, &wanted, error);
     if (r >= 0)

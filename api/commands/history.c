@@ -3,7 +3,7 @@
 #include "landfall/audit.h"
 #include "landfall/locations.h"
 #include "landfall/util/text.h"
-#include "routes.h"
+#include "shared.h"
 
 #define MOST_DENIALS 100
 
@@ -36,7 +36,7 @@ static int read_place(const Request *request, char **spelt, Explanation *access,
     int r = request_require_string(request, "path", &text, error);
     if (r >= 0)
         r = text_is_url(text) ? url_parse(text, &url, error)
-                              : routes_read_path_in_volume(request, &path, error);
+                              : command_read_path(request, &path, error);
     if (r < 0)
         return r;
 
@@ -47,7 +47,7 @@ static int read_place(const Request *request, char **spelt, Explanation *access,
 }
 
 static int route_list_denials(Request *request, GError **error) {
-    const char *only = access_is_admin(request) ? NULL : request->caller.principal;
+    const char *only = access_viewer(request);
     json_t *rows = NULL;
 
     int r = journal_read_denials(request->daemon->journal, only, MOST_DENIALS, &rows, error);

@@ -1,6 +1,6 @@
 /* Routes about jobs. The parameter `job` is a key, an id or a unique name. */
 
-#include "routes.h"
+#include "shared.h"
 
 static int route_list_jobs(Request *request, GError **error) {
     g_autoptr(json_t) jobs = NULL;
@@ -43,21 +43,6 @@ static int route_resume_job(Request *request, GError **error) {
     return set_paused(request, false, error);
 }
 
-int routes_check_parameters(const Request *request, int64_t job_id, json_t *parameters,
-                            GError **error) {
-    const char *name;
-    json_t *value;
-
-    if (!json_is_object(parameters))
-        return error_set(error, EINVAL, "'job_parameters' must be an object of strings");
-    json_object_foreach(parameters, name, value) {
-        if (!json_is_string(value))
-            return error_set(error, EINVAL, "the job parameter '%s' must be a string", name);
-    }
-
-    return json_object_size(parameters) > 0 ? access_check_steering(request, job_id, error) : 0;
-}
-
 static int route_run_job(Request *request, GError **error) {
     json_t *parameters = json_object_get(request->body, "job_parameters");
     int64_t job_id = 0;
@@ -65,26 +50,13 @@ static int route_run_job(Request *request, GError **error) {
 
     int r = access_find_job(request, USE_RUN, &job_id, error);
     if (r >= 0 && parameters)
-        r = routes_check_parameters(request, job_id, parameters, error);
+        r = command_check_parameters(request, job_id, parameters, error);
     if (r >= 0)
         r = scheduler_run_now(request->daemon->scheduler, job_id,
                               &(RunRequest){request->caller.principal, parameters}, &run_id, error);
     if (r < 0)
         return r;
     return request_reply(request, json_pack("{sI}", "run_id", (json_int_t)run_id));
-}
-
-int routes_read_strings(const Request *request, const char *name, const char ***texts,
-                        GError **error) {
-    const json_t *list = json_object_get(request->body, name);
-    bool sound = !list || json_is_null(list) || json_is_array(list);
-
-    *texts = g_new0(const char *, json_array_size(list) + 1);
-    for (size_t i = 0; sound && i < json_array_size(list); i++) {
-        (*texts)[i] = json_string_value(json_array_get(list, i));
-        sound = (*texts)[i] != NULL;
-    }
-    return sound ? 0 : error_set(error, EINVAL, "'%s' must be an array of strings", name);
 }
 
 static int route_repair_run(Request *request, GError **error) {
@@ -98,9 +70,9 @@ static int route_repair_run(Request *request, GError **error) {
     if (r >= 0)
         r = access_check_job(request, job_id, error);
     if (r >= 0 && parameters)
-        r = routes_check_parameters(request, job_id, parameters, error);
+        r = command_check_parameters(request, job_id, parameters, error);
     if (r >= 0)
-        r = routes_read_strings(request, "rerun_tasks", &keys, error);
+        r = request_read_strings(request, "rerun_tasks", &keys, error);
     if (r >= 0)
         r = request_read_boolean(request, "rerun_dependent_tasks", &repair.dependents, error);
     if (r < 0)
@@ -123,7 +95,7 @@ static int route_list_unprocessed(Request *request, GError **error) {
     if (r >= 0)
         r = scheduler_unprocessed_files(request->daemon->scheduler, job_id, page.after_id,
                                         page.limit, &events, error);
-    return r < 0 ? r : routes_reply_files(request, &page, events);
+    return r < 0 ? r : command_reply_files(request, &page, events);
 }
 
 const Route jobs_routes[] = {

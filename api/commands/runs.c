@@ -2,30 +2,9 @@
 
 #include <inttypes.h>
 
-#include "landfall/workspace.h"
-#include "routes.h"
+#include "shared.h"
 
 #define LOG_PAGE_BYTES (1 << 20)
-
-static json_int_t id_of(const json_t *item, const char *key) {
-    return json_integer_value(json_object_get(item, key));
-}
-
-void routes_link_run(const Request *request, json_t *run) {
-    g_autofree char *base = request_base_url(request);
-    g_autofree char *url =
-        g_strdup_printf("%s/?o=%d#job/%" JSON_INTEGER_FORMAT "/run/%" JSON_INTEGER_FORMAT, base,
-                        WORKSPACE_ID, id_of(run, "job_id"), id_of(run, "run_id"));
-    json_t *task;
-    size_t i;
-
-    json_object_set_new(run, "run_page_url", json_string(url));
-    json_array_foreach(json_object_get(run, "tasks"), i, task) {
-        json_object_set_new(
-            task, "run_page_url",
-            json_sprintf("%s?task=%" JSON_INTEGER_FORMAT, url, id_of(task, "run_id")));
-    }
-}
 
 static int route_list_runs(Request *request, GError **error) {
     g_autoptr(json_t) runs = NULL;
@@ -40,7 +19,7 @@ static int route_list_runs(Request *request, GError **error) {
         return r;
 
     for (size_t i = 0; request->daemon->listener && i < json_array_size(runs); i++)
-        routes_link_run(request, json_array_get(runs, i));
+        request_link_run(request, json_array_get(runs, i));
 
     const json_t *last = json_array_get(runs, page.limit - 1);
     return request_reply_page(request, "runs",
@@ -56,7 +35,7 @@ static int route_get_run(Request *request, GError **error) {
     if (r >= 0)
         r = scheduler_get_run(request->daemon->scheduler, run_id, &run, error);
     if (r >= 0 && request->daemon->listener)
-        routes_link_run(request, run);
+        request_link_run(request, run);
     return r < 0 ? r : request_reply(request, run);
 }
 
@@ -87,13 +66,6 @@ static int route_cancel_run(Request *request, GError **error) {
     return r < 0 ? r : route_get_run(request, error);
 }
 
-int routes_reply_files(const Request *request, const Page *page, const GPtrArray *events) {
-    const Event *last = events->len == page->limit ? events->pdata[events->len - 1] : NULL;
-
-    return request_reply_page(request, "files", access_filter_events(request, events), last != NULL,
-                              last ? last->seq : 0);
-}
-
 static int route_list_run_files(Request *request, GError **error) {
     g_autoptr(GPtrArray) events = NULL;
     int64_t run_id = 0;
@@ -105,7 +77,7 @@ static int route_list_run_files(Request *request, GError **error) {
     if (r >= 0)
         r = scheduler_run_files(request->daemon->scheduler, run_id, page.after_id, page.limit,
                                 &events, error);
-    return r < 0 ? r : routes_reply_files(request, &page, events);
+    return r < 0 ? r : command_reply_files(request, &page, events);
 }
 
 /* The attempt that `task_run_id` names, or else the latest at the task `task_key`. */

@@ -45,8 +45,8 @@ static int route_make_token(Request *request, GError **error) {
     int r = read_holder(request, &token.principal, error);
     if (r >= 0)
         r = request_read_number(request, "lifetime_ms", &lifetime_ms, error);
-    if (r >= 0 && request_has(request, "comment"))
-        r = request_require_string(request, "comment", &comment, error);
+    if (r >= 0)
+        r = request_read_string(request, "comment", &comment, error);
     if (r >= 0 && comment && strlen(comment) > LONGEST_COMMENT)
         r = error_set(error, EINVAL, "a token's comment may have at most %d bytes",
                       LONGEST_COMMENT);
@@ -65,12 +65,8 @@ static int route_make_token(Request *request, GError **error) {
                                    text_to_json(token.principal), "token", secret));
 }
 
-static const char *only_visible_principal(const Request *request) {
-    return access_is_admin(request) ? NULL : request->caller.principal;
-}
-
 static int route_list_tokens(Request *request, GError **error) {
-    json_t *tokens = tokens_list(request->tokens, request->policy, only_visible_principal(request));
+    json_t *tokens = tokens_list(request->tokens, request->policy, access_viewer(request));
 
     return request_reply(request, json_pack("{so}", "tokens", tokens));
 }
@@ -83,7 +79,7 @@ static int route_revoke_token(Request *request, GError **error) {
     if (r >= 0)
         r = request_require_number(request, "token_id", &id, error);
     if (r >= 0)
-        r = tokens_revoke(request->tokens, id, only_visible_principal(request), error);
+        r = tokens_revoke(request->tokens, id, access_viewer(request), error);
     if (r < 0)
         return r;
 

@@ -4,7 +4,7 @@
 
 #include "landfall/locations.h"
 #include "landfall/util/text.h"
-#include "routes.h"
+#include "shared.h"
 
 static int read_subject(const Request *request, const char **principal, GError **error) {
     bool admin = access_is_admin(request);
@@ -33,20 +33,6 @@ static int read_access(const Request *request, Access *access, GError **error) {
         return error_set(error, EINVAL, "the parameter 'access' must be read or write");
     *access = g_str_equal(word, "read") ? ACCESS_READ : ACCESS_WRITE;
     return 0;
-}
-
-int routes_read_path_in_volume(const Request *request, VolumePath *path, GError **error) {
-    const char *text = NULL;
-
-    int r = request_require_string(request, "path", &text, error);
-    if (r >= 0)
-        r = volume_path_parse(text, request->daemon->mountpoint, path, error);
-    if (r >= 0 && !path->volume)
-        return error_set(error, EINVAL,
-                         "%s is above the volumes; name one, as in " VOLUMES_ROOT
-                         "/CATALOG/SCHEMA/VOLUME",
-                         text);
-    return r;
 }
 
 /* A question to the policy. Its answer gains what it was found to be about. */
@@ -97,7 +83,7 @@ static int ask(const Request *request, Question *question, GError **error) {
     if (r >= 0 && text_is_url(text))
         return ask_about_url(request, text, question, error);
     if (r >= 0)
-        r = routes_read_path_in_volume(request, &path, error);
+        r = command_read_path(request, &path, error);
     if (r < 0)
         return r;
     if (has_table && !policy_has_securable(request->policy, path.full_name) &&

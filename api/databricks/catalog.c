@@ -93,11 +93,6 @@ static int read_query_in_parent(const Request *request, MetastoreQuery *query, G
     return r;
 }
 
-static int read_optional(const Request *request, const char *name, const char **value,
-                         GError **error) {
-    return request_has(request, name) ? request_require_string(request, name, value, error) : 0;
-}
-
 /* A token is the name that the page before ended with, so changes meanwhile shift nothing. */
 static int read_page(const Request *request, MetastorePage *page, GError **error) {
     int64_t limit = 0;
@@ -105,7 +100,7 @@ static int read_page(const Request *request, MetastorePage *page, GError **error
     *page = (MetastorePage){.after = ""};
     int r = request_read_number(request, "max_results", &limit, error);
     if (r >= 0)
-        r = read_optional(request, "page_token", &page->after, error);
+        r = request_read_string(request, "page_token", &page->after, error);
     if (r < 0)
         return r;
 
@@ -185,7 +180,7 @@ static int route_list_grants(Request *request, GError **error) {
     if (r >= 0)
         r = read_page(request, &page, error);
     if (r >= 0)
-        r = read_optional(request, "principal", &grantee, error);
+        r = request_read_string(request, "principal", &grantee, error);
     if (r < 0)
         return r;
 

@@ -31,10 +31,8 @@ static int cursor_read(const Request *request, Cursor *cursor, GError **error) {
     const char *token = NULL;
     char *rest = NULL;
 
-    if (!request_has(request, "page_token"))
-        return 0;
-    int r = request_require_string(request, "page_token", &token, error);
-    if (r < 0)
+    int r = request_read_string(request, "page_token", &token, error);
+    if (r < 0 || !token)
         return r;
 
     cursor->listing_id = g_ascii_strtoull(token, &rest, 10);

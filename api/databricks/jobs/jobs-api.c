@@ -6,18 +6,6 @@ bool jobs_api_is_older(const Request *request) {
     return !g_str_equal(request_part(request, "version"), "2.2");
 }
 
-json_t *jobs_api_member(const Request *request, const char *name) {
-    json_t *member = json_object_get(request->body, name);
-
-    return json_is_null(member) ? NULL : member;
-}
-
-int jobs_api_read_text(const Request *request, const char *name, const char **text,
-                       GError **error) {
-    *text = NULL;
-    return request_has(request, name) ? request_require_string(request, name, text, error) : 0;
-}
-
 int jobs_api_read_listing(const Request *request, unsigned most, Listing *listing,
                           int64_t *before_id, GError **error) {
     int64_t limit = USUAL_LIMIT;

@@ -9,12 +9,6 @@
 
 bool jobs_api_is_older(const Request *request);
 
-/* A member of the body. NULL if it is absent or null. */
-json_t *jobs_api_member(const Request *request, const char *name);
-
-/* NULL if the parameter is absent or empty. */
-int jobs_api_read_text(const Request *request, const char *name, const char **text, GError **error);
-
 /* `before_id` is where the page token says to go on, or else above every id. */
 int jobs_api_read_listing(const Request *request, unsigned most, Listing *listing,
                           int64_t *before_id, GError **error);

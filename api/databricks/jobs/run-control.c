@@ -18,7 +18,7 @@ static void given_clear(Given *given) {
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Given, given_clear)
 
 static int given_read(const Request *request, int64_t job_id, Given *given, GError **error) {
-    const json_t *parameters = jobs_api_member(request, "job_parameters");
+    const json_t *parameters = request_member(request, "job_parameters");
 
     given->parameters = parameters_to_text(parameters);
     if (parameters && !json_is_object(given->parameters))
@@ -32,7 +32,7 @@ static int given_read(const Request *request, int64_t job_id, Given *given, GErr
 
 /* `chosen` is set to `enabled` if the request has a say. */
 static int read_queue(const Request *request, bool *enabled, const bool **chosen, GError **error) {
-    const json_t *queue = jobs_api_member(request, "queue");
+    const json_t *queue = request_member(request, "queue");
     g_autoptr(Value) value = NULL;
 
     int r = queue ? value_from_json("queue", queue, &value, error) : 0;
@@ -65,11 +65,11 @@ static int route_run_now(Request *request, GError **error) {
     if (r >= 0)
         r = given_read(request, job_id, &given, error);
     if (r >= 0)
-        r = routes_read_strings(request, "only", &only, error);
+        r = request_read_strings(request, "only", &only, error);
     if (r >= 0)
         r = read_queue(request, &queue, &wanted.queue, error);
     if (r >= 0)
-        r = jobs_api_read_text(request, "idempotency_token", &wanted.token, error);
+        r = request_read_string(request, "idempotency_token", &wanted.token, error);
     if (r < 0)
         return r;
 
@@ -84,7 +84,7 @@ static int route_submit(Request *request, GError **error) {
     const char *token = NULL;
     int64_t run_id = 0;
 
-    int r = jobs_api_read_text(request, "idempotency_token", &token, error);
+    int r = request_read_string(request, "idempotency_token", &token, error);
     if (r >= 0)
         r = scheduler_submit(request->daemon->scheduler, access_job_user(request), request->body,
                              token, &run_id, error);
@@ -132,7 +132,7 @@ static int find_whole_run(const Request *request, JobUse use, RunTarget *target,
 static int read_repair_tasks(const Request *request, const char ***tasks, GError **error) {
     bool all_failed = false;
 
-    int r = routes_read_strings(request, "rerun_tasks", tasks, error);
+    int r = request_read_strings(request, "rerun_tasks", tasks, error);
     if (r >= 0)
         r = request_read_boolean(request, "rerun_all_failed_tasks", &all_failed, error);
     if (r >= 0 && all_failed == (**tasks != NULL))

@@ -17,7 +17,7 @@ static int filter_read_kinds(const Request *request, RunFilter *filter, GError *
     if (r >= 0)
         r = request_read_boolean(request, "completed_only", &completed_only, error);
     if (r >= 0)
-        r = jobs_api_read_text(request, "run_type", &type, error);
+        r = request_read_string(request, "run_type", &type, error);
     if (r < 0)
         return r;
     if (active_only && completed_only)
@@ -63,7 +63,7 @@ static int route_list(Request *request, GError **error) {
         return r;
 
     for (size_t i = 0; i < json_array_size(runs); i++)
-        routes_link_run(request, json_array_get(runs, i));
+        request_link_run(request, json_array_get(runs, i));
     return jobs_api_reply_list(request, "runs", runs, "run_id", more);
 }
 

@@ -46,7 +46,7 @@ int run_target_describe(const Request *request, const RunTarget *target, RunView
     int r = scheduler_view_run(request->daemon->scheduler, target->run_id, view, &whole, error);
     if (r < 0)
         return r == -ENOENT ? refuse_missing(target->run_id, error) : r;
-    routes_link_run(request, whole);
+    request_link_run(request, whole);
 
     g_autoptr(json_t) task =
         json_incref(tasks_find(json_object_get(whole, "tasks"), target->task_id));

@@ -44,7 +44,7 @@ static int route_list(Request *request, GError **error) {
 
     int r = jobs_api_read_listing(request, MOST_JOBS_PER_PAGE, &listing, &before_id, error);
     if (r >= 0)
-        r = jobs_api_read_text(request, "name", &name, error);
+        r = request_read_string(request, "name", &name, error);
     if (r < 0)
         return r;
 
@@ -56,7 +56,7 @@ static int route_list(Request *request, GError **error) {
 static int edit_job(const Request *request, JobEdit *edit, GError **error) {
     int64_t job_id = 0;
 
-    edit->settings = jobs_api_member(request, "new_settings");
+    edit->settings = request_member(request, "new_settings");
     if ((edit->settings || edit->replace) && !json_is_object(edit->settings))
         return error_set(error, EINVAL, "'new_settings' must be an object of a job's settings");
 
@@ -68,14 +68,14 @@ static int edit_job(const Request *request, JobEdit *edit, GError **error) {
 }
 
 static int route_reset(Request *request, GError **error) {
-    settings_follow_version(request, jobs_api_member(request, "new_settings"));
+    settings_follow_version(request, request_member(request, "new_settings"));
     return edit_job(request, &(JobEdit){.replace = true}, error);
 }
 
 static int route_update(Request *request, GError **error) {
     g_autofree const char **removals = NULL;
 
-    int r = routes_read_strings(request, "fields_to_remove", &removals, error);
+    int r = request_read_strings(request, "fields_to_remove", &removals, error);
     return r < 0 ? r : edit_job(request, &(JobEdit){.removals = removals}, error);
 }
 
@@ -118,7 +118,7 @@ static int route_set_permissions(Request *request, GError **error) {
     int r = read_job_part(request, &job_id, error);
     if (r >= 0)
         r = scheduler_set_permissions(request->daemon->scheduler, access_job_user(request), job_id,
-                                      jobs_api_member(request, "access_control_list"),
+                                      request_member(request, "access_control_list"),
                                       g_str_equal(request->http->method, "PUT"), error);
     if (r < 0)
         return r;
