@@ -216,12 +216,16 @@ int request_read_page(const Request *request, Page *page, GError **error) {
     return request_read_number(request, "page_token", &page->after_id, error);
 }
 
+/* A reply that could not be built still gets an answer, since clients retry a closed connection. */
 static void send_json(const Request *request, unsigned status, json_t *reply) {
+    static const char failure[] =
+        "{\"error_code\":\"INTERNAL_ERROR\",\"message\":\"the reply cannot be written as JSON\"}";
     g_autofree char *text = json_dumps(reply, JSON_COMPACT);
+    const char *body = text ?: failure;
 
     json_decref(reply);
-    if (text)
-        http_exchange_reply(request->exchange, status, "application/json", text, strlen(text));
+    http_exchange_reply(request->exchange, text ? status : 500, "application/json", body,
+                        strlen(body));
 }
 
 int request_reply(const Request *request, json_t *reply) {

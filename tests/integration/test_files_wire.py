@@ -230,6 +230,16 @@ def test_abandoned_parts_are_removed(daemon):
     assert (abandoned.complete(lost).status, alive.complete(kept).status) == (404, 200)
 
 
+def test_a_name_or_a_session_that_is_not_text_can_be_signed_or_is_refused(daemon):
+    (daemon.volume / os.fsdecode(b"\xff")).write_text("abc")
+    query = f"?path={ORDERS}/%ff&session_token=%ff"
+
+    url = daemon.http("POST", f"/api/2.0/fs/create-download-url{query}").json["url"]
+    assert daemon.http("GET", url, token=False).body == b"abc"
+    for route in "create-upload-part-urls", "create-abort-upload-url":
+        assert daemon.http("POST", f"/api/2.0/fs/{route}{query}").status == 404
+
+
 def test_a_signed_url_serves_one_method_on_one_file_for_a_while(daemon):
     (daemon.volume / "a").write_text("abc")
     (daemon.volume / "b").write_text("hidden")

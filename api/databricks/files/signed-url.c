@@ -29,8 +29,6 @@ int ticket_read_request(const Request *request, Ticket *ticket, GError **error) 
         r = files_parse_path(text, &ticket->path, error);
     if (r < 0)
         return r;
-    if (request_require_string(request, "session_token", &text, NULL) >= 0)
-        ticket->session = g_strdup(text);
 
     ticket->expiry_ms = real_now_ms() + USUAL_LIFE_MS;
     if (!request_has(request, "expire_time"))

@@ -19,7 +19,7 @@ typedef struct {
 
 void ticket_clear(Ticket *ticket);
 
-/* From the parameters `path`, `expire_time` and, if it is there, `session_token`. */
+/* From the parameters `path` and `expire_time`. */
 int ticket_read_request(const Request *request, Ticket *ticket, GError **error);
 
 /* {url, headers}, for the request's caller. */

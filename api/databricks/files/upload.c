@@ -161,7 +161,11 @@ static int ticket_read_for_upload(const Request *request, Ticket *ticket, GError
     int r = ticket_read_request(request, ticket, error);
     if (r >= 0)
         r = request_require_string(request, "session_token", &token, error);
-    return r < 0 ? r : files_translate(multipart_check(&target, token, error), error);
+    if (r >= 0)
+        r = files_translate(multipart_check(&target, token, error), error);
+    if (r >= 0)
+        ticket->session = g_strdup(token);
+    return r;
 }
 
 int route_create_part_urls(Request *request, GError **error) {
