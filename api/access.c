@@ -160,16 +160,6 @@ int access_check_job(const Request *request, int64_t job_id, GError **error) {
         request->caller.principal);
 }
 
-/* A parameter can steer a task, and so whatever the task's OS user may do. */
-int access_check_steering(const Request *request, int64_t job_id, GError **error) {
-    if (access_is_admin(request) || !scheduler_runs_as_daemon(request->daemon->scheduler, job_id))
-        return 0;
-    return error_set(error, EACCES,
-                     "'%s' may not override the parameters of a job that runs as the daemon's OS "
-                     "user, or calls one that does; only admins may",
-                     request->caller.principal);
-}
-
 int access_read_page_of_job(const Request *request, Page *page, int64_t *job_id, GError **error) {
     int r = request_read_page(request, page, error);
 

@@ -58,8 +58,5 @@ int access_find_run(const Request *request, JobUse use, int64_t *run_id, int64_t
 /* Whether the caller may run the job as it is now, which may not be as one of its runs had it. */
 int access_check_job(const Request *request, int64_t job_id, GError **error);
 
-/* Whether the caller may give a run of the job any parameters. */
-int access_check_steering(const Request *request, int64_t job_id, GError **error);
-
 /* For a list of one job's things, or with no `job` of all: then `job_id` stays as it is. */
 int access_read_page_of_job(const Request *request, Page *page, int64_t *job_id, GError **error);

@@ -41,13 +41,12 @@ static int read_scope(const Request *request, BackfillRequest *wanted, GError **
 }
 
 static int route_start_backfill(Request *request, GError **error) {
-    json_t *parameters = json_object_get(request->body, "job_parameters");
-    BackfillRequest wanted = {.parameters = parameters};
+    BackfillRequest wanted = {.member = access_viewer(request)};
     json_t *reply = NULL;
 
     int r = access_find_job(request, USE_RUN | USE_FILES, &wanted.job_id, error);
-    if (r >= 0 && parameters)
-        r = command_check_parameters(request, wanted.job_id, parameters, error);
+    if (r >= 0)
+        r = command_read_parameters(request, &wanted.parameters, error);
     if (r >= 0)
         r = read_scope(request, &wanted, error);
     if (r >= 0)

@@ -44,33 +44,30 @@ static int route_resume_job(Request *request, GError **error) {
 }
 
 static int route_run_job(Request *request, GError **error) {
-    json_t *parameters = json_object_get(request->body, "job_parameters");
+    RunRequest wanted = {.by = request->caller.principal, .member = access_viewer(request)};
     int64_t job_id = 0;
     int64_t run_id = 0;
 
     int r = access_find_job(request, USE_RUN, &job_id, error);
-    if (r >= 0 && parameters)
-        r = command_check_parameters(request, job_id, parameters, error);
     if (r >= 0)
-        r = scheduler_run_now(request->daemon->scheduler, job_id,
-                              &(RunRequest){request->caller.principal, parameters}, &run_id, error);
+        r = command_read_parameters(request, &wanted.parameters, error);
+    if (r >= 0)
+        r = scheduler_run_now(request->daemon->scheduler, job_id, &wanted, &run_id, error);
     if (r < 0)
         return r;
     return request_reply(request, json_pack("{sI}", "run_id", (json_int_t)run_id));
 }
 
 static int route_repair_run(Request *request, GError **error) {
-    json_t *parameters = json_object_get(request->body, "job_parameters");
     g_autofree const char **keys = NULL;
-    Repair repair = {
-        .dependents = true, .parameters = parameters, .by_member = !access_is_admin(request)};
+    Repair repair = {.dependents = true, .member = access_viewer(request)};
     int64_t run_id = 0, job_id = 0, repair_id = 0;
 
     int r = access_find_run(request, USE_RUN, &run_id, &job_id, error);
     if (r >= 0)
         r = access_check_job(request, job_id, error);
-    if (r >= 0 && parameters)
-        r = command_check_parameters(request, job_id, parameters, error);
+    if (r >= 0)
+        r = command_read_parameters(request, &repair.parameters, error);
     if (r >= 0)
         r = request_read_strings(request, "rerun_tasks", &keys, error);
     if (r >= 0)

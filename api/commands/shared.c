@@ -14,19 +14,19 @@ int command_read_path(const Request *request, VolumePath *path, GError **error) 
     return r;
 }
 
-int command_check_parameters(const Request *request, int64_t job_id, json_t *parameters,
-                             GError **error) {
+int command_read_parameters(const Request *request, const json_t **parameters, GError **error) {
+    json_t *given = request_member(request, "job_parameters");
     const char *name;
     json_t *value;
 
-    if (!json_is_object(parameters))
+    if (given && !json_is_object(given))
         return error_set(error, EINVAL, "'job_parameters' must be an object of strings");
-    json_object_foreach(parameters, name, value) {
+    json_object_foreach(given, name, value) {
         if (!json_is_string(value))
             return error_set(error, EINVAL, "the job parameter '%s' must be a string", name);
     }
-
-    return json_object_size(parameters) > 0 ? access_check_steering(request, job_id, error) : 0;
+    *parameters = given;
+    return 0;
 }
 
 int command_reply_files(const Request *request, const Page *page, const GPtrArray *events) {

@@ -22,6 +22,7 @@ typedef struct {
     int64_t parallel;         /* 0 is 1, or what a resumed backfill had */
     bool again;               /* even if the same range has been backfilled before */
     bool dry_run;
+    const char *member; /* who asks, or NULL for an admin */
 } BackfillRequest;
 
 /*

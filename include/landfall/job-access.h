@@ -33,9 +33,6 @@ typedef struct {
 JobRights scheduler_job_rights(Scheduler *scheduler, JobUser user, int64_t job_id,
                                const char *ran_as);
 
-/* Whether a run of the job, or of one that it calls, acts with the daemon's own rights. */
-bool scheduler_runs_as_daemon(Scheduler *scheduler, int64_t job_id);
-
 /* -ENOENT or -EACCES, in the words of the Jobs API, unless `user` has `level` on the job. */
 int scheduler_require_job(Scheduler *scheduler, JobUser user, int64_t job_id, JobLevel level,
                           GError **error);

@@ -89,6 +89,7 @@ typedef struct {
     const char *const *only;  /* tasks: +KEY adds those before it, and KEY+ those after */
     const bool *queue;        /* in place of the job's own setting */
     const char *token;        /* given again, it starts nothing and yields the first run */
+    const char *member;       /* who asks, if that is no admin */
 } RunRequest;
 
 int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const RunRequest *request,
@@ -108,7 +109,7 @@ typedef struct {
     const json_t *parameters; /* over those that the run was given, or NULL */
     const json_t *overrides;  /* likewise */
     const int64_t *latest_id; /* unless NULL, it must be that of the last repair, or 0 if none */
-    bool by_member;           /* who asks is no admin */
+    const char *member;       /* who asks, or NULL for an admin */
 } Repair;
 
 /* Takes up a run that has ended. -EBUSY if it cannot be now. Repairs count from 1 in each run. */

@@ -9,6 +9,7 @@
 #include "landfall/util/log.h"
 #include "landfall/util/timestamp.h"
 #include "plan.h"
+#include "stored/stored.h"
 
 #define DEFAULT_FILES_PER_RUN 1000
 
@@ -134,6 +135,9 @@ static int request_open(Scheduler *scheduler, const BackfillRequest *request, Pl
     JobState *state;
 
     int r = job_table_find_runnable(scheduler, request->job_id, &state, error);
+    if (r >= 0)
+        r = job_state_check_steering(scheduler, state, request->member, request->parameters, NULL,
+                                     error);
     if (r >= 0)
         r = request_check(request, state, error);
     if (r < 0)

@@ -178,19 +178,20 @@ static int repair_start(Scheduler *scheduler, JobState *state, const RunRecord *
     return r;
 }
 
-/* Values that were given for another principal must not come to steer the daemon's user. */
-static int repair_check_inherited(Scheduler *scheduler, const JobState *state, const RunRecord *run,
-                                  GError **error) {
-    g_autoptr(Policy) policy = authority_policy(scheduler->config.authority);
-    g_autoptr(json_t) given = repair_parameters(run, NULL);
+/* The run's earlier values count too: a member may have given them when they could do no harm. */
+static int repair_check_steering(Scheduler *scheduler, const JobState *state, const RunRecord *run,
+                                 const Repair *repair, GError **error) {
+    g_autoptr(json_t) earlier = repair_parameters(run, NULL);
 
-    if (run->run_as == state->run_as || (json_object_size(given) == 0 && !run->overrides) ||
-        !job_state_runs_as_daemon(scheduler, state, policy))
-        return 0;
-    return error_set(error, EACCES,
-                     "run %" PRId64 " was given parameters, and its job has since come to run as "
-                     "the daemon's OS user; only admins may repair it",
-                     run->id);
+    if (job_state_check_steering(scheduler, state, repair->member, earlier, run->overrides, NULL) <
+        0)
+        return error_set(error, EACCES,
+                         "run %" PRId64
+                         " was given parameters, and its job runs as the daemon's OS "
+                         "user, or calls one that does; only admins may repair it",
+                         run->id);
+    return job_state_check_steering(scheduler, state, repair->member, repair->parameters,
+                                    repair->overrides, error);
 }
 
 /* The job of a submitted run is in memory only while a run holds it. */
@@ -220,8 +221,8 @@ int scheduler_repair_run(Scheduler *scheduler, int64_t run_id, const Repair *rep
         r = repair_find_job(scheduler, &before, &state, error);
     if (r >= 0)
         r = job_state_check_ban(scheduler, state, error);
-    if (r >= 0 && repair->by_member)
-        r = repair_check_inherited(scheduler, state, &before, error);
+    if (r >= 0)
+        r = repair_check_steering(scheduler, state, &before, repair, error);
     if (r >= 0)
         r = parameters_check(state->job, repair->parameters, error);
     if (r >= 0)

@@ -126,6 +126,9 @@ int scheduler_run_now(Scheduler *scheduler, int64_t job_id, const RunRequest *re
 
     r = job_state_check_ban(scheduler, state, error);
     if (r >= 0)
+        r = job_state_check_steering(scheduler, state, request->member, request->parameters,
+                                     request->overrides, error);
+    if (r >= 0)
         r = parameters_check(state->job, request->parameters, error);
     if (r >= 0)
         r = run_start_requested(scheduler, state, request, &token, run_id, error);

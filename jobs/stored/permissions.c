@@ -71,13 +71,18 @@ bool job_state_runs_as_daemon(Scheduler *scheduler, const JobState *state, const
     return false;
 }
 
-bool scheduler_runs_as_daemon(Scheduler *scheduler, int64_t job_id) {
-    MUTEX_GUARD(&scheduler->lock);
+/* A parameter can steer a task, and so whatever the task's OS user may do. */
+int job_state_check_steering(Scheduler *scheduler, const JobState *state, const char *member,
+                             const json_t *parameters, const json_t *overrides, GError **error) {
     g_autoptr(Policy) policy = authority_policy(scheduler->config.authority);
-    JobState *state;
 
-    return job_table_find(scheduler, job_id, &state, NULL) < 0 ||
-           job_state_runs_as_daemon(scheduler, state, policy);
+    if (!member || (json_object_size(parameters) == 0 && !overrides) ||
+        !job_state_runs_as_daemon(scheduler, state, policy))
+        return 0;
+    return error_set(error, EACCES,
+                     "'%s' may not override the parameters of a job that runs as the daemon's OS "
+                     "user, or calls one that does; only admins may",
+                     member);
 }
 
 int job_table_find_for(Scheduler *scheduler, JobUser user, int64_t job_id, JobLevel level,

@@ -39,7 +39,14 @@ JobRights job_state_rights(const JobState *state, const Policy *policy, JobUser 
 
 /* `viewer` is a principal who is no admin, or NULL for an admin. */
 bool job_state_is_visible(const Scheduler *scheduler, const JobState *state, const char *viewer);
+
+/* Whether a run of the job, or of one that it calls, acts with the daemon's own rights. */
 bool job_state_runs_as_daemon(Scheduler *scheduler, const JobState *state, const Policy *policy);
+
+/* Whether `member`, or with NULL an admin, may give these to a run. Keep the lock until it starts.
+ */
+int job_state_check_steering(Scheduler *scheduler, const JobState *state, const char *member,
+                             const json_t *parameters, const json_t *overrides, GError **error);
 
 /* Like job_table_find(), and only if `user` has `level` on it. */
 int job_table_find_for(Scheduler *scheduler, JobUser user, int64_t job_id, JobLevel level,

@@ -311,18 +311,34 @@ def test_only_admins_steer_what_runs_as_the_daemon_even_through_another_job(star
             calling("relay", job_parameters={"p": "x"})} == {"UNAUTHORIZED_ERROR"}
 
 
-def test_a_repair_carries_no_members_parameters_over_to_the_daemons_user(start):
+@pytest.mark.parametrize("changed", ["the job", "the policy"])
+def test_a_repair_carries_no_members_parameters_over_to_the_daemons_user(start, changed):
     daemon = start(team(), listen=True)
     admin, alice = daemon.workspace(), daemon.workspace("alice")
-    job_id = create(alice, job(["false"], url=None, **PARAMETER))
+    job_id = create(admin, job(["false"], url=None, run_as="bob", **PARAMETER),
+                    access_control_list=acl(alice="CAN_MANAGE_RUN"))
     plain, steered = [finished(daemon, alice, alice.jobs.run_now(job_id, job_parameters=given))
                       for given in ({}, {"p": "x"})]
-    post(admin, "update", job_id=job_id, new_settings={"run_as": {"user_name": "me"}})
+    if changed == "the job":
+        post(admin, "update", job_id=job_id, new_settings={"run_as": {"user_name": "me"}})
+    else:
+        daemon.reload(team(principals={**team()["principals"], "bob": {}}))
 
     with denied("only admins may repair it"):
         alice.jobs.repair_run(steered.run_id, rerun_all_failed_tasks=True)
     assert "only admins" in daemon.cli("repair", steered.run_id, uid=ALICE, status=1).stderr
     alice.jobs.repair_run(plain.run_id, rerun_all_failed_tasks=True)
+
+
+def test_a_member_may_give_parameters_to_the_repair_of_its_own_submission(start, sandbox):
+    daemon = start(team(), listen=True, options=["--python", "/usr/bin/python3"])
+    alice = daemon.workspace("alice")
+    script = sandbox.write("check.py", "import sys; assert sys.argv[1:] == ['ok']")
+    run = finished(daemon, alice, post(alice, "runs/submit", tasks=[script_task(script)])["run_id"])
+    assert result_of(run) == "FAILED"
+
+    alice.jobs.repair_run(run.run_id, rerun_all_failed_tasks=True, python_params=["ok"])
+    assert result_of(finished(daemon, alice, run)) == "SUCCESS"
 
 
 def test_a_stored_job_takes_no_name_from_the_files_and_is_closed_to_their_calls(start):

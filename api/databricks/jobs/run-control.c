@@ -17,17 +17,13 @@ static void given_clear(Given *given) {
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Given, given_clear)
 
-static int given_read(const Request *request, int64_t job_id, Given *given, GError **error) {
+static int given_read(const Request *request, Given *given, GError **error) {
     const json_t *parameters = request_member(request, "job_parameters");
 
     given->parameters = parameters_to_text(parameters);
     if (parameters && !json_is_object(given->parameters))
         return error_set(error, EINVAL, "'job_parameters' must be an object of strings");
-
-    int r = overrides_read(request->body, &given->overrides, error);
-    if (r < 0 || (json_object_size(given->parameters) == 0 && !given->overrides))
-        return r;
-    return access_check_steering(request, job_id, error);
+    return overrides_read(request->body, &given->overrides, error);
 }
 
 /* `chosen` is set to `enabled` if the request has a say. */
@@ -52,7 +48,7 @@ static int reply_run_id(const Request *request, int64_t run_id) {
 
 static int route_run_now(Request *request, GError **error) {
     Scheduler *scheduler = request->daemon->scheduler;
-    RunRequest wanted = {.by = request->caller.principal};
+    RunRequest wanted = {.by = request->caller.principal, .member = access_viewer(request)};
     g_autofree const char **only = NULL;
     g_auto(Given) given = {0};
     int64_t job_id = 0, run_id = 0;
@@ -63,7 +59,7 @@ static int route_run_now(Request *request, GError **error) {
         r = scheduler_require_job(scheduler, access_job_user(request), job_id, JOB_CAN_MANAGE_RUN,
                                   error);
     if (r >= 0)
-        r = given_read(request, job_id, &given, error);
+        r = given_read(request, &given, error);
     if (r >= 0)
         r = request_read_strings(request, "only", &only, error);
     if (r >= 0)
@@ -143,7 +139,7 @@ static int read_repair_tasks(const Request *request, const char ***tasks, GError
 static int route_repair(Request *request, GError **error) {
     g_autofree const char **tasks = NULL;
     int64_t latest_id = 0, repair_id = 0;
-    Repair repair = {.latest_id = &latest_id, .by_member = !access_is_admin(request)};
+    Repair repair = {.latest_id = &latest_id, .member = access_viewer(request)};
     g_auto(Given) given = {0};
     RunTarget target;
 
@@ -151,7 +147,7 @@ static int route_repair(Request *request, GError **error) {
     if (r >= 0)
         r = access_check_job(request, target.job_id, error);
     if (r >= 0)
-        r = given_read(request, target.job_id, &given, error);
+        r = given_read(request, &given, error);
     if (r >= 0)
         r = read_repair_tasks(request, &tasks, error);
     if (r >= 0)
