@@ -2,35 +2,13 @@
 
 #include "routes.h"
 
-/* The table NAME_routes of each file of routes, one to a line. */
-#define FOR_EACH_TABLE(DO) \
-    DO(alerts)             \
-    DO(backfills)          \
-    DO(buckets)            \
-    DO(catalog)            \
-    DO(clusters)           \
-    DO(daemon)             \
-    DO(deliveries)         \
-    DO(files)              \
-    DO(history)            \
-    DO(job_settings)       \
-    DO(jobs)               \
-    DO(run_control)        \
-    DO(run_history)        \
-    DO(page)               \
-    DO(runs)               \
-    DO(table_updates)      \
-    DO(tasks)              \
-    DO(tokens)             \
-    DO(volumes)            \
-    DO(workspace)          \
-    /* end */
-
-#define DECLARE(name) extern const Route name##_routes[];
-#define LIST(name) name##_routes,
-
-FOR_EACH_TABLE(DECLARE)
-static const Route *const tables[] = {FOR_EACH_TABLE(LIST)};
+static const Route *const tables[] = {
+    workspace_routes,   files_routes,       catalog_routes,  job_settings_routes,
+    run_control_routes, run_history_routes, clusters_routes, alerts_routes,
+    backfills_routes,   buckets_routes,     daemon_routes,   deliveries_routes,
+    history_routes,     jobs_routes,        runs_routes,     table_updates_routes,
+    tasks_routes,       tokens_routes,      volumes_routes,  page_routes,
+};
 
 /* `choices` is like "2.0|2.1}". */
 static bool is_among(const char *choices, const char *segment, size_t length) {

@@ -43,5 +43,31 @@ typedef struct {
     RouteFlags flags;
 } Route;
 
+/* databricks/ */
+extern const Route workspace_routes[];
+extern const Route files_routes[];
+extern const Route catalog_routes[];
+extern const Route job_settings_routes[];
+extern const Route run_control_routes[];
+extern const Route run_history_routes[];
+extern const Route clusters_routes[];
+
+/* commands/ */
+extern const Route alerts_routes[];
+extern const Route backfills_routes[];
+extern const Route buckets_routes[];
+extern const Route daemon_routes[];
+extern const Route deliveries_routes[];
+extern const Route history_routes[];
+extern const Route jobs_routes[];
+extern const Route runs_routes[];
+extern const Route table_updates_routes[];
+extern const Route tasks_routes[];
+extern const Route tokens_routes[];
+extern const Route volumes_routes[];
+
+/* page/ */
+extern const Route page_routes[];
+
 /* NULL if there is none. Otherwise adds names and values in turn to `parts`, which frees them. */
 const Route *router_find(const char *method, const char *path, GPtrArray *parts);
