@@ -9,6 +9,7 @@
     "it has no DBFS: use a path below /Volumes, with the Files API (files or dbutils.fs in the " \
     "SDK)"
 #define NO_LOGIN "it has no OAuth: use a token from `landfall token`, with the auth type pat"
+#define NO_ROOT "start the path with /Volumes/, and put no dbfs: before it"
 #define NO_SQL "it is no SQL engine"
 #define NO_USERS "principals and groups are declared in its policy file"
 #define NO_WORKSPACE "it has no workspace files: map them to a folder with --workspace-path"
@@ -25,6 +26,8 @@ static const struct {
     {"libraries", NO_COMPUTE},
     {"policies/clusters", NO_COMPUTE},
     {"dbfs", NO_DBFS},
+    {"fs/files", NO_ROOT},
+    {"fs/directories", NO_ROOT},
     {"pipelines", "it runs no pipelines: map such a task to a command, or give --mock"},
     {"preview/scim", NO_USERS},
     {"accounts", NO_USERS},
@@ -34,6 +37,8 @@ static const struct {
     {"workspace", NO_WORKSPACE},
     {"secrets", "it keeps no secrets: give a task its own in `env`"},
     {"token", "tokens are made with `landfall token`"},
+    {"unity-catalog",
+     "it has catalogs, schemas, volumes, external locations and grants, and lists tables"},
 };
 
 static const char *find_advice(const char *path) {

@@ -67,8 +67,10 @@ static void describe_names(json_t *object, const Securable *securable) {
 }
 
 static json_t *describe(const Policy *policy, MetastoreQuery query, const Securable *securable) {
-    json_t *object =
-        securable_is_made(securable) ? json_deep_copy(securable->stored->details) : json_object();
+    /* What is declared has no history, but clients count on these two. */
+    json_t *object = securable_is_made(securable)
+                         ? json_deep_copy(securable->stored->details)
+                         : json_pack("{si si}", "created_at", 0, "updated_at", 0);
 
     describe_names(object, securable);
     set_text(object, "owner", securable->owner ? securable->owner->name : NULL);

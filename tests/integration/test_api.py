@@ -63,6 +63,8 @@ def test_an_endpoint_that_is_missing_is_named_with_what_to_use_instead(start):
     for call, words in [
         (lambda: w.dbfs.get_status("/tmp"), "GET /api/2.0/dbfs/get-status; it has no DBFS"),
         (lambda: w.clusters.get("1"), "/clusters/get; it has no clusters"),
+        (lambda: w.files.delete(f"dbfs:{ORDERS}/a"), "start the path with /Volumes/"),
+        (lambda: w.metastores.current(), "it has catalogs, schemas"),
         (lambda: w.workspace.mkdirs("/a"), "--workspace-path"),
         (lambda: w.api_client.do("GET", "/api/9/nothing"), "GET /api/9/nothing; docs/api.md"),
         (lambda: w.api_client.do("DELETE", ME), "that path takes GET"),

@@ -15,6 +15,7 @@ def daemon(start):
 
 def test_what_the_file_declares_changes_only_there_and_no_call_reads_it(daemon):
     w = daemon.workspace()
+    assert [(one.created_at, one.updated_at) for one in w.catalogs.list()] == [(0, 0)]
     daemon.write_policy("principals: [")
     for call in (lambda: w.volumes.delete("main.landing.orders"),
                  lambda: w.volumes.update("main.landing.orders", owner="bob"),

@@ -106,8 +106,9 @@ def test_a_large_file_goes_up_in_parts_and_comes_down_in_parallel(daemon, w, san
 
     with caplog.at_level("DEBUG", "urllib3"):
         w.files.upload_from(f"{ORDERS}/big", str(source))
+        w.files.download_to(f"{ORDERS}/big", str(copy), use_parallel=True)
     assert sum('"PUT /api/landfall/1/signed?' in line for line in caplog.messages) == 30
-    w.files.download_to(f"{ORDERS}/big", str(copy), use_parallel=True)
+    assert sum(line.endswith(f'" 206 {10 * MIB}') for line in caplog.messages) == 30
 
     assert digest(daemon.volume / "big") == digest(copy) == digest(source)
     assert [(e["type"], e["size"]) for e in daemon.events("--all")] == [("created", 300 * MIB)]

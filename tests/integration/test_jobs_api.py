@@ -139,7 +139,11 @@ def test_older_and_looser_clients_are_understood(start):
 
     clusters = daemon.workspace().clusters
     assert clusters.select_spark_version(long_term_support=True) == "16.4.x-scala2.12"
+    assert clusters.select_spark_version(ml=True, gpu=True) == "16.4.x-gpu-ml-scala2.12"
+    assert clusters.select_spark_version(photon=True, scala="2.13") == "17.3.x-photon-scala2.13"
     assert clusters.select_node_type(local_disk=True) == "local"
+    assert clusters.select_node_type(min_cores=8, photon_worker_capable=True) == "local-large"
+    assert clusters.select_node_type(min_gpus=1) == "local-gpu"
 
 
 def test_update_merges_and_reset_replaces(start):
