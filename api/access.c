@@ -88,8 +88,8 @@ int access_require_use(const Request *request, int64_t job_id, const char *ran_a
                          request->caller.principal, job_level_name(needed), job_id);
     if (use & USE_FILES && !rights.sees_files)
         return error_set(error, EACCES,
-                         "'%s' may not read the files that job %" PRId64 " watches, and the answer "
-                         "could name them",
+                         "'%s' may not read the files or tables that job %" PRId64
+                         " watches, and the answer could name them",
                          request->caller.principal, job_id);
     return 0;
 }

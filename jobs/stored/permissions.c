@@ -6,6 +6,17 @@
 #include "definition/job-calls.h"
 #include "landfall/util/log.h"
 #include "stored.h"
+#include "tables/table-watch.h"
+
+static bool may_read_watched(const JobState *state, const Policy *policy, const char *principal) {
+    g_autofree char *denial = NULL;
+
+    if (state->watch)
+        denial = watch_explain_denial(state->watch, policy, principal);
+    else if (state->job && state->job->tables)
+        denial = table_watch_explain_denial(state->job->tables, policy, principal);
+    return !denial;
+}
 
 JobRights job_state_rights(const JobState *state, const Policy *policy, JobUser user,
                            const char *ran_as) {
@@ -25,13 +36,8 @@ JobRights job_state_rights(const JobState *state, const Policy *policy, JobUser 
         level = MAX(level, MAX(given, declared));
     }
 
-    bool sees_files = is_run_as;
-    if (!is_run_as && level > JOB_NO_ACCESS) {
-        g_autofree char *denial =
-            state->watch ? watch_explain_denial(state->watch, policy, user.principal) : NULL;
-
-        sees_files = !denial;
-    }
+    bool sees_files =
+        is_run_as || (level > JOB_NO_ACCESS && may_read_watched(state, policy, user.principal));
     return (JobRights){level, is_run_as || level >= JOB_CAN_MANAGE, sees_files};
 }
 

@@ -8,6 +8,7 @@ from harness import ALICE, BOB, job, need_root, policy, sdk
 from harness.graph import call, loop, step, task
 from harness.jobs_api import (administered, create, errors, finished, post, printed, result_of,
                               types)
+from harness.tables import table_job, with_tables
 from harness.tasks import notebook_task, script_task, source_notebook
 
 LEVELS = [None, "CAN_VIEW", "CAN_MANAGE_RUN", "CAN_MANAGE"]
@@ -110,6 +111,16 @@ def test_a_viewer_learns_no_names_of_files_that_they_may_not_read(start):
     assert daemon.json("files", 1, uid=BOB) == [] != daemon.json("files", 1, uid=ALICE)
     for command in ("why", "load"), ("backfill", "load", "--existing", "--dry-run"):
         assert "could name them" in daemon.cli(*command, uid=BOB, status=1).stderr
+
+
+def test_a_viewer_learns_of_no_updates_of_a_table_that_they_may_not_read(start):
+    rules = with_tables(policy(), a=None)
+    table = rules["catalogs"]["main"]["schemas"]["landing"]["tables"]["a"]
+    table["grants"] = [{"principal": name, "privileges": ["SELECT"]} for name in ("me", "alice")]
+    viewers = acl(alice="CAN_VIEW", bob="CAN_VIEW")
+    daemon = start(rules, {"load": table_job("a", permissions=viewers)})
+    daemon.cli("why", "load", uid=ALICE)
+    assert "may not read the files or tables" in daemon.cli("why", "load", uid=BOB, status=1).stderr
 
 
 def test_permissions_merge_and_replace_around_one_owner(start):
