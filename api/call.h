@@ -16,5 +16,5 @@ typedef struct {
     unsigned most_connections;
 } Entrance;
 
-/* The handler of an HttpServer. */
-void call_begin(HttpExchange *exchange, const HttpRequest *http, void *entrance);
+/* The handler of an HttpServer. `data` is an Entrance. */
+void call_begin(HttpExchange *exchange, const HttpRequest *http, void *data);

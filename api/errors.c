@@ -22,7 +22,7 @@ static void api_error_private_copy(const ApiErrorPrivate *from, ApiErrorPrivate 
 static void api_error_private_clear(ApiErrorPrivate *kind) {
 }
 
-GQuark api_error_quark(void);
+static GQuark api_error_quark(void);
 G_DEFINE_EXTENDED_ERROR(ApiError, api_error)
 
 static const struct {

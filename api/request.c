@@ -69,8 +69,8 @@ const char *request_part(const Request *request, const char *name) {
 
 char *request_base_url(const Request *request) {
     const Listener *listener = request->daemon->listener;
-    const char *host = http_exchange_header(request->exchange, "Host") ?: "";
-    size_t length = strspn(host, HOST_CHARACTERS);
+    const char *host = http_exchange_header(request->exchange, "Host");
+    size_t length = host ? strspn(host, HOST_CHARACTERS) : 0;
 
     if (!request->over_tcp || length == 0 || length > LONGEST_HOST || host[length])
         return g_strdup(listener ? listener->url : WORKSPACE_URL_UNREACHABLE);

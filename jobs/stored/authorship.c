@@ -44,14 +44,14 @@ static const char *folder_choose(const Scheduler *scheduler, const Policy *polic
                                  const char *run_as) {
     const char *mountpoint = scheduler->config.mountpoint;
     OsUser user = os_user_describe(os_user_choose(policy, run_as));
-    const char *folder = user.switched ? user.home : scheduler->config.start_dir;
-    bool usable = folder && g_path_is_absolute(folder) &&
-                  !(mountpoint && path_is_within(folder, mountpoint)) &&
-                  g_file_test(folder, G_FILE_TEST_IS_DIR);
+    const char *path = user.switched ? user.home : scheduler->config.start_dir;
+    bool usable = path && g_path_is_absolute(path) &&
+                  !(mountpoint && path_is_within(path, mountpoint)) &&
+                  g_file_test(path, G_FILE_TEST_IS_DIR);
 
-    folder = g_intern_string(usable ? folder : "/");
+    path = g_intern_string(usable ? path : "/");
     os_user_clear(&user);
-    return folder;
+    return path;
 }
 
 int authorship_claim(const Scheduler *scheduler, const Policy *policy, JobUser user,
