@@ -114,9 +114,7 @@ def test_a_viewer_learns_no_names_of_files_that_they_may_not_read(start):
 
 
 def test_a_viewer_learns_of_no_updates_of_a_table_that_they_may_not_read(start):
-    rules = with_tables(policy(), a=None)
-    table = rules["catalogs"]["main"]["schemas"]["landing"]["tables"]["a"]
-    table["grants"] = [{"principal": name, "privileges": ["SELECT"]} for name in ("me", "alice")]
+    rules = with_tables(policy(), readers=["me", "alice"], a=None)
     viewers = acl(alice="CAN_VIEW", bob="CAN_VIEW")
     daemon = start(rules, {"load": table_job("a", permissions=viewers)})
     daemon.cli("why", "load", uid=ALICE)
