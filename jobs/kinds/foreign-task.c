@@ -66,10 +66,12 @@ void foreign_task_adopt(const TaskSource *source, Task *task, const char *reason
 static int foreign_read(const TaskSource *source, Task *task, GError **error) {
     static const char *const local[] = {"command_task",      "notebook_task", "spark_python_task",
                                         "python_wheel_task", "http_task",     NULL};
+    /* Databricks' own kinds that are close to one of those. */
+    static const char *const lookalikes[] = {"dbt_task", "sql_task", NULL};
     const char *kind = source->own->key;
     const char *nearest = spelling_nearest(kind, local);
 
-    if (nearest)
+    if (nearest && !g_strv_contains(lookalikes, kind))
         return place_error(source->own->key_place, error, "unknown key '%s'; did you mean '%s'?",
                            kind, nearest);
 
