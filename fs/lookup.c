@@ -2,9 +2,10 @@
 
 #include "lookup.h"
 
-#include <errno.h>
+#include <fcntl.h>
 
 #include "close.h"
+#include "landfall/util/error.h"
 
 static Name *stage_seen_by(Name *stages, const Caller *caller) {
     /* Oldest first: had an ancestor's stage been there before, the caller would have joined it. */
@@ -21,8 +22,14 @@ static int lookup_stat(Lookup *lookup) {
     return r == -ENOENT ? 0 : r;
 }
 
-int lookup_init(Lookup *lookup, Node *folder, const Caller *caller, const char *text,
-                Access access) {
+static int lookup_stat_at(Lookup *lookup, int folder_fd) {
+    lookup->published = fstatat(folder_fd, lookup->text, &lookup->status, AT_SYMLINK_NOFOLLOW) == 0;
+    return lookup->published || errno == ENOENT ? 0 : error_from_errno();
+}
+
+/* All of lookup_init() but the look at storage. */
+static int lookup_begin(Lookup *lookup, Node *folder, const Caller *caller, const char *text,
+                        Access access) {
     *lookup = (Lookup){.folder = folder, .text = text};
 
     int r = volume_admit(folder->volume, caller, access);
@@ -34,7 +41,13 @@ int lookup_init(Lookup *lookup, Node *folder, const Caller *caller, const char *
     Name *stages = name_find_staged(folder, text);
     lookup->contested = stages != NULL;
     lookup->stage = stage_seen_by(stages, caller);
-    return lookup_stat(lookup);
+    return 0;
+}
+
+int lookup_init(Lookup *lookup, Node *folder, const Caller *caller, const char *text,
+                Access access) {
+    int r = lookup_begin(lookup, folder, caller, text, access);
+    return r < 0 ? r : lookup_stat(lookup);
 }
 
 void lookup_clear(Lookup *lookup) {
@@ -83,12 +96,26 @@ int node_lookup(Node *folder, const Caller *caller, const char *name, Entry *ent
     return r < 0 ? r : lookup_entry(&lookup, entry);
 }
 
-int node_lookup_cacheable(Node *folder, const Caller *caller, const char *name, Entry *result) {
+int node_open_shortcut(Node *folder) {
+    Volume *volume = folder->volume;
+    VOLUME_GUARD(volume);
+
+    /* Only a plain tree has nothing to add to what stat() says. */
+    if (volume->external || volume->bucket)
+        return -EOPNOTSUPP;
+    g_autofree char *path = node_path(folder);
+    return path ? volume_storage(volume, open, path, O_RDONLY) : -ENOENT;
+}
+
+int node_lookup_cacheable(Node *folder, int shortcut_fd, const Caller *caller, const char *name,
+                          Entry *result) {
     VOLUME_GUARD(folder->volume);
     g_auto(Lookup) lookup = {0};
     Entry entry;
 
-    int r = lookup_init(&lookup, folder, caller, name, ACCESS_READ);
+    int r = lookup_begin(&lookup, folder, caller, name, ACCESS_READ);
+    if (r >= 0)
+        r = shortcut_fd >= 0 ? lookup_stat_at(&lookup, shortcut_fd) : lookup_stat(&lookup);
     if (r >= 0)
         r = lookup_entry(&lookup, &entry);
     if (r < 0)

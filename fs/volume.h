@@ -97,7 +97,6 @@ int volumes_get(Volumes *volumes, const VolumePath *path, Volume **volume, GErro
 
 /* NULL if it has not been used since the daemon started. */
 Volume *volumes_find_in_use(Volumes *volumes, const char *full_name);
-GList *volumes_in_use(Volumes *volumes);
 
 /* Ends its use for good, so that its name gets a new Volume. With no lock held. */
 void volumes_retire(Volumes *volumes, Volume *volume);

@@ -131,6 +131,7 @@ static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t off
 /* The names of one reply that go with their nodes. The others are left for a LOOKUP. */
 typedef struct {
     Node *folder; /* NULL once there are to be no more */
+    int shortcut_fd;
     Caller caller;
     GPtrArray *nodes; /* references, which the reply passes on to the kernel */
 } Batch;
@@ -143,7 +144,8 @@ static struct fuse_entry_param batch_add(Batch *batch, const ListedName *listed)
         return bare;
 
     /* A refusal, or a volume that is never cached, would fail all the rest too. */
-    if (node_lookup_cacheable(batch->folder, &batch->caller, listed->name, &entry) < 0) {
+    if (node_lookup_cacheable(batch->folder, batch->shortcut_fd, &batch->caller, listed->name,
+                              &entry) < 0) {
         batch->folder = NULL;
         return bare;
     }
@@ -164,7 +166,9 @@ static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t
     bool has_more = node_from_id(id) && offset < (off_t)listing->len;
     uint64_t handout = has_more ? handouts_begin(handouts, request_thread(request)) : 0;
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
-    Batch batch = {handout > 0 ? node_from_id(id) : NULL, request_caller(request), nodes};
+    Node *node = handout > 0 ? node_from_id(id) : NULL;
+    auto_fd int shortcut_fd = node ? node_open_shortcut(node) : -1;
+    Batch batch = {node, shortcut_fd, request_caller(request), nodes};
     g_autofree char *buffer = g_malloc(size);
     size_t used = 0;
 

@@ -83,8 +83,15 @@ bool node_lease(Node *node);
 
 int node_lookup(Node *folder, const Caller *caller, const char *name, Entry *entry);
 
-/* The same, but it never waits, and is -EBUSY wherever the answer would be uncacheable. */
-int node_lookup_cacheable(Node *folder, const Caller *caller, const char *name, Entry *entry);
+/*
+ * The same, but it never waits, and is -EBUSY wherever the answer would be uncacheable. It is for
+ * many names in a row, and `shortcut_fd` is what node_open_shortcut() returned, even an error.
+ */
+int node_lookup_cacheable(Node *folder, int shortcut_fd, const Caller *caller, const char *name,
+                          Entry *entry);
+
+/* A descriptor that saves finding the folder in storage anew for each name. */
+int node_open_shortcut(Node *folder);
 
 void node_forget(Node *node, uint64_t references);
 
