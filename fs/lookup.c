@@ -108,7 +108,7 @@ int node_open_shortcut(Node *folder) {
 }
 
 int node_lookup_cacheable(Node *folder, int shortcut_fd, const Caller *caller, const char *name,
-                          Entry *result) {
+                          Entry *ret_entry) {
     VOLUME_GUARD(folder->volume);
     g_auto(Lookup) lookup = {0};
     Entry entry;
@@ -124,7 +124,7 @@ int node_lookup_cacheable(Node *folder, int shortcut_fd, const Caller *caller, c
         node_unref(entry.node);
         return -EBUSY;
     }
-    *result = entry;
+    *ret_entry = entry;
     return 0;
 }
 
