@@ -45,17 +45,28 @@ def pytest_runtest_makereport(item):
             report.sections += [("The daemon's log", d.log()[-20000:]) for d in sandbox.daemons]
 
 
-@pytest.fixture(scope="session")
-def binary():
-    """A copy of the binary under test, since other users may be unable to read the checkout."""
-    built = Path(os.environ.get("LANDFALL_BINARY", CHECKOUT / "build/cli/landfall"))
+def public_copy(variable, default):
+    """Other users may be unable to read the checkout."""
+    built = Path(os.environ.get(variable, default))
     if not built.is_file():
-        pytest.fail(f"{built} is missing: build it, or set LANDFALL_BINARY", pytrace=False)
+        pytest.fail(f"{built} is missing: build it, or set {variable}", pytrace=False)
     with tempfile.TemporaryDirectory(prefix="landfall-bin-") as folder:
         os.chmod(folder, 0o755)
         copy = Path(shutil.copyfile(built, Path(folder, "landfall")))
         copy.chmod(0o755)
         yield copy
+
+
+@pytest.fixture(scope="session")
+def binary():
+    """The program under test."""
+    yield from public_copy("LANDFALL_BINARY", CHECKOUT / "build/cli/landfall")
+
+
+@pytest.fixture(scope="session")
+def client(binary):
+    """The program for the harness's routine commands. A sanitized one is five times slower."""
+    yield from public_copy("LANDFALL_CLIENT", binary)
 
 
 @pytest.fixture(scope="session")
@@ -65,14 +76,14 @@ def inputs(tmp_path_factory):
 
 
 @pytest.fixture
-def new_sandbox(request, binary):
+def new_sandbox(request, binary, client):
     """Makes sandboxes that last until the test ends."""
     marker = request.node.get_closest_marker("timeout")
     timeout = float(marker.args[0] if marker else request.config.getini("timeout"))
     request.node.sandboxes = []
 
     def make():
-        sandbox = Sandbox(binary, timeout)
+        sandbox = Sandbox(binary, client, timeout)
         request.node.sandboxes.append(sandbox)
         request.addfinalizer(sandbox.close)
         return sandbox

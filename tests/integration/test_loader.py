@@ -18,8 +18,6 @@ HANG = "SELECT count(*) FROM (WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT 
 def test_the_loader_converges_under_duplicates_overwrites_retries_and_a_crash(start, sandbox):
     folder = shutil.copytree(EXAMPLE, sandbox.path / "loader",
                              ignore=shutil.ignore_patterns("orders.db*"))
-    # A version manager's python3 takes longer to start than the loader takes to run.
-    sandbox.env["PATH"] = f"/usr/bin:{sandbox.env['PATH']}"
     daemon = start(options=["--jobs", folder / "loader.yaml"])
 
     def sql(statement):

@@ -25,6 +25,10 @@ class Reply(NamedTuple):
         return json.loads(self.body)
 
 
+def json_lines(result):
+    return [json.loads(line) for line in result.stdout.split("\n")[:-1]]
+
+
 class Daemon:
     """`mount` is the mount point, `volume` is main.landing.orders on it, `state` the state."""
 
@@ -134,36 +138,38 @@ class Daemon:
 
     def json(self, *arguments, **options):
         """The objects that a command prints with --json."""
-        output = self.cli(*arguments, "--json", **options).stdout
-        return [json.loads(line) for line in output.split("\n")[:-1]]
+        return json_lines(self.cli(*arguments, "--json", **options))
 
-    # The usual commands.
+    # The usual commands. Tests run thousands of them, so they go through `sandbox.client`.
+
+    def _ask(self, *arguments, **options):
+        return json_lines(self.run(self.sandbox.client, *arguments, "--json", **options))
 
     def events(self, *arguments, **options):
-        return self.json("events", *arguments, **options)
+        return self._ask("events", *arguments, **options)
 
     def runs(self, *arguments, **options):
-        return self.json("runs", *arguments, **options)
+        return self._ask("runs", *arguments, **options)
 
     def job(self, key):
-        [job] = [job for job in self.json("jobs") if job["key"] == key]
+        [job] = [job for job in self._ask("jobs") if job["key"] == key]
         return job
 
     def paths(self, run):
         """The paths of a run's files."""
-        return [event["path"] for event in self.json("files", run["run_id"])]
+        return [event["path"] for event in self._ask("files", run["run_id"])]
 
     def logs(self, run, *arguments):
         return self.cli("logs", run["run_id"], *arguments).stdout
 
     def now(self):
-        return self.json("status")[0]["now"]
+        return self._ask("status")[0]["now"]
 
     def settle(self, *arguments):
-        return self.cli("settle", *arguments)
+        return self.run(self.sandbox.client, "settle", *arguments)
 
     def advance(self, duration, *arguments):
-        return self.cli("clock", "advance", duration, *arguments)
+        return self.run(self.sandbox.client, "clock", "advance", duration, *arguments)
 
     def reload(self, policy=None, jobs=None, **options):
         if policy is not None:

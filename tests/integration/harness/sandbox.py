@@ -8,6 +8,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 from pathlib import Path
@@ -41,12 +42,13 @@ exec cat
 class Sandbox:
     """`path` is open to every user, and is where programs start. `landfall` is on their PATH."""
 
-    def __init__(self, binary, timeout):
+    def __init__(self, binary, client, timeout):
         self._root = Path(tempfile.mkdtemp(prefix="landfall-test-")).resolve()
         self._root.chmod(0o755)
         self.path = self._folder("work")
         self._reports = self._folder("reports")
         self.binary = binary
+        self.client = client
         self.uid = os.getuid()
         self.mount_namespace = "thread-self"  # as a name in /proc
         self.daemons = []
@@ -69,7 +71,8 @@ class Sandbox:
         ours = ("LANDFALL_", "XDG_", "DATABRICKS_", "AWS_")
         return {
             **{k: v for k, v in os.environ.items() if not k.startswith(ours)},
-            "PATH": f"{self.binary.parent}:{os.environ['PATH']}",
+            # Ahead of any version manager's python3, which takes ten times as long to start.
+            "PATH": f"{self.binary.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": str(self._folder("home")),
             "TMPDIR": str(self._folder("tmp")),
             "LC_ALL": "C.UTF-8",
