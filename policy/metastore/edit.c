@@ -243,22 +243,26 @@ static int edit_update(Editor *editor, const Securable *securable, GError **erro
     return r;
 }
 
+static int refuse_not_empty(const Stored *parent, const Stored *child, GError **error) {
+    int r = error_set(error, EINVAL,
+                      "%s '%s' is not empty: it holds the %s %s. Pass force to delete all in it.",
+                      securable_kind_title(parent->kind), parent->full_name,
+                      securable_kind_name(child->kind), child->full_name);
+
+    return error_with_code(
+        error, parent->kind == SECURABLE_CATALOG ? "CATALOG_NOT_EMPTY" : "SCHEMA_NOT_EMPTY", r);
+}
+
 static int delete_with_contents(Editor *editor, const Stored *stored, GError **error) {
     const GPtrArray *all = editor->policy->stored;
-    const Stored *child = find_made(editor->policy, is_made_in, stored->kind, stored->full_name);
-
-    if (child && !editor->request->force)
-        return error_with_code(
-            error, stored->kind == SECURABLE_CATALOG ? "CATALOG_NOT_EMPTY" : "SCHEMA_NOT_EMPTY",
-            error_set(error, EINVAL,
-                      "%s '%s' is not empty: it holds the %s %s. Pass force to delete all in it.",
-                      securable_kind_title(stored->kind), stored->full_name,
-                      securable_kind_name(child->kind), child->full_name));
 
     for (guint i = 0; i < all->len; i++) {
         const Stored *doomed = all->pdata[i];
+        bool inside = is_made_in(doomed, stored->kind, stored->full_name);
 
-        if (is_made_in(doomed, stored->kind, stored->full_name) || doomed == stored) {
+        if (inside && !editor->request->force)
+            return refuse_not_empty(stored, doomed, error);
+        if (inside || doomed == stored) {
             editor_move(editor, doomed, doomed->full_name, NULL);
             editor_drop(editor, doomed);
         }
