@@ -144,11 +144,9 @@ int scheduler_get_timeline(Scheduler *scheduler, int64_t job_id, const char *vie
     Timeline made = {scheduler, inquiry.journal, user, sees_files, rules, runs, windows};
 
     inquiry.hurried = true;
-    r = sees_files
-            ? inquiry_explain_standing(&inquiry, job, error)
-            : inquiry_say(
-                  &inquiry, job, "hidden",
-                  "You may not read the files that it watches, so their arrivals are not shown.");
+    r = sees_files ? inquiry_explain_standing(&inquiry, job, error)
+                   : inquiry_say(&inquiry, job, "hidden",
+                                 "You may not read what it watches, so arrivals are not shown.");
     if (r >= 0)
         r = timeline_add_runs(&made, job_id, error);
     if (r >= 0)
