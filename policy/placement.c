@@ -177,10 +177,6 @@ GPtrArray *policy_external_volumes(const Policy *policy) {
     return list_storage(policy, SECURABLE_VOLUME);
 }
 
-GPtrArray *policy_tables(const Policy *policy) {
-    return list_storage(policy, SECURABLE_TABLE);
-}
-
 char *policy_spell_url(const Policy *policy, const Url *url) {
     Governor governor = policy_govern(policy, url);
 

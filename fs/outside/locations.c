@@ -194,7 +194,11 @@ int volumes_await_discovery(Volumes *volumes, int64_t deadline_ms, GError **erro
     return 0;
 }
 
-int64_t volumes_next_listing_ms(Volumes *volumes, int64_t stirred_ms) {
+/*
+ * When a manual clock has to stop for a listing, or INT64_MAX. Nothing outside is taken to have
+ * changed after `stirred_ms`, so listings that would find nothing are left out.
+ */
+static int64_t view_next_listing_ms(void *volumes, int64_t stirred_ms) {
     g_autoptr(GPtrArray) trackers = volumes_trackers(volumes);
     int64_t next_ms = INT64_MAX;
 
@@ -238,10 +242,6 @@ static int view_await(void *volumes, bool patient, int64_t deadline_ms, GError *
     return r < 0 ? r
                  : volumes_await_uploads(volumes, patient ? UPLOADS_ALL : UPLOADS_WORKING,
                                          deadline_ms, error);
-}
-
-static int64_t view_next_listing_ms(void *volumes, int64_t stirred_ms) {
-    return volumes_next_listing_ms(volumes, stirred_ms);
 }
 
 static json_t *view_describe(void *volumes) {

@@ -28,12 +28,6 @@ bool volumes_hint(Volumes *volumes, const Url *url);
 int volumes_await_discovery(Volumes *volumes, int64_t deadline_ms, GError **error);
 
 /*
- * When a manual clock has to stop for a listing, or INT64_MAX. Nothing outside is taken to have
- * changed after `stirred_ms`, so listings that would find nothing are left out.
- */
-int64_t volumes_next_listing_ms(Volumes *volumes, int64_t stirred_ms);
-
-/*
  * An array of {name, url, discovery, listings, notifications, last_listing_time, reachable,
  * problem}. `discovery` is "file_events" or "listing", and `problem` is null while all is well.
  */

@@ -56,7 +56,6 @@ const Placement *policy_table(const Policy *policy, const char *full_name);
 /* All of them by name, whoever may see them. Free only the array. */
 GPtrArray *policy_locations(const Policy *policy);        /* of Location */
 GPtrArray *policy_external_volumes(const Policy *policy); /* of Placement */
-GPtrArray *policy_tables(const Policy *policy);           /* of Placement */
 
 /* `below` points into `url`. */
 Governor policy_govern(const Policy *policy, const Url *url);
