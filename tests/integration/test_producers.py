@@ -2,10 +2,10 @@
 
 import pytest
 
-from producers import PRODUCERS, Trial
+from producers import PRODUCERS, Trial, cases
 
 
-@pytest.mark.parametrize("name", PRODUCERS)
+@pytest.mark.parametrize("name", cases(PRODUCERS))
 def test_a_producer_leaves_what_it_would_on_disk_and_a_run_gets_its_files(sandbox, inputs, name):
     trial = Trial(sandbox, PRODUCERS[name], inputs)
     trial.produce()

@@ -11,7 +11,7 @@ import pytest
 from harness import ORDERS, job, policy
 from harness.story import story
 from harness.tools import need_libraries
-from producers import PRODUCERS, Trial, need_sftp_server
+from producers import PRODUCERS, Trial, cases, need_sftp_server
 
 APPEND, RANDOM, SPARSE = "appending to existing data", "a random write", "a sparse write"
 
@@ -49,7 +49,7 @@ def orders_with(**settings):
     return rules
 
 
-@pytest.mark.parametrize("name", REFUSED)
+@pytest.mark.parametrize("name", cases(REFUSED))
 def test_strict_mode_stops_a_producer_says_why_and_lets_nothing_broken_in(sandbox, inputs, name):
     rule, delivered = REFUSED[name]
     trial = Trial(sandbox, PRODUCERS[name], inputs, ["--strict"])
@@ -65,7 +65,7 @@ def test_strict_mode_stops_a_producer_says_why_and_lets_nothing_broken_in(sandbo
         assert "modified f" not in story(trial.daemon)
 
 
-@pytest.mark.parametrize("name", ALLOWED)
+@pytest.mark.parametrize("name", cases(ALLOWED))
 def test_strict_mode_lets_a_sequential_producer_be(sandbox, inputs, name):
     trial = Trial(sandbox, PRODUCERS[name], inputs, ["--strict"])
     trial.produce()
