@@ -1,7 +1,7 @@
 """The manual's examples run, and print what it says.
 
-An example is a block of shell that calls `landfall exec`. It runs beside a copy of examples/ and the
-page's YAML blocks that start with a file's name. A block of text right after it is its output.
+An example is a block of shell that calls `landfall exec`. It runs beside a copy of examples/ and
+the page's YAML blocks that start with a file's name. A block of text right after it is its output.
 """
 
 import re
