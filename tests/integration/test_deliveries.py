@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import ORDERS, START_MS, job, need_program, policy, wait_until
+from harness.system import read_threads
 from harness.tools import need_libraries
 
 SUMS = "**/SHA256SUMS"
@@ -60,9 +61,8 @@ def alerts(daemon, receiver):
 
 def assert_verifier_read(daemon, expected):
     """By the kernel's count for those threads, which also has whole pages of the journal in it."""
-    excess = sum(int((thread / "io").read_text().split()[1])
-                 for thread in Path(f"/proc/{daemon.process.pid}/task").iterdir()
-                 if (thread / "comm").read_text() == "verifier\n") - expected
+    excess = sum(int(io.split()[1]) for name, io in read_threads(daemon.process.pid, "comm", "io")
+                 if name == "verifier\n") - expected
     assert excess >= 0 and excess % 4096 == 0
 
 

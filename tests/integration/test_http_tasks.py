@@ -8,6 +8,7 @@ import pytest
 
 from harness import ALICE, ORDERS, job, need_program, need_root, policy, wait_until
 from harness.steering import land, states
+from harness.system import children_of
 from harness.tables import table_job
 from harness.tasks import Finished, after
 
@@ -158,11 +159,8 @@ def test_the_user_of_the_run_cannot_read_the_request(start, receiver):
     daemon.cli("run", "load")
     wait_until(lambda: receiver.deliveries, "the request has come")
 
-    def children(pid):
-        return daemon.shell(f"cat /proc/{pid}/task/*/children").stdout.split()
-
-    [sender] = [pid for child in children(daemon.process.pid) for pid in children(child)]
-    look = f"cat /proc/{sender}/environ /proc/{sender}/cmdline"
+    tasks = [pid for child in children_of(daemon.process.pid) for pid in children_of(child)]
+    look = "cat " + " ".join(f"/proc/{pid}/environ /proc/{pid}/cmdline" for pid in tasks)
     assert "s3cr" in daemon.shell(look).stdout
     assert "s3cr" not in daemon.shell(look, uid=ALICE, status=1).stdout
     receiver.answering.set()

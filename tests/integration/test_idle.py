@@ -9,19 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import ORDERS, is_running, job, wait_until
+from harness.system import children_of
 from harness.outside import lake_policy, lake_status
-
-
-def children_of(pid):
-    """Any thread may be a parent, and may end meanwhile."""
-    found = []
-    for status in Path("/proc").glob("[0-9]*/status"):
-        try:
-            if f"\nPPid:\t{pid}\n" in status.read_text(errors="replace"):
-                found.append(int(status.parent.name))
-        except OSError:
-            continue
-    return found
 
 
 def spare_of(daemon):

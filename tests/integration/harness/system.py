@@ -81,3 +81,24 @@ def restore_signals():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP:
         signal.signal(number, signal.SIG_DFL)
+
+
+def read_threads(pid, *names):
+    """Those files of each thread in /proc. A connection's thread may end at any moment."""
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        try:
+            yield [(thread / name).read_text() for name in names]
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+
+
+def children_of(pid):
+    """Any thread may be a parent, and may end meanwhile."""
+    found = []
+    for status in Path("/proc").glob("[0-9]*/status"):
+        try:
+            if f"\nPPid:\t{pid}\n" in status.read_text(errors="replace"):
+                found.append(int(status.parent.name))
+        except OSError:
+            continue
+    return found
