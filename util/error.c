@@ -12,3 +12,14 @@ int error_format(GError **error, int code, gboolean explain, const char *format,
                 explain ? ": " : "", explain ? g_strerror(number) : "");
     return -number;
 }
+
+#ifdef __SANITIZE_THREAD__
+/* GLib makes its lock for GError on first use, and shares it by an atomic that ThreadSanitizer
+ * cannot see. Landfall has no GRWLock of its own, so this hides nothing else. */
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void);
+
+const char *__tsan_default_suppressions(void) {
+    return "race:^g_rw_lock_reader_lock$\n"
+           "race:^g_rw_lock_reader_unlock$\n";
+}
+#endif
