@@ -75,6 +75,8 @@ def restarted(lab, subject):
     lab.run("sync", "--file-system", lab.path)
     with history.landfall.running():
         yield history
+        # A run that the stop cut short would start again under the next row.
+        history.landfall.settle()
 
 
 def memory(lab, subject):
