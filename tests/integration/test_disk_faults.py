@@ -50,7 +50,7 @@ class Disk:
 
     def reboot(self, daemon):
         daemon.kill()
-        self.sandbox.run("umount", self.path)
+        self.sandbox.unmount(self.path)
         self.mount()
         daemon.start()
 

@@ -345,7 +345,7 @@ def test_an_unmounted_disk_is_no_mass_deletion(start, lake, sandbox, point):
     daemon = start(lake_policy(lake, volume=point or None))
     changes = Changes(daemon, "")
 
-    sandbox.run("umount", lake / point)
+    sandbox.unmount(lake / point)
     put(lake / point / "stray")
     daemon.advance("2h")
     assert changes() == []

@@ -195,6 +195,11 @@ class Sandbox:
                 if mark in environ.read_bytes():
                     os.kill(int(environ.parent.name), signal.SIGKILL)
 
+    def unmount(self, point):
+        """Waits for whoever still uses it: a listing, or the supervisor of a killed daemon."""
+        system.wait_until(lambda: self.run("umount", point, status=None).returncode == 0,
+                          f"{point} is unmounted")
+
     def close(self):
         try:
             for daemon in self.daemons:
