@@ -105,9 +105,10 @@ static bool spot_reaches(const Spot *spot, const OutsideFile *file) {
 static int spot_visit(const Spot *spot, const OutsideFile *file, FileVisitor visit, void *data,
                       GError **error) {
     Event event = location_spell_file(spot->policy, spot->location, file);
-    g_autofree char *path = event.path;
 
-    return spot_reaches(spot, file) ? visit(&event, data, error) : 0;
+    int r = spot_reaches(spot, file) ? visit(&event, data, error) : 0;
+    g_free(event.path);
+    return r;
 }
 
 int outside_walk(Volumes *volumes, const char *principal, const char *path, FileVisitor visit,
