@@ -126,11 +126,11 @@ static const char *find_text(const Request *request, const char *name) {
 /* The parameter as it would be written in a query. NULL if it is absent, null or empty. */
 static char *spell(const Request *request, const char *name) {
     const char *text = find_text(request, name);
-    const json_t *member = json_object_get(request->body, name);
+    const json_t *member = request_member(request, name);
 
     if (text)
         return *text ? g_strdup(text) : NULL;
-    return member && !json_is_null(member) ? json_dumps(member, JSON_ENCODE_ANY) : NULL;
+    return member ? json_dumps(member, JSON_ENCODE_ANY) : NULL;
 }
 
 json_t *request_member(const Request *request, const char *name) {

@@ -43,8 +43,7 @@ bool job_state_is_visible(const Scheduler *scheduler, const JobState *state, con
 /* Whether a run of the job, or of one that it calls, acts with the daemon's own rights. */
 bool job_state_runs_as_daemon(Scheduler *scheduler, const JobState *state, const Policy *policy);
 
-/* Whether `member`, or with NULL an admin, may give these to a run. Keep the lock until it starts.
- */
+/* Whether `member` (NULL for an admin) may give these to a run. Keep the lock until it starts. */
 int job_state_check_steering(Scheduler *scheduler, const JobState *state, const char *member,
                              const json_t *parameters, const json_t *overrides, GError **error);
 
