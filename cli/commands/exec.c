@@ -54,13 +54,19 @@ static int run_program(const Arguments *arguments, const Relay *relay, Child *da
     return child_exit_status(program.wait_status);
 }
 
+/* SIGCONT only if it has stopped: one sent blindly can undo the stop that a tracer waits for. */
+static void end_daemon(Child *daemon) {
+    (void)kill(daemon->pid, SIGTERM);
+    while (TEMP_FAILURE_RETRY(waitpid(daemon->pid, &daemon->wait_status, WUNTRACED)) > 0 &&
+           WIFSTOPPED(daemon->wait_status))
+        (void)kill(daemon->pid, SIGCONT);
+}
+
 /* The program's leftovers go first, while they can still close their files. */
 static void end_everything(Child *daemon) {
     if (!daemon->ended) {
         leftovers_end(daemon->pid);
-        (void)kill(daemon->pid, SIGTERM);
-        (void)kill(daemon->pid, SIGCONT);
-        (void)TEMP_FAILURE_RETRY(waitpid(daemon->pid, &daemon->wait_status, 0));
+        end_daemon(daemon);
     }
     leftovers_end(0);
 }

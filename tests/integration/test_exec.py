@@ -102,6 +102,12 @@ def test_the_command_may_stop_the_daemon(sandbox):
     assert run(sandbox, "landfall stop; ls /Volumes; exit 3", status=3).stdout == ""
 
 
+def test_a_daemon_that_is_suspended_still_ends_cleanly(sandbox):
+    run(sandbox, f"""pid=$({DAEMON_PID}); kill -STOP $pid
+        until grep -q '^State:.T' /proc/$pid/status; do :; done; exit 3""", status=3)
+    assert temporary_files(sandbox) == []
+
+
 def test_with_the_flag_the_state_stays_and_active_runs_were_cancelled(anyone):
     anyone.write("load.yaml", job("echo $$; exec sleep 1000"))
     options = ["--state", "kept", "--jobs", "load.yaml"]
